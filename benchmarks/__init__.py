@@ -1,0 +1,1 @@
+"""Measurements. `python -m benchmarks NAME` rewrites `docs/benchmarks/NAME.md`."""

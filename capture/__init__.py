@@ -1,0 +1,1 @@
+"""Frames to workers: sources, pose, tracking and skeletal features."""

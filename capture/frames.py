@@ -1,0 +1,79 @@
+"""What every source of pixels delivers.
+
+Camera coordinates are the colour camera's, in metres: x right, y down, z forward.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, slots=True)
+class Intrinsics:
+    """A pinhole camera, in pixels."""
+
+    width: int
+    height: int
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+
+
+@dataclass(frozen=True, slots=True)
+class DepthCalibration:
+    intrinsics: Intrinsics
+    to_color: NDArray[np.float64]
+    """`[4, 4]`: takes a point from the depth camera's coordinates to the colour camera's."""
+    unit_m: float
+
+
+@dataclass(frozen=True, slots=True)
+class Calibration:
+    color: Intrinsics
+    depth: DepthCalibration | None
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    t: float
+    """Seconds since the source's first frame; strictly rising."""
+    color: NDArray[np.uint8]
+    """`[H, W, 3]`, RGB."""
+    depth: NDArray[np.uint16] | None
+    """As the depth camera sees it, not aligned to colour. Zero means missing."""
+    calibration: Calibration
+    up: NDArray[np.float64] | None = None
+    """The unit vector against gravity in camera coordinates, where there is an IMU."""
+    arrived: float = 0.0
+    """`time.monotonic()` when the frame reached this machine, to measure latency."""
+
+
+@dataclass(frozen=True, slots=True)
+class SourceInfo:
+    live: bool
+    has_depth: bool
+    started_at: float | None = None
+    """Unix time of the first frame by the source's own clock, if it has one."""
+    duration_s: float | None = None
+    simulated: bool = False
+    notes: tuple[str, ...] = ()
+    """What the operator should know, such as why a slower mode was chosen."""
+
+
+class FrameSource(Protocol):
+    """A recording yields every frame and then ends. A live source yields only its newest."""
+
+    @property
+    def info(self) -> SourceInfo: ...
+
+    @property
+    def dropped(self) -> int:
+        """Frames shed so far because the reader was busy. Always zero for a recording."""
+
+    def __iter__(self) -> Iterator[Frame]: ...
+
+    def close(self) -> None: ...

@@ -1,0 +1,70 @@
+"""What the capture process tells the service. No pixels, except a preview that was asked for."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from capture.features import Features
+from capture.frames import SourceInfo
+from capture.tracks import Track
+
+
+@dataclass(frozen=True, slots=True)
+class Opened:
+    """Always the first message."""
+
+    info: SourceInfo
+
+
+@dataclass(frozen=True, slots=True)
+class WorkerUpdate:
+    worker: int
+    """Counts from 1 within one run of capture."""
+    track: Track
+    """The sightings since this worker's last update; at least one."""
+    zones: tuple[str | None, ...]
+    """The zone of each sighting, after hysteresis."""
+    features: Features
+
+
+@dataclass(frozen=True, slots=True)
+class CrewUpdate:
+    """Everything up to frame time `t`. It comes even when nobody is in view."""
+
+    t: float
+    workers: tuple[WorkerUpdate, ...] = ()
+    departed: tuple[int, ...] = ()
+    """Visits that are over, applied after `workers`. Each ended at its last sighting."""
+    arrived: float = 0.0
+    """The frame's `arrived`."""
+
+
+@dataclass(frozen=True, slots=True)
+class CaptureStatus:
+    """Sent about once a second."""
+
+    frames: int
+    dropped: int
+    frame_rate_hz: float
+    pose_rate_hz: float
+    """Achieved poses a second for each worker."""
+    frame_cost_s: float
+    """Mean time spent on a frame."""
+    notes: tuple[str, ...]
+    blind: bool = False
+    """Frames arrive but nobody may be reported, as when exclusion has failed closed."""
+
+
+@dataclass(frozen=True, slots=True)
+class SiteFrameFound:
+    camera_to_site: NDArray[np.float64]
+    """`[4, 4]`. The service stores it and hands it to the next run, to notice a moved camera."""
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    jpeg: bytes
+
+
+Message = Opened | CrewUpdate | CaptureStatus | SiteFrameFound | Preview

@@ -1,0 +1,72 @@
+"""The parts of a site file that the capture process reads.
+
+Floor-plan points are `[x, z]` in the site frame: metres from the spot under the camera,
+z along its view and x to its left.
+"""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+FloorPoint = tuple[float, float]
+
+
+class Settings(BaseModel):
+    """A table of a site file. Unknown keys are mistakes, not extensions."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class PoseSettings(Settings):
+    backend: Literal["litert", "mediapipe"] = "litert"
+    weights: str | None = None
+    """A folder with the two networks, or a `.task` bundle. By default they are fetched once."""
+    rate_hz: float = Field(15.0, gt=0, le=1000)
+    """Poses a second for each worker. More follows fast strokes better and costs more CPU."""
+    threads: int | None = Field(None, ge=1, le=64)
+    """By default, one for each core."""
+
+
+class StreamSettings(Settings):
+    """The mode asked of a live RealSense camera."""
+
+    width: int = Field(848, gt=0)
+    height: int = Field(480, gt=0)
+    fps: int = Field(30, gt=0)
+    network_discovery: bool = False
+    """Let the SDK search the network for DDS cameras."""
+
+
+class MountSettings(Settings):
+    """Where the camera hangs. Giving this overrides the floor that is found in the depth."""
+
+    height_m: float = Field(gt=0, le=30)
+    tilt_deg: float = Field(0.0, ge=-90, le=90)
+    """Positive looks down."""
+    roll_deg: float = Field(0.0, ge=-180, le=180)
+
+
+class Zone(Settings):
+    name: str = Field(min_length=1, max_length=100)
+    polygon: tuple[FloorPoint, ...] = Field(min_length=3, max_length=200)
+    exclude: bool = False
+    """People here are dropped, and masked in any image."""
+
+
+class Station(Settings):
+    """A patch of floor whose contents are watched, such as a stack of boards."""
+
+    name: str = Field(min_length=1, max_length=100)
+    polygon: tuple[FloorPoint, ...] = Field(min_length=3, max_length=200)
+    empty_height_m: float = Field(0.0, ge=0)
+    """The height of the bare bench or pallet."""
+
+
+class CameraSettings(Settings):
+    source: str
+    """`realsense`, `realsense:SERIAL`, `webcam`, `webcam:N`, an `rtsp://` address or a file."""
+    name: str | None = None
+    stream: StreamSettings = StreamSettings()
+    mount: MountSettings | None = None
+    zones: tuple[Zone, ...] = ()
+    stations: tuple[Station, ...] = ()

@@ -1,0 +1,1 @@
+"""Recognition, storage, the API, the dashboard and the command line."""

@@ -1,0 +1,1 @@
+"""The `workface` command line."""

@@ -1,0 +1,39 @@
+"""Assembles the commands, and turns a user's mistake into one message."""
+
+import importlib
+import pkgutil
+import sys
+
+import typer
+
+from capture.errors import InputError
+from service.cli import commands
+
+app = typer.Typer(
+    help="Time-stamped worker activities from a RealSense camera or a recording.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def _root() -> None:
+    pass
+
+
+for _module in pkgutil.iter_modules(commands.__path__):
+    _command = getattr(importlib.import_module(f"{commands.__name__}.{_module.name}"), _module.name)
+    app.command(_module.name.rstrip("_"))(_command)
+
+
+def main() -> None:
+    try:
+        app()
+    except InputError as error:
+        sys.exit(f"workface: {error}")
+    except OSError as error:
+        if error.filename is None:
+            raise
+        sys.exit(f"workface: {error.filename}: {error.strerror}.")
