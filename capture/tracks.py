@@ -1,9 +1,24 @@
-"""One worker's skeleton over time."""
+"""One worker's skeleton over time, and the file that holds it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from capture.archive import Arrays, read_arrays, write_arrays
+from capture.errors import InputError
+from capture.skeleton import JOINT_COUNT, JOINT_NAMES
+
+MAX_TRACK_BYTES = 1 << 30
+"""Unpacked. It holds 45 hours of the 13 joints at 30 Hz."""
+MAX_SIGHTINGS = 5_000_000
+MAX_EVIDENCE_COLUMNS = 1024
+_MAX_TIME_S = 1e10  # Unix time in seconds fits; in milliseconds it does not
+_MAX_COORDINATE = 1e7
+_ARRAYS = ("t", "joints", "joint_names", "confidence", "evidence", "evidence_names")
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,3 +34,136 @@ class Track:
     evidence: NDArray[np.float32] | None = None
     """`[T, E]`: what else the camera knows, such as the size of a load. NaN if unknown."""
     evidence_names: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.t)
+
+    def __getitem__(self, rows: slice | NDArray[np.bool_] | NDArray[np.intp]) -> "Track":
+        evidence = None if self.evidence is None else self.evidence[rows]
+        return Track(
+            self.t[rows], self.joints[rows], self.confidence[rows], evidence, self.evidence_names
+        )
+
+    def between(self, start_s: float, end_s: float) -> "Track":
+        """The sightings from `start_s` to `end_s`, both included."""
+        return self[np.searchsorted(self.t, start_s) : np.searchsorted(self.t, end_s, "right")]
+
+
+def concatenate(tracks: Sequence[Track]) -> Track:
+    """Joins pieces that follow one another. Evidence that a piece lacks is unknown there."""
+    names = tuple(dict.fromkeys(name for track in tracks for name in track.evidence_names))
+    evidence = [
+        select_evidence(len(track), track.evidence, track.evidence_names, names) for track in tracks
+    ]
+    return Track(
+        np.concatenate([track.t for track in tracks]),
+        np.concatenate([track.joints for track in tracks]),
+        np.concatenate([track.confidence for track in tracks]),
+        np.concatenate(evidence) if names else None,
+        names,
+    )
+
+
+def select_evidence(
+    rows: int, evidence: NDArray[np.float32] | None, names: Sequence[str], wanted: Sequence[str]
+) -> NDArray[np.float32]:
+    """`[rows, len(wanted)]`: the wanted columns by name, NaN where there is no such column."""
+    if evidence is not None and names == wanted:
+        return evidence
+    selected = np.full((rows, len(wanted)), np.nan, np.float32)
+    if evidence is not None:
+        for column, name in enumerate(wanted):
+            if name in names:
+                selected[:, column] = evidence[:, names.index(name)]
+    return selected
+
+
+def write_track(path: Path | str, track: Track) -> None:
+    arrays: Arrays = {
+        "t": track.t,
+        "joints": track.joints,
+        "joint_names": np.array(JOINT_NAMES),
+        "confidence": track.confidence,
+    }
+    if track.evidence is not None and track.evidence_names:
+        arrays |= {"evidence": track.evidence, "evidence_names": np.array(track.evidence_names)}
+    write_arrays(Path(path), arrays)
+
+
+def read_track(path: Path | str) -> Track:
+    """Joints are matched by name. One that the file lacks is missing throughout."""
+    remedy = "`workface extract` writes track files, and docs/formats.md describes them."
+    arrays = read_arrays(Path(path), "track file", remedy, MAX_TRACK_BYTES, _ARRAYS)
+    try:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return _checked_track(arrays)
+    except ValueError as error:
+        raise InputError(f"{path} is not a usable track file: {error}. {remedy}") from None
+
+
+def _checked_track(arrays: Arrays) -> Track:
+    for name in ("t", "joints", "joint_names"):
+        if name not in arrays:
+            raise ValueError(f"it has no array `{name}`")
+    t = _times(arrays)
+    names = _names(arrays, "joint_names")
+    stored = _numbers(arrays, "joints", (len(t), len(names), 3))
+    columns = [column for column, name in enumerate(JOINT_NAMES) if name in names]
+    sources = [names.index(JOINT_NAMES[column]) for column in columns]
+
+    joints = np.full((len(t), JOINT_COUNT, 3), np.nan, np.float32)
+    joints[:, columns] = stored[:, sources]
+    present = (np.abs(joints) < _MAX_COORDINATE).all(axis=2)
+    joints[~present] = np.nan
+    confidence = present.astype(np.float32)
+    if "confidence" in arrays:
+        given = _numbers(arrays, "confidence", (len(t), len(names)))[:, sources]
+        confidence[:, columns] *= np.nan_to_num(given.astype(np.float32)).clip(0, 1)
+
+    evidence, evidence_names = _evidence(arrays, len(t))
+    if not columns and evidence is None:
+        raise ValueError(f"none of its joints has a known name ({', '.join(JOINT_NAMES)})")
+    return Track(t, joints, confidence, evidence, evidence_names)
+
+
+def _times(arrays: Arrays) -> NDArray[np.float64]:
+    count = arrays["t"].size
+    if not 0 < count <= MAX_SIGHTINGS:
+        raise ValueError(f"it has {count:,} sightings, and must have 1 to {MAX_SIGHTINGS:,}")
+    t = _numbers(arrays, "t", (count,)).astype(np.float64)
+    if not (np.abs(t) < _MAX_TIME_S).all():
+        raise ValueError("`t` must hold finite times in seconds")
+    if (stalls := np.flatnonzero(np.diff(t) <= 0)).size:
+        row = stalls[0] + 1
+        raise ValueError(f"`t` must rise, but t[{row}] = {t[row]:g} follows {t[row - 1]:g}")
+    return t
+
+
+def _evidence(arrays: Arrays, rows: int) -> tuple[NDArray[np.float32] | None, tuple[str, ...]]:
+    if "evidence" not in arrays or not arrays["evidence"].size:
+        return None, ()
+    if "evidence_names" not in arrays:
+        raise ValueError("it has `evidence` but no `evidence_names`")
+    names = _names(arrays, "evidence_names")
+    evidence = _numbers(arrays, "evidence", (rows, len(names))).astype(np.float32)
+    evidence[~(np.abs(evidence) < _MAX_COORDINATE)] = np.nan
+    return evidence, names
+
+
+def _numbers(arrays: Arrays, name: str, shape: tuple[int, ...]) -> NDArray[Any]:
+    array = arrays[name]
+    if array.dtype.kind not in "fiub" or array.shape != shape:
+        raise ValueError(
+            f"`{name}` must hold numbers of shape {shape}, not {array.dtype} of shape {array.shape}"
+        )
+    return array
+
+
+def _names(arrays: Arrays, name: str) -> tuple[str, ...]:
+    array = arrays[name]
+    if array.dtype.kind not in "US" or array.ndim != 1 or array.size > MAX_EVIDENCE_COLUMNS:
+        raise ValueError(f"`{name}` must be a list of at most {MAX_EVIDENCE_COLUMNS} strings")
+    names = tuple(array.astype(str).tolist())
+    if len(set(names)) < len(names):
+        raise ValueError(f"`{name}` has the same name twice")
+    return names
