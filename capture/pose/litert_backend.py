@@ -1,0 +1,57 @@
+"""The default back end: our own loop over the two networks, a region to a thread."""
+
+import os
+import struct
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from capture.errors import InputError
+from capture.pose.detector import Detector
+from capture.pose.graph import without_segmentation
+from capture.pose.landmarker import Landmarker
+from capture.pose.landmarks import Landmarks, Region
+from capture.pose.network import DAMAGED
+from capture.pose.regions import whole_image
+from capture.pose.weights import Weights
+
+# Each thread holds a copy of the network, and a crew gives few more regions than this at once.
+MAX_DEFAULT_THREADS = 6
+
+
+class LiteRTBackend:
+    def __init__(self, weights: Weights, threads: int | None = None) -> None:
+        # OpenCV's own pool spins between such small jobs, which costs more than it saves.
+        cv2.setNumThreads(0)
+        self._threads = threads or min(os.cpu_count() or 1, MAX_DEFAULT_THREADS)
+        self._detector = Detector(weights.detector)
+        try:
+            content = without_segmentation(weights.landmarks)
+        except (struct.error, TypeError, ValueError, IndexError) as error:
+            raise InputError(DAMAGED) from error
+        self._idle: SimpleQueue[Landmarker] = SimpleQueue()
+        for _ in range(self._threads):
+            self._idle.put(Landmarker(content))
+        self._pool = ThreadPoolExecutor(self._threads, thread_name_prefix="pose")
+
+    def detect(self, image: NDArray[np.uint8], within: Region | None = None) -> list[Region]:
+        return self._detector.detect(image, within or whole_image(image))
+
+    def estimate(self, image: NDArray[np.uint8], regions: Sequence[Region]) -> list[Landmarks]:
+        def estimate_one(region: Region) -> Landmarks:
+            landmarker = self._idle.get()
+            try:
+                return landmarker.estimate(image, region)
+            finally:
+                self._idle.put(landmarker)
+
+        if min(len(regions), self._threads) <= 1:
+            return list(map(estimate_one, regions))
+        return list(self._pool.map(estimate_one, regions))
+
+    def close(self) -> None:
+        self._pool.shutdown()
