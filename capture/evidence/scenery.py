@@ -1,0 +1,75 @@
+"""What stands still in the view, so that a wall or a bench under a hand is not taken for a load."""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from capture.evidence.grid import NOISE_PER_M2, DepthGrid, fill_depths
+
+# Longer than it takes to confirm a worker, so that a new arrival never becomes scenery.
+SETTLE_S = 1.5
+# A surface this close to a worker's trunk may be the worker or the load, so it is not learned.
+REACH_M = 1.0
+
+
+class Scenery:
+    def __init__(self, shape: tuple[int, int]) -> None:
+        self.depths = np.zeros(shape, np.float32)
+        """Metres to the scenery in each cell, or 0 where it has not been seen."""
+        self.latest = np.zeros(shape, np.float32)
+        self._candidate = np.zeros(shape, np.float32)
+        self._candidate_age_s = np.zeros(shape, np.float32)
+
+    def update(self, grid: DepthGrid, trunks: NDArray[np.float64], elapsed_s: float) -> None:
+        """`trunks` is `[W, 3]`: the middle of each worker, in the depth camera's coordinates."""
+        fill_depths(grid.depth, grid.stride, grid.lens[4], self.latest)
+        _learn(
+            self.latest,
+            grid.lens,
+            trunks,
+            elapsed_s,
+            self.depths,
+            self._candidate,
+            self._candidate_age_s,
+        )
+
+
+@njit(cache=True, nogil=True)
+def same_surface_m(z: float) -> float:
+    return 0.04 + 1.5 * NOISE_PER_M2 * z * z
+
+
+@njit(cache=True, nogil=True)
+def _learn(
+    latest: NDArray[np.float32],
+    lens: tuple[float, float, float, float, float],
+    trunks: NDArray[np.float64],
+    elapsed_s: float,
+    scenery: NDArray[np.float32],
+    candidate: NDArray[np.float32],
+    age_s: NDArray[np.float32],
+) -> None:
+    fx, fy, cx, cy, _ = lens
+    for row in range(latest.shape[0]):
+        for column in range(latest.shape[1]):
+            z, known = float(latest[row, column]), scenery[row, column]
+            if z == 0.0:
+                continue
+            tolerance = same_surface_m(z)
+            if known > 0.0 and z > known - tolerance:
+                # Seeing farther proves that what stood here has gone.
+                scenery[row, column] = z if z > known + tolerance else 0.8 * known + 0.2 * z
+                age_s[row, column] = 0.0
+                continue
+            x, y = (column - cx) / fx * z, (row - cy) / fy * z
+            undisturbed = abs(z - candidate[row, column]) < tolerance
+            for w in range(len(trunks)):
+                gap = (x - trunks[w, 0]) ** 2 + (y - trunks[w, 1]) ** 2 + (z - trunks[w, 2]) ** 2
+                undisturbed &= gap > REACH_M**2
+            if undisturbed:
+                age_s[row, column] += elapsed_s
+                if age_s[row, column] >= SETTLE_S:
+                    scenery[row, column] = z
+            else:
+                candidate[row, column] = z
+                age_s[row, column] = 0.0
