@@ -1,5 +1,6 @@
 """Goals as a site file writes them: plain lists of steps."""
 
+from collections.abc import Collection, Sequence
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -76,3 +77,25 @@ def _check_together(goals: tuple[GoalSettings, ...]) -> tuple[GoalSettings, ...]
 
 
 WrittenGoals = Annotated[tuple[GoalSettings, ...], AfterValidator(_check_together)]
+
+
+def check_names(
+    goals: Sequence[GoalSettings],
+    *,
+    activities: Collection[str] | None = None,
+    zones: Collection[str] | None = None,
+    stations: Collection[str] | None = None,
+) -> None:
+    """Raises ValueError for a misspelt name, which would make a step that never happens."""
+    for goal in goals:
+        for kind, used, known in (
+            ("activity", [name for step in goal.steps for name in step.activity], activities),
+            ("zone", [step.zone for step in goal.steps if step.zone], zones),
+            ("station", goal.needs, stations),
+        ):
+            for name in used:
+                if known is not None and name not in known:
+                    remedy = f"choose from {', '.join(sorted(known))}" if known else "define it"
+                    raise ValueError(
+                        f"goal {goal.name!r} names the unknown {kind} {name!r}; {remedy}"
+                    )
