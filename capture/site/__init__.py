@@ -1,0 +1,1 @@
+"""Where the camera stands: its floor, its zones, and whether it has moved."""

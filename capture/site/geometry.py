@@ -1,0 +1,62 @@
+"""Moving between the image, the camera's coordinates and the site frame."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from capture.frames import Intrinsics
+from capture.settings import MountSettings
+
+Array = NDArray[np.float64]
+
+IMAGE_UP = np.array([0.0, -1.0, 0.0])
+
+
+def unit(vector: Array) -> Array:
+    return vector / max(math.sqrt(vector @ vector), 1e-12)
+
+
+def degrees_between(first: Array, second: Array) -> float:
+    return math.degrees(math.acos(min(1.0, max(-1.0, float(unit(first) @ unit(second))))))
+
+
+def project(points: Array, lens: Intrinsics) -> Array:
+    """Camera coordinates `[..., 3]` to pixels `[..., 2]`."""
+    pixels: Array = points[..., :2] / np.maximum(points[..., 2:], 0.05)
+    return pixels * (lens.fx, lens.fy) + (lens.cx, lens.cy)
+
+
+def unproject(pixels: Array, lens: Intrinsics) -> Array:
+    """Pixels `[..., 2]` to the points `[..., 3]` that they show at z = 1."""
+    points = np.ones((*pixels.shape[:-1], 3))
+    points[..., :2] = (pixels - (lens.cx, lens.cy)) / (lens.fx, lens.fy)
+    return points
+
+
+def in_image(pixels: Array, lens: Intrinsics) -> NDArray[np.bool_]:
+    x, y = pixels[..., 0], pixels[..., 1]
+    return (x >= 0) & (x < lens.width) & (y >= 0) & (y < lens.height)
+
+
+def transform(matrix: Array, points: Array) -> Array:
+    return points @ matrix[:3, :3].T + matrix[:3, 3]
+
+
+def site_frame(up: Array, height_m: float) -> Array:
+    """`[4, 4]` from camera to site: y up from the floor, z along the view, x to its left."""
+    # A camera that looks straight down heads towards the top of its image.
+    view = np.array([0.0, 0.0, 1.0]) if abs(up[2]) < 0.995 else IMAGE_UP
+    ahead = unit(view - (view @ up) * up)
+    matrix = np.eye(4)
+    matrix[:3, :3] = np.cross(up, ahead), up, ahead
+    matrix[1, 3] = height_m
+    return matrix
+
+
+def mounted_frame(mount: MountSettings) -> Array:
+    """Positive roll turns the camera clockwise, as seen from behind it."""
+    tilt, roll = math.radians(mount.tilt_deg), math.radians(mount.roll_deg)
+    level = math.cos(tilt)
+    up = np.array([-math.sin(roll) * level, -math.cos(roll) * level, -math.sin(tilt)])
+    return site_frame(up, mount.height_m)
