@@ -1,0 +1,67 @@
+"""Array types, and the checks that public functions make before they call a kernel."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+
+class ImpossibleSequence(ValueError):
+    """No path through the model explains the frames up to and including `frame`."""
+
+    def __init__(self, frame: int) -> None:
+        super().__init__(frame)
+        self.frame = frame
+
+    def __str__(self) -> str:
+        return (
+            f"no allowed path reaches frame {self.frame}: every state there is ruled out by the "
+            "start, the transitions, the end or the frame's own log-likelihoods"
+        )
+
+
+def floats(values: ArrayLike) -> Floats:
+    return np.asarray(values, np.float64, "C")
+
+
+def not_log_probabilities(name: str, values: Floats) -> ValueError:
+    where = np.argwhere(~(values < np.inf))[0].tolist()
+    return ValueError(
+        f"{name}{where} is {values[tuple(where)]}: a log-probability is finite, or minus "
+        "infinity for what is forbidden"
+    )
+
+
+def shaped(name: str, values: ArrayLike, *shape: int) -> Floats:
+    array = floats(values)
+    if array.shape != shape:
+        raise ValueError(f"{name} must have shape {shape}, not {array.shape}")
+    return array
+
+
+def log_probabilities(name: str, values: ArrayLike, *shape: int) -> Floats:
+    """A checked copy."""
+    array = shaped(name, values, *shape)
+    if not (array < np.inf).all():
+        raise not_log_probabilities(name, array)
+    return array.copy()
+
+
+def frames(log_likelihoods: ArrayLike, n_states: int) -> Floats:
+    """Checks the shape only: kernels look for NaN as they read."""
+    array = np.asarray(log_likelihoods, np.float64, "C")
+    if array.ndim != 2 or array.shape[1] != n_states:
+        if array.shape == (0,):
+            return array.reshape(0, n_states)
+        raise ValueError(
+            f"log_likelihoods must have shape (frames, {n_states}), one column a state, "
+            f"not {array.shape}"
+        )
+    return array
+
+
+def log(probabilities: ArrayLike) -> Floats:
+    """The natural logarithm, with zero becoming minus infinity and no warning."""
+    with np.errstate(divide="ignore"):
+        return np.log(floats(probabilities))

@@ -1,0 +1,278 @@
+"""Vectors of eight float64 lanes for numba kernels.
+
+The instructions are written out because LLVM vectorises neither a running maximum nor `exp`
+without fast-math, and fast-math would assume that there are no infinities. One vector is one
+AVX-512 register, two AVX2 registers or four NEON registers.
+
+Vectors take `+`, `-` and `*`. Arrays must be C-contiguous and are addressed by flat offset,
+unchecked. numba's cache does not notice a change to a function in another file: after editing
+this one, delete the `__pycache__` folders.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 8
+
+# Reference counting costs more than a small model's whole step, so a kernel allocates nothing.
+kernel = njit(cache=True, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
+inlined = njit(
+    error_model="numpy",
+    forceinline=True,
+    _nrt=False,
+    no_cpython_wrapper=True,
+    no_cfunc_wrapper=True,
+)
+
+_INT32 = ir.IntType(32)
+_DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
+_WORDS = ir.VectorType(ir.IntType(64), LANES)
+_INDICES = ir.VectorType(_INT32, LANES)
+
+
+class _VectorType(types.Type):  # type: ignore[misc]
+    pass
+
+
+_vector = _VectorType("float64x8")
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _DOUBLES)
+
+
+def _define_operator(operation: Callable[..., Any], instruction: str) -> None:
+    @type_callable(operation)
+    def _(context: Any) -> Any:
+        return lambda left, right: _vector if left == right == _vector else None
+
+    @lower_builtin(operation, _VectorType, _VectorType)
+    def _(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return getattr(builder, instruction)(*arguments)
+
+
+for _operation, _in_place, _instruction in [
+    (operator.add, operator.iadd, "fadd"),
+    (operator.sub, operator.isub, "fsub"),
+    (operator.mul, operator.imul, "fmul"),
+]:
+    _define_operator(_operation, _instruction)
+    _define_operator(_in_place, _instruction)
+
+
+def _instruction_of(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Makes `emit(builder, *values)` callable from kernels. A parameter of None is an array,
+    which `emit` gets as the pointer to its first element."""
+
+    def define(emit: Callable[..., Any]) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            values = [
+                context.make_array(kind)(context, builder, value).data if wanted is None else value
+                for wanted, kind, value in zip(parameters, signature.args, arguments, strict=True)
+            ]
+            return emit(builder, *values) or context.get_dummy_value()
+
+        def typed(*given: Any) -> Any:
+            pairs = list(zip(parameters, given, strict=True))
+            if any(wanted is None and kind.layout != "C" for wanted, kind in pairs):
+                return None
+            return result(*[wanted or kind for wanted, kind in pairs]), generate
+
+        # numba reads the number of arguments from the function's signature.
+        by_count = [
+            lambda _: typed(),
+            lambda _, a: typed(a),
+            lambda _, a, b: typed(a, b),
+            lambda _, a, b, c: typed(a, b, c),
+            lambda _, a, b, c, d: typed(a, b, c, d),
+        ]
+        definition: Any = by_count[len(parameters)]
+        definition.__name__, definition.__doc__ = emit.__name__, emit.__doc__
+        return intrinsic(definition)
+
+    return define
+
+
+def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    signature = ir.FunctionType(result, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
+
+
+def _all(value: float) -> Any:
+    return ir.Constant(_DOUBLES, [value] * LANES)
+
+
+def _words(value: int) -> Any:
+    return ir.Constant(_WORDS, [value] * LANES)
+
+
+def _splat(builder: Any, value: Any) -> Any:
+    empty = ir.Constant(ir.VectorType(value.type, LANES), ir.Undefined)
+    first = builder.insert_element(empty, value, _INT32(0))
+    return builder.shuffle_vector(first, empty, ir.Constant(_INDICES, None))
+
+
+def _address(builder: Any, data: Any, offset: Any, kind: Any = _DOUBLES) -> Any:
+    return builder.bitcast(builder.gep(data, [offset]), kind.as_pointer())
+
+
+def _first_lanes(builder: Any, count: Any) -> Any:
+    return builder.icmp_signed("<", ir.Constant(_WORDS, list(range(LANES))), _splat(builder, count))
+
+
+def _fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    return _call(builder, "llvm.fmuladd.v8f64", _DOUBLES, a, b, c)
+
+
+def _maximum(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+def _fold(builder: Any, value: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    for distance in (4, 2, 1):
+        swap = ir.Constant(_INDICES, [lane ^ distance for lane in range(LANES)])
+        value = combine(value, builder.shuffle_vector(value, value, swap))
+    return builder.extract_element(value, _INT32(0))
+
+
+def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
+    """Estrin's scheme, whose chain of dependent instructions is short."""
+    terms = [_all(coefficient) for coefficient in coefficients]
+    while len(terms) > 1:
+        pairs = [_fma(builder, b, x, a) for a, b in zip(terms[::2], terms[1::2], strict=False)]
+        terms, x = pairs + terms[2 * len(pairs) :], builder.fmul(x, x)
+    return terms[0]
+
+
+@_instruction_of(_vector, types.float64)
+def splat(builder: Any, value: Any) -> Any:
+    """`value` in every lane."""
+    return _splat(builder, value)
+
+
+@_instruction_of(_vector, None, types.intp)
+def load(builder: Any, data: Any, offset: Any) -> Any:
+    """Eight elements of a float64 array."""
+    return builder.load(_address(builder, data, offset), align=8)
+
+
+@_instruction_of(types.none, None, types.intp, _vector)
+def store(builder: Any, data: Any, offset: Any, value: Any) -> None:
+    """Writes eight elements of a float64 array, or of an integer array of up to 32 bits."""
+    element = data.type.pointee
+    if isinstance(element, ir.IntType):
+        value = builder.trunc(builder.fptosi(value, _INDICES), ir.VectorType(element, LANES))
+    builder.store(value, _address(builder, data, offset, value.type), align=1)
+
+
+@_instruction_of(_vector, None, types.intp, types.intp, types.float64)
+def _load_masked(builder: Any, data: Any, offset: Any, count: Any, fill: Any) -> Any:
+    where, mask = _address(builder, data, offset), _first_lanes(builder, count)
+    name = "llvm.masked.load.v8f64.p0"
+    return _call(builder, name, _DOUBLES, where, _INT32(8), mask, _splat(builder, fill))
+
+
+@_instruction_of(types.none, None, types.intp, types.intp, _vector)
+def _store_masked(builder: Any, data: Any, offset: Any, count: Any, value: Any) -> None:
+    where, mask = _address(builder, data, offset), _first_lanes(builder, count)
+    _call(builder, "llvm.masked.store.v8f64.p0", ir.VoidType(), value, where, _INT32(8), mask)
+
+
+@inlined
+def load_first(array: Any, offset: int, count: int, fill: float) -> Any:
+    """Reads at most `count` elements; the other lanes hold `fill`."""
+    return load(array, offset) if count >= LANES else _load_masked(array, offset, count, fill)
+
+
+@inlined
+def store_first(array: Any, offset: int, count: int, value: Any) -> None:
+    """Writes at most `count` elements of a float64 array."""
+    if count >= LANES:
+        store(array, offset, value)
+    else:
+        _store_masked(array, offset, count, value)
+
+
+@_instruction_of(_vector, _vector, _vector, _vector)
+def fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    """`a * b + c`."""
+    return _fma(builder, a, b, c)
+
+
+@_instruction_of(_vector, _vector, _vector)
+def maximum(builder: Any, a: Any, b: Any) -> Any:
+    """The larger in each lane; `b` where either is NaN."""
+    return _maximum(builder, a, b)
+
+
+@_instruction_of(_vector, _vector, _vector, _vector, _vector)
+def where_greater(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """`then` in the lanes where `a > b`, `otherwise` in the rest."""
+    return builder.select(builder.fcmp_ordered(">", a, b), then, otherwise)
+
+
+@_instruction_of(types.float64, _vector)
+def largest(builder: Any, value: Any) -> Any:
+    return _fold(builder, value, lambda a, b: _maximum(builder, a, b))
+
+
+@_instruction_of(types.float64, _vector)
+def total(builder: Any, value: Any) -> Any:
+    return _fold(builder, value, builder.fadd)
+
+
+@_instruction_of(_vector)
+def lane_numbers(builder: Any) -> Any:
+    return ir.Constant(_DOUBLES, [float(lane) for lane in range(LANES)])
+
+
+# ln 2 in two parts, the first short enough for its product with any exponent to be exact.
+_LN2_HIGH = 0.693145751953125
+_LN2_LOW = 1.4286068203094173e-06
+# Adding this rounds a small number to an integer, which lands in the low bits.
+_ROUNDER = 1.5 * 2.0**52
+
+
+@_instruction_of(_vector, _vector)
+def exp(builder: Any, x: Any) -> Any:
+    """For x up to 709. Zero below -700 and for NaN, so that no result is subnormal."""
+    in_range = builder.fcmp_ordered(">", x, _all(-700.0))
+    x = builder.select(in_range, x, _all(-700.0))
+    rounded = _fma(builder, x, _all(1 / math.log(2)), _all(_ROUNDER))
+    exponent = builder.fsub(rounded, _all(_ROUNDER))
+    rest = _fma(builder, exponent, _all(-_LN2_LOW), _fma(builder, exponent, _all(-_LN2_HIGH), x))
+    series = _polynomial(builder, rest, [1 / math.factorial(power) for power in range(14)])
+    shifted = builder.shl(builder.bitcast(rounded, _WORDS), _words(52))
+    scaled = builder.bitcast(builder.add(builder.bitcast(series, _WORDS), shifted), _DOUBLES)
+    return builder.select(in_range, scaled, _all(0.0))
+
+
+@_instruction_of(_vector, _vector)
+def log(builder: Any, x: Any) -> Any:
+    """For zero and for finite numbers that are not subnormal."""
+    root_half, two_to_52 = 0x3FE6A09E667F3BCD, 0x4330000000000000
+    bits = builder.add(builder.bitcast(x, _WORDS), _words(0x3FF0000000000000 - root_half))
+    biased = builder.or_(builder.lshr(bits, _words(52)), _words(two_to_52))
+    exponent = builder.fsub(builder.bitcast(biased, _DOUBLES), _all(2.0**52 + 1023))
+    fraction = builder.add(builder.and_(bits, _words(2**52 - 1)), _words(root_half))
+    mantissa = builder.bitcast(fraction, _DOUBLES)
+    # ln m = 2 atanh((m - 1) / (m + 1))
+    s = builder.fdiv(builder.fsub(mantissa, _all(1.0)), builder.fadd(mantissa, _all(1.0)))
+    series = _polynomial(builder, builder.fmul(s, s), [2 / odd for odd in range(1, 21, 2)])
+    result = _fma(builder, exponent, _all(math.log(2)), builder.fmul(s, series))
+    return builder.select(builder.fcmp_ordered(">", x, _all(0.0)), result, _all(-math.inf))
+
+
+@inlined
+def padded(count: int) -> int:
+    """`count` rounded up to whole vectors."""
+    return (count + LANES - 1) & -LANES

@@ -1,0 +1,175 @@
+"""Transition matrices in the layouts that the kernels read."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numba import njit
+from numpy.typing import ArrayLike, NDArray
+
+from hmm_core.arrays import Floats, Integers, floats, log_probabilities, not_log_probabilities
+from hmm_core.simd import (
+    LANES,
+    kernel,
+    largest,
+    load_first,
+    padded,
+    splat,
+    store,
+    total,
+    where_greater,
+)
+
+# Back-pointers are 16 bits wide.
+MAX_STATES = 2**16 - 1
+# A listed move costs about as much as this many cells of a dense matrix.
+_CELLS_PER_MOVE = 10
+
+Index = NDArray[np.uint32]
+
+
+@njit(cache=True)
+def aligned(size: int) -> Floats:
+    """An empty array that starts on a cache line, so that no vector straddles two."""
+    spare = np.empty(size + LANES)
+    skip = (-np.int64(spare.ctypes.data) >> 3) & (LANES - 1)
+    return spare[skip : skip + size]
+
+
+@kernel
+def count_allowed(values: Floats) -> int:
+    """How many are above minus infinity, or -1 if any is NaN or plus infinity."""
+    allowed = invalid = zero = splat(0.0)
+    one = splat(1.0)
+    for at in range(0, values.size, LANES):
+        value = load_first(values, at, values.size - at, -np.inf)
+        allowed += where_greater(value, splat(-np.inf), one, zero)
+        invalid = where_greater(splat(np.inf), value, invalid, one)
+    return -1 if largest(invalid) else int(total(allowed))
+
+
+@kernel
+def fill_tiles(matrix: Floats, fill: float, tiles: Floats) -> None:
+    """Lays a matrix out as [block of eight columns, row, lane]."""
+    rows, columns = matrix.shape
+    for first in range(0, rows, LANES):
+        for column in range(0, columns, LANES):
+            for row in range(first, min(first + LANES, rows)):
+                value = load_first(matrix, row * columns + column, columns - column, fill)
+                store(tiles, column * rows + row * LANES, value)
+
+
+@kernel
+def _list_moves(matrix: Floats, found: Index, weights: Floats, index: Index) -> None:
+    n = len(matrix)
+    for target in range(n + 1):
+        index[target] = 0
+    count = 0
+    for source in range(n):
+        for block in range(0, n, LANES):
+            if largest(load_first(matrix, source * n + block, n - block, -np.inf)) > -np.inf:
+                for target in range(block, min(block + LANES, n)):
+                    if matrix[source, target] > -np.inf:
+                        found[count] = source << 16 | target
+                        index[target] += 1
+                        count += 1
+    for target in range(n):
+        index[target + 1] += index[target]
+    for move in range(count - 1, -1, -1):
+        source, target = found[move] >> 16, found[move] & 0xFFFF
+        index[target] -= 1
+        index[n + 1 + index[target]] = source
+        weights[index[target]] = matrix[source, target]
+
+
+@njit(cache=True, nogil=True)
+def lay_out(matrix: Floats, allowed: int, listed: bool) -> tuple[Floats, Index]:
+    """`weights` and `index`. Dense: tiles, and an empty index. Listed: the moves into state j are
+    numbers `index[j]` to `index[j + 1]`, by rising source; move m is from `index[N + 1 + m]`."""
+    n = len(matrix)
+    if listed:
+        weights, index = aligned(allowed), np.empty(n + 1 + allowed, np.uint32)
+        _list_moves(matrix, np.empty(allowed, np.uint32), weights, index)
+    else:
+        weights, index = aligned(n * padded(n)), np.empty(0, np.uint32)
+        fill_tiles(matrix, -np.inf, weights)
+    return weights, index
+
+
+def is_sparse(n_states: int, allowed: int) -> bool:
+    return (allowed + 2 * n_states) * _CELLS_PER_MOVE < n_states * n_states
+
+
+def square(log_transitions: ArrayLike) -> Floats:
+    matrix = floats(log_transitions)
+    if matrix.ndim != 2 or not 0 < len(matrix) == matrix.shape[1] <= MAX_STATES:
+        raise ValueError(
+            f"log_transitions must be square, with 1 to {MAX_STATES} states, not {matrix.shape}"
+        )
+    return matrix
+
+
+class Transitions:
+    """Log transition probabilities, checked and laid out once for any number of calls.
+
+    Every function that takes `log_transitions` takes this in place of the `[from, to]` matrix.
+    Where most moves are forbidden, as in a left-right model, only the others are visited.
+    """
+
+    n_states: int
+    weights: Floats
+    index: Index
+
+    def __init__(self, log_transitions: ArrayLike) -> None:
+        matrix = square(log_transitions)
+        allowed = count_allowed(matrix)
+        if allowed < 0:
+            raise not_log_probabilities("log_transitions", matrix)
+        self.n_states = len(matrix)
+        self.weights, self.index = lay_out(matrix, allowed, is_sparse(len(matrix), allowed))
+
+    @classmethod
+    def from_moves(
+        cls, n_states: int, sources: ArrayLike, targets: ArrayLike, log_probability: ArrayLike
+    ) -> Self:
+        """From a list of the allowed moves, for a model too large to write out as a matrix."""
+        if not 0 < n_states <= MAX_STATES:
+            raise ValueError(f"n_states must be from 1 to {MAX_STATES}, not {n_states}")
+        weights = log_probabilities("log_probability", log_probability, np.size(sources))
+        sources = whole_numbers("sources", sources, len(weights), n_states)
+        targets = whole_numbers("targets", targets, len(weights), n_states)
+        _, order = np.unique(targets * n_states + sources, return_index=True)
+        if len(order) < len(weights):
+            raise ValueError("a move is listed twice")
+        order = order[weights[order] > -np.inf]
+        self = cls.__new__(cls)
+        self.n_states, self.weights = n_states, weights[order]
+        bounds = np.searchsorted(targets[order], np.arange(n_states + 1))
+        self.index = np.concatenate([bounds, sources[order]]).astype(np.uint32)
+        return self
+
+    @cached_property
+    def moves(self) -> tuple[Integers, Integers, Floats]:
+        """The sources, targets and log-probabilities of the allowed moves, by rising target."""
+        n = self.n_states
+        if len(self.index):
+            targets = np.repeat(np.arange(n), np.diff(self.index[: n + 1]))
+            return self.index[n + 1 :].astype(np.int64), targets, self.weights
+        into = self.weights.reshape(-1, n, LANES).transpose(0, 2, 1).reshape(-1, n)
+        targets, sources = np.nonzero(into > -np.inf)
+        return sources, targets, into[targets, sources]
+
+
+def prepared(log_transitions: ArrayLike | Transitions) -> Transitions:
+    if isinstance(log_transitions, Transitions):
+        return log_transitions
+    return Transitions(log_transitions)
+
+
+def whole_numbers(name: str, values: Any, length: int, limit: int) -> Integers:
+    array = np.asarray(values)
+    if array.shape != (length,):
+        raise ValueError(f"{name} must have shape ({length},), not {array.shape}")
+    if length and (array.dtype.kind not in "iu" or array.min() < 0 or array.max() >= limit):
+        raise ValueError(f"{name} must be integers from 0 to {limit - 1}")
+    return array.astype(np.int64)
