@@ -1,8 +1,4 @@
-"""Viterbi decoding of an endless stream.
-
-The surviving paths form a tree, kept as back-pointers and a count of each node's children. A frame
-is final once all of its living nodes agree.
-"""
+"""Viterbi decoding of an endless stream."""
 
 from typing import Any
 
@@ -11,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from hmm_core.arrays import Floats, Integers, log_probabilities
 from hmm_core.max_product import add_exactly, best_moves, first_best, observe
-from hmm_core.simd import LANES, exp, inlined, kernel, load, store
+from hmm_core.simd import LANES, exp, kernel, load, store
 from hmm_core.streams import (
     BEGINS,
     CURRENT,
@@ -28,15 +24,13 @@ from hmm_core.streams import (
     TOTAL,
     OnlineDecoder,
 )
+from hmm_core.survivors import PARENT, RUN, agreed, force, grow, keep_best_path, share
 from hmm_core.transitions import Index, Transitions, count_allowed, prepared, whole_numbers
 
 # Rows of the constant table.
 _START, _NOTHING_OBSERVED = range(2)
 # Rows of a stream's scores.
 _SCORES, _PREDICTED = range(2)
-# Rows of a frame's nodes: the parent, the number of living children (1 for a living leaf), and for
-# how many frames the path has had this label.
-_PARENT, _CHILDREN, _HELD = range(3)
 
 
 class OnlineViterbi(OnlineDecoder):
@@ -109,88 +103,6 @@ class OnlineViterbi(OnlineDecoder):
         return result
 
 
-@inlined
-def _release(nodes: Any, t: int, state: int, oldest: int) -> None:
-    """Node `state` of frame `t` has died: so does each ancestor left without a child."""
-    ring = len(nodes) - 1
-    while t > oldest:
-        state = nodes[t & ring, _PARENT, state]
-        t -= 1
-        nodes[t & ring, _CHILDREN, state] -= 1
-        if nodes[t & ring, _CHILDREN, state]:
-            break
-
-
-@inlined
-def _grow(nodes: Any, labels: Integers, scores: Floats, t: int, first: int, oldest: int) -> None:
-    """Adds frame `t`'s leaves, whose parents are written already, and prunes the tree."""
-    ring = len(nodes) - 1
-    now, before = nodes[t & ring], nodes[(t - 1) & ring]
-    for state in range(len(labels)):
-        now[_CHILDREN, state] = alive = scores[state] > -np.inf
-        now[_HELD, state] = 1
-        if alive and t > first:
-            parent = now[_PARENT, state]
-            before[_CHILDREN, parent] += 1
-            if labels[parent] == labels[state]:
-                now[_HELD, state] = min(before[_HELD, parent] + 1, 2**32 - 1)
-    if t > oldest:
-        for state in range(len(labels)):
-            if before[_CHILDREN, state]:
-                before[_CHILDREN, state] -= 1
-                if not before[_CHILDREN, state]:
-                    _release(nodes, t - 1, state, oldest)
-
-
-@inlined
-def _agreed(node: Any, labels: Integers) -> int:
-    """A living state of the frame if all living states share its label, else -1."""
-    found = -1
-    for state in range(len(labels)):
-        if node[_CHILDREN, state]:
-            if found >= 0 and labels[state] != labels[found]:
-                return -1
-            found = state
-    return found
-
-
-@inlined
-def _keep_best_path(nodes: Any, labels: Integers, best: int, t: int, oldest: int) -> None:
-    ring = len(nodes) - 1
-    for frame in range(t, oldest - 1, -1):
-        for state in range(len(labels)):
-            nodes[frame & ring, _CHILDREN, state] = state == best
-        best = nodes[frame & ring, _PARENT, best]
-
-
-@inlined
-def _force(nodes: Any, labels: Integers, scores: Floats, best: int, t: int, oldest: int) -> int:
-    """Drops the paths that contradict the best one at frame `oldest`; returns its state there."""
-    ring = len(nodes) - 1
-    for frame in range(t, oldest, -1):
-        best = nodes[frame & ring, _PARENT, best]
-    for state in range(len(labels)):
-        if labels[state] != labels[best]:
-            nodes[oldest & ring, _CHILDREN, state] = 0
-    for frame in range(oldest + 1, t + 1):
-        now, before = nodes[frame & ring], nodes[(frame - 1) & ring]
-        for state in range(len(labels)):
-            now[_CHILDREN, state] *= before[_CHILDREN, now[_PARENT, state]] != 0
-    for state in range(len(labels)):
-        if not nodes[t & ring, _CHILDREN, state]:
-            scores[state] = -np.inf
-    return best
-
-
-@inlined
-def _share(shares: Floats, labels: Integers, label: int) -> float:
-    part = whole = 0.0
-    for state in range(len(labels)):
-        whole += shares[state]
-        part += shares[state] if labels[state] == label else 0.0
-    return part / whole
-
-
 @kernel
 def _advance(
     block: Floats,
@@ -222,7 +134,7 @@ def _advance(
         if ending:
             t -= 1
             best = first_best(n, scores)
-            _keep_best_path(nodes, labels, best, t, oldest)
+            keep_best_path(nodes, labels, best, t, oldest)
             counters[FIRST], counters[HELD] = t + 1, 0
         else:
             if t - oldest >= ring or count + window > len(confidence):
@@ -232,7 +144,7 @@ def _advance(
                 for at in range(0, width, LANES):
                     store(predicted, at, load(table, _START * width + at))
             else:
-                best_moves(n, weights, index, scores, predicted, nodes[t & ring, _PARENT], 0)
+                best_moves(n, weights, index, scores, predicted, nodes[t & ring, PARENT], 0)
             top = observe(n, predicted, block, row * n, scores)
             if not top > -np.inf:
                 counters[IMPOSSIBLE] += 1
@@ -242,20 +154,20 @@ def _advance(
             )
             for at in range(0, width, LANES):
                 store(shares, (t & ring) * width + at, exp(load(scores, at)))
-            _grow(nodes, labels, scores, t, first, oldest)
+            grow(nodes, labels, scores, t, first, oldest)
             best = first_best(n, scores)
             counters[SEEN], counters[CURRENT] = t + 1, labels[best]
-            counters[HELD] = nodes[t & ring, _HELD, best]
+            counters[HELD] = nodes[t & ring, RUN, best]
         while oldest <= t:
-            state = _agreed(nodes[oldest & ring], labels)
+            state = agreed(nodes[oldest & ring], labels)
             if state < 0:
                 if t - oldest < lag:
                     break
-                state = _force(nodes, labels, scores, best, t, oldest)
+                state = force(nodes, labels, scores, best, t, oldest)
                 counters[FORCED] += 1
             decided[STATE, count], decided[STREAM, count] = labels[state], stream
-            decided[BEGINS, count] = nodes[oldest & ring, _HELD, state] == 1
-            confidence[count] = _share(shares[oldest & ring], labels, labels[state])
+            decided[BEGINS, count] = nodes[oldest & ring, RUN, state] == 1
+            confidence[count] = share(shares[oldest & ring], labels, labels[state])
             count += 1
             oldest += 1
         counters[DECIDED] = oldest
