@@ -1,6 +1,7 @@
-"""What the capture process tells the service. No pixels, except a preview that was asked for."""
+"""What the capture process tells the service. No pixels, except those that were asked for."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +9,9 @@ from numpy.typing import NDArray
 from capture.features import Features
 from capture.frames import SourceInfo
 from capture.tracks import Track
+
+if TYPE_CHECKING:
+    from capture.crew import Sighting
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,4 +71,13 @@ class Preview:
     jpeg: bytes
 
 
-Message = Opened | CrewUpdate | CaptureStatus | SiteFrameFound | Preview
+@dataclass(frozen=True, slots=True)
+class Picture:
+    """A frame to annotate, sent after its `CrewUpdate`."""
+
+    t: float
+    image: NDArray[np.uint8]
+    sightings: "tuple[Sighting, ...]"
+
+
+Message = Opened | CrewUpdate | CaptureStatus | SiteFrameFound | Preview | Picture

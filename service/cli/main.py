@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from capture.errors import InputError
+from capture.errors import InputError, describe_os_error
 from service.cli import commands
 
 app = typer.Typer(
@@ -34,6 +34,4 @@ def main() -> None:
     except InputError as error:
         sys.exit(f"workface: {error}")
     except OSError as error:
-        if error.filename is None:
-            raise
-        sys.exit(f"workface: {error.filename}: {error.strerror}.")
+        sys.exit(f"workface: {describe_os_error(error)}")

@@ -1,0 +1,24 @@
+"""What one run of capture is asked to do."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from capture.settings import CameraSettings, PoseSettings
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, slots=True)
+class CaptureJob:
+    camera: CameraSettings
+    pose: PoseSettings = field(default_factory=PoseSettings)
+    speed: float = 0.0
+    """A replay's pace as a multiple of real time; zero is as fast as the machine allows."""
+    unpaced_until_s: float = 0.0
+    """A resumed replay hurries through what is already stored."""
+    camera_to_site: "NDArray[np.float64] | None" = None
+    """The site frame that an earlier run found."""
+    images: bool = False
+    """Send every frame's image too, with excluded people masked, to be annotated."""

@@ -1,0 +1,23 @@
+"""The capture pipeline: a job in, messages out. Live capture and every replay run this."""
+
+from collections.abc import Callable, Generator
+
+from capture.job import CaptureJob
+from capture.messages import Message
+
+
+def is_track_file(source: str) -> bool:
+    return source.lower().endswith(".npz")
+
+
+def observe(
+    job: CaptureJob, wants_preview: Callable[[], bool] = lambda: False
+) -> Generator[Message, None, None]:
+    # A track file needs neither the pose networks nor the SDK, so it does not import them.
+    if is_track_file(job.camera.source):
+        from capture.observe_track import observe_track
+
+        return observe_track(job)
+    from capture.observe_frames import observe_frames
+
+    return observe_frames(job, wants_preview)

@@ -1,0 +1,74 @@
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from service.cli.output import Format, check_output, write_rows
+
+
+class EventKind(StrEnum):
+    segment = "segment"
+    goal = "goal"
+    deviation = "deviation"
+
+
+def analyze(
+    inputs: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="INPUT...",
+            help="Recordings, videos, track files, folders of them, or realsense until Ctrl-C.",
+        ),
+    ],
+    model: Annotated[Path | None, typer.Option(help="By default, the built-in model.")] = None,
+    config: Annotated[Path | None, typer.Option(help="A site file.")] = None,
+    format_: Annotated[
+        Format | None, typer.Option("--format", help="By default, as the output's suffix says.")
+    ] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="A file to write.")] = None,
+    events: Annotated[EventKind, typer.Option(help="Which events to print.")] = EventKind.segment,
+    annotate: Annotated[
+        Path | None,
+        typer.Option(metavar="OUT.mp4", help="Also write a video with skeletons and labels."),
+    ] = None,
+) -> None:
+    """Print the segments that `serve` would publish, as fast as the machine allows."""
+    import sys
+    from collections.abc import Iterator
+
+    from capture.errors import InputError
+    from capture.job import CaptureJob
+    from capture.messages import Message
+    from capture.observe import is_track_file
+    from service.analysis import analyze_source
+    from service.batch import plan_jobs, run_jobs
+    from service.config import load_site
+    from service.events import Deviation, Goal, Segment, Stored
+    from service.recognition.model import load_model
+
+    site = load_site(config)
+    jobs = plan_jobs(inputs, site, images=annotate is not None)
+    sources = [job.camera.source for job in jobs]
+    check_output(output, [*sources, model, config, annotate])
+    check_output(annotate, [*sources, model, config])
+    if annotate and (len(jobs) > 1 or is_track_file(sources[0])):
+        raise InputError("--annotate draws on one recording or video. Give exactly one.")
+    loaded = load_model(model or site.model)
+
+    def consume(job: CaptureJob, messages: Iterator[Message]) -> list[Stored]:
+        if annotate is None:
+            return analyze_source(job, messages, site, loaded)
+        from service.annotated_video import AnnotatedVideo
+
+        with AnnotatedVideo(annotate, site.max_delay_s) as video:
+            return analyze_source(job, messages, site, loaded, watch=video.watch)
+
+    outcome = run_jobs(jobs, consume)
+    shapes: dict[str, type[Stored]] = {"segment": Segment, "goal": Goal, "deviation": Deviation}
+    rows = [event for found in outcome.results for event in found if type(event) is shapes[events]]
+    if outcome.results:
+        write_rows(rows, shapes[events], format_, output)
+        if not rows:
+            print(f"No {events}s were found.", file=sys.stderr)
+    outcome.raise_errors()

@@ -1,0 +1,35 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def extract(
+    recordings: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="RECORDING...",
+            help="Recordings, videos, folders of them, or realsense until Ctrl-C.",
+        ),
+    ],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the track files.")
+    ],
+    config: Annotated[Path | None, typer.Option(help="A site file.")] = None,
+) -> None:
+    """Write one track file for each worker, to label and train on."""
+    import sys
+    from functools import partial
+
+    from service.batch import plan_jobs, run_jobs
+    from service.config import load_site
+    from service.extraction import extract_tracks
+
+    jobs = plan_jobs(recordings, load_site(config))
+    output.mkdir(parents=True, exist_ok=True)
+    outcome = run_jobs(jobs, partial(extract_tracks, folder=output))
+    for paths in outcome.results:
+        sys.stdout.writelines(f"{path}\n" for path in paths)
+    outcome.raise_errors()
+    if not any(outcome.results):
+        print("Nobody was seen, so no track file was written.", file=sys.stderr)

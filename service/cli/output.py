@@ -1,0 +1,84 @@
+"""Prints rows of results as a table, as JSON lines or as CSV."""
+
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from capture.errors import InputError
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
+
+
+class Format(StrEnum):
+    table = "table"
+    jsonl = "jsonl"
+    csv = "csv"
+
+
+SUFFIX_FORMATS = {".csv": Format.csv, ".jsonl": Format.jsonl, ".json": Format.jsonl}
+# In JSON and CSV, but too wide for a terminal.
+LEFT_OUT_OF_TABLES = {"id", "start", "end"}
+
+
+def check_output(path: Path | None, inputs: Iterable[str | Path | None]) -> None:
+    """Refuses a bad destination before the long work, not after it."""
+    if path is None:
+        return
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file to write.")
+    if not path.parent.is_dir():
+        raise InputError(f"The folder {path.parent} does not exist. Create it, or name another.")
+    if any(given and Path(given).resolve() == path.resolve() for given in inputs):
+        raise InputError(f"{path} is also an input. Name another file to write.")
+
+
+def write_rows(
+    rows: "Sequence[BaseModel]",
+    shape: "type[BaseModel]",
+    format_: Format | None,
+    path: Path | None = None,
+) -> None:
+    """Without a format, a file's suffix chooses one; anything else gets a table."""
+    from service.reports.spreadsheet import BYTE_ORDER_MARK, event_csv
+
+    format_ = format_ or SUFFIX_FORMATS.get(path.suffix.lower() if path else "", Format.table)
+    if format_ is Format.csv:
+        chunks = event_csv(rows, shape)
+    elif format_ is Format.jsonl:
+        chunks = (row.model_dump_json() + "\n" for row in rows)
+    else:
+        chunks = _table(rows, shape)
+    if path is None:
+        sys.stdout.writelines(chunks)
+        return
+    with path.open("w", encoding="utf-8", newline="") as file:
+        # Excel needs the mark to read names in other scripts; programs are better off without.
+        text = "".join(chunks)
+        file.write(BYTE_ORDER_MARK + text if format_ is Format.csv and not text.isascii() else text)
+
+
+def _table(rows: "Sequence[BaseModel]", shape: "type[BaseModel]") -> Iterator[str]:
+    """Padded by hand: Rich's own table takes a millisecond a row."""
+    from rich.cells import cell_len
+
+    columns = []
+    for name in shape.model_fields:
+        values = [getattr(row, name) for row in rows]
+        if name in LEFT_OUT_OF_TABLES or (rows and all(value is None for value in values)):
+            continue
+        cells = [name, *map(_cell, values)]
+        width = max(map(cell_len, cells))
+        numeric = bool(rows) and isinstance(values[0], int | float)
+        padded = ((cell, " " * (width - cell_len(cell))) for cell in cells)
+        columns.append([pad + cell if numeric else cell + pad for cell, pad in padded])
+    return ("  ".join(line).rstrip() + "\n" for line in zip(*columns, strict=True))
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.2f}"
+    text = "" if value is None else str(value)
+    return text if text.isprintable() else repr(text)

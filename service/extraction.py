@@ -1,0 +1,53 @@
+"""Collects each visit's sightings into a track file."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+from capture.sources import source_name
+
+from capture.job import CaptureJob
+from capture.messages import CrewUpdate, Message
+from capture.tracks import Track, concatenate, read_track, write_track
+
+
+def extract_tracks(job: CaptureJob, messages: Iterable[Message], folder: Path) -> list[Path]:
+    """Each visit is written as it ends, and those still open are kept if capture fails."""
+    source = re.sub(r"[/\\:]", "_", source_name(job.camera))
+    pieces: defaultdict[int, list[Track]] = defaultdict(list)
+    paths: dict[int, Path] = {}
+
+    def write(workers: Iterable[int]) -> None:
+        for worker in pieces.keys() & set(workers):
+            track = concatenate(pieces.pop(worker))
+            paths[worker] = _write_new(folder, f"{source}_worker{worker}", track)
+
+    try:
+        for message in messages:
+            if isinstance(message, CrewUpdate):
+                for update in message.workers:
+                    pieces[update.worker].append(update.track)
+                write(message.departed)
+    finally:
+        write(pieces)
+    return [paths[worker] for worker in sorted(paths)]
+
+
+def _write_new(folder: Path, stem: str, track: Track) -> Path:
+    """Never replaces a different track of that name, since labels may point at it."""
+    path = folder / f"{stem}.npz"
+    for repeat in count(2):
+        if not path.exists() or _same_motion(read_track(path), track):
+            break
+        path = folder / f"{stem}_{repeat}.npz"
+    write_track(path, track)
+    return path
+
+
+def _same_motion(one: Track, other: Track) -> bool:
+    return np.array_equal(one.t, other.t) and np.array_equal(
+        one.joints, other.joints, equal_nan=True
+    )
