@@ -93,7 +93,8 @@ def scripted_crew(seed: int, workers: int, seconds: float, camera: Camera | None
         for bearings in _shares(workers)
     ]
     things = [*_furnished(random), *(box for script in scripts for box in script.props)]
-    return Scene([script.motion().lasting(seconds) for script in scripts], camera, things, seed)
+    motions = [script.motion().lasting(seconds) for script in scripts]
+    return Scene(motions, camera, things, seed, seconds)
 
 
 def recorded_crew(
@@ -108,7 +109,7 @@ def recorded_crew(
         .placed(random_spot(random, bearings), random.uniform(0, 360))
         for track, bearings in zip(tracks, _shares(len(tracks)), strict=True)
     ]
-    return Scene(motions, camera, _furnished(random), seed)
+    return Scene(motions, camera, _furnished(random), seed, seconds)
 
 
 def _shares(workers: int) -> list[Range]:

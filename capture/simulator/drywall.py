@@ -2,11 +2,12 @@
 
 from math import inf
 
-from capture.settings import CameraSettings, FloorPoint, Station, Zone
+from capture.settings import CameraSettings
 from capture.simulator import props
 from capture.simulator.body import HATS, SHIRTS, SKINS, TROUSERS, VESTS, Body
 from capture.simulator.camera import Camera
-from capture.simulator.props import PALLET_HEIGHT_M, Box
+from capture.simulator.drywall_plan import BENCH, BOARDS, CAMERA_SETTINGS, STACK, STORE, WALL
+from capture.simulator.props import Box
 from capture.simulator.scene import Scene
 from capture.simulator.script import Script
 
@@ -16,31 +17,8 @@ HANGER = Body(1.8, shirt=SHIRTS[0], trousers=TROUSERS[2], long_sleeves=False)
 CUTTER = Body(1.68, 1.05, skin=SKINS[3], shirt=SHIRTS[1], vest=VESTS[1], hat=HATS[1])
 TAPER = Body(1.75, skin=SKINS[2], shirt=SHIRTS[2], trousers=TROUSERS[3], vest=None, hat=HATS[2])
 
-# Where the hanger stands at each place.
-WALL, STACK, BENCH, STORE = (-1.9, 4.3), (0.2, 4.45), (-1.0, 6.0), (0.5, 6.1)
-BOARDS = (0.45, 3.5)
 BUNDLE_M = 0.1
 """How much lower the stack is for each board taken."""
-
-
-def _square(centre: FloorPoint, half_width: float, half_depth: float) -> tuple[FloorPoint, ...]:
-    signs = ((-1, -1), (1, -1), (1, 1), (-1, 1))
-    return tuple((centre[0] + x * half_width, centre[1] + z * half_depth) for x, z in signs)
-
-
-SETTINGS = CameraSettings(
-    source="demo",
-    zones=(
-        Zone(name="wall", polygon=_square(WALL, 0.8, 0.8)),
-        Zone(name="stack", polygon=_square((0.2, 4.2), 0.8, 0.9)),
-        Zone(name="bench", polygon=_square((-1.2, 6.0), 0.8, 0.75)),
-        Zone(name="store", polygon=_square(STORE, 0.7, 0.75)),
-        Zone(name="cutting", polygon=_square((2.4, 4.0), 0.75, 0.6)),
-    ),
-    stations=(
-        Station(name="boards", polygon=_square(BOARDS, 0.5, 0.35), empty_height_m=PALLET_HEIGHT_M),
-    ),
-)
 
 
 def drywall_job() -> Scene:
@@ -88,7 +66,7 @@ def detour_scene(stack_empty: bool, seed: int = 0) -> tuple[Scene, CameraSetting
     _take_board_from_store(hanger)
     _fix_board(hanger)
     site = _site(1 if stack_empty else 4, taken_s)
-    return Scene([hanger.idle(2).motion()], CAMERA, site, seed), SETTINGS
+    return Scene([hanger.idle(2).motion()], CAMERA, site, seed), CAMERA_SETTINGS
 
 
 def _take_board(hanger: Script) -> float:

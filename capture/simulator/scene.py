@@ -56,23 +56,33 @@ class Scene:
         camera: Camera | None = None,
         props: Sequence[Box] | None = None,
         seed: int = 0,
+        duration_s: float | None = None,
     ) -> None:
-        """`props` is everything that stands there, floor included; by default an empty room."""
+        """`props` is everything that stands there, floor included; by default an empty room.
+
+        By default the scene lasts until the last worker is done.
+        """
         self.motions = tuple(motions)
         self.camera = camera or Camera()
         self.props = tuple(room(seed) if props is None else props)
         self.seed = seed
-        self.duration_s = max((float(motion.t[-1]) for motion in motions), default=0.0)
+        self.duration_s = duration_s or max(
+            (float(motion.t[-1]) for motion in motions), default=0.0
+        )
         random = np.random.default_rng(seed)
         self._light = unit(np.array([random.uniform(-0.6, 0.6), 0.7, random.uniform(-0.9, -0.5)]))
         shape = (2 * self.camera.height, self.camera.width, 3)
         self._grain = random.integers(0, 2 * COLOR_NOISE + 1, shape, np.uint8)
         self._backdrop: _Backdrop | None = None
 
+    @property
+    def frame_count(self) -> int:
+        return round(self.duration_s * self.camera.fps)
+
     def frames(self, duration_s: float | None = None) -> Iterator[tuple[Frame, list[WorkerTruth]]]:
-        """Every frame at the camera's rate, by default until the last worker is done."""
-        duration_s = self.duration_s if duration_s is None else duration_s
-        for number in range(round(duration_s * self.camera.fps)):
+        """Every frame at the camera's rate, by default to the scene's end."""
+        count = self.frame_count if duration_s is None else round(duration_s * self.camera.fps)
+        for number in range(count):
             yield self.render(number / self.camera.fps)
 
     def render(self, t: float) -> tuple[Frame, list[WorkerTruth]]:

@@ -1,0 +1,36 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+GOALS = (
+    {
+        "name": "hang_board",
+        "needs": ["boards"],
+        "steps": [
+            {"activity": "pick_up", "zone": "stack"},
+            "carry",
+            {"activity": "put_down", "optional": True},
+            {"activity": ["overhead_work", "tool_work", "low_work"], "zone": "wall"},
+        ],
+    },
+    {
+        "name": "fetch_screws",
+        "interrupts": ["hang_board"],
+        "steps": ["walk", {"activity": "pick_up", "zone": "bench"}, ["carry", "walk"]],
+    },
+)
+
+
+def demo(
+    host: Annotated[str | None, typer.Option(help="[default: 127.0.0.1]")] = None,
+    port: Annotated[int | None, typer.Option(min=0, max=65535, help="[default: 8000]")] = None,
+    model: Annotated[Path | None, typer.Option(help="Instead of the default model.")] = None,
+) -> None:
+    """Serve a simulated drywall crew through the whole pipeline, until Ctrl-C."""
+    from capture.simulator.drywall_plan import CAMERA_SETTINGS
+    from service.config import Site
+    from service.supervision.run import run_service
+
+    site = Site.model_validate({"cameras": [CAMERA_SETTINGS], "goals": GOALS, "crew_size": 3})
+    run_service(site, model=model, host=host, port=port, loop=True)

@@ -1,0 +1,57 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from capture.errors import InputError
+
+MOST_WORKERS = 12
+
+
+def simulate(
+    output: Annotated[Path, typer.Option("--output", "-o", help="The .bag to write.")],
+    more_motion: Annotated[
+        list[Path] | None, typer.Argument(metavar="[TRACK]...", help="More tracks for --motion.")
+    ] = None,
+    motion: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="TRACK...", help="Recorded motion, one worker for each track."),
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(min=0, max=MOST_WORKERS, help="Scripted workers.  [default: 3]")
+    ] = None,
+    seconds: Annotated[float, typer.Option(min=0.5, max=3600)] = 20.0,
+    fps: Annotated[int, typer.Option(min=1, max=90)] = 30,
+    seed: Annotated[int, typer.Option(min=0, help="Picks bodies, scripts, room and camera.")] = 0,
+) -> None:
+    """Render a simulated crew into a .bag, with its ground truth in a folder beside it."""
+    import numpy as np
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from capture.simulator.crews import random_camera, recorded_crew, scripted_crew
+    from capture.simulator.recording import truth_folder, write_recording
+    from capture.tracks import read_track
+
+    paths = [*(motion or ()), *(more_motion or ())]
+    if output.suffix.lower() != ".bag":
+        raise InputError(f"{output} does not end in .bag, which is what simulate writes.")
+    for taken in (output, truth_folder(output)):
+        if taken.exists():
+            raise InputError(f"{taken} already exists. Delete it, or choose another name.")
+    if paths and workers is not None:
+        raise InputError("--motion gives one worker for each track. Leave out --workers.")
+    if len(paths) > MOST_WORKERS:
+        raise InputError(f"{len(paths)} tracks are too many. Give at most {MOST_WORKERS}.")
+    if np.isnan(seconds):
+        raise InputError("--seconds is not a number. Give a length such as 20.")
+
+    camera = random_camera(np.random.default_rng([seed, 1]), fps)
+    if paths:
+        scene = recorded_crew(seed, [read_track(path) for path in paths], seconds, camera)
+    else:
+        scene = scripted_crew(seed, 3 if workers is None else workers, seconds, camera)
+    with Progress(console=Console(stderr=True), transient=True) as progress:
+        task = progress.add_task("Rendering", total=scene.frame_count)
+        write_recording(scene, output, lambda: progress.advance(task))
+    print(output, truth_folder(output), sep="\n")
