@@ -4,7 +4,7 @@ import itertools
 import time
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, closing
+from contextlib import closing
 
 import cv2
 import numpy as np
@@ -34,11 +34,13 @@ PREVIEW_PERIOD_S = 0.25
 
 
 def observe_frames(
-    job: CaptureJob, wants_preview: Callable[[], bool]
+    job: CaptureJob,
+    wants_preview: Callable[[], bool] = lambda: False,
+    source: FrameSource | None = None,
 ) -> Generator[Message, None, None]:
-    with ExitStack() as stack:
-        source = stack.enter_context(closing(open_source(job.camera)))
-        backend = stack.enter_context(closing(open_backend(job.pose)))
+    """`source` stands in for the job's own, as when frames are simulated in memory."""
+    source = source or open_source(job.camera)
+    with closing(source), closing(open_backend(job.pose)) as backend:
         live = source.info.live
         tracker = CrewTracker(
             job.camera, job.pose, backend, live=live, camera_to_site=job.camera_to_site

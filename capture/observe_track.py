@@ -11,7 +11,6 @@ from capture.job import CaptureJob
 from capture.messages import CaptureStatus, CrewUpdate, Message, Opened, WorkerUpdate
 from capture.pacing import Pacer
 from capture.settings import Zone
-from capture.skeleton import LEFT_HIP, RIGHT_HIP
 from capture.tracks import Track, read_track
 
 WORKER = 1
@@ -52,17 +51,8 @@ def _placed(track: Track, zones: Sequence[Zone]) -> tuple[Track, tuple[str | Non
     """The sightings outside exclusion zones, and the zone of each."""
     if not zones:
         return track, (None,) * len(track)
-    from capture.site.zones import FloorPlan
+    from capture.site.zones import ZoneFollower
 
-    plan = FloorPlan(zones)
-    kept = np.zeros(len(track), np.bool_)
-    names: list[str | None] = []
-    zone, excluded = None, plan.has_exclusions
-    for row, hips in enumerate(track.joints[:, [LEFT_HIP, RIGHT_HIP]].mean(axis=1, dtype=float)):
-        # With the hips missing, the worker is taken to be where they last were.
-        if np.isfinite(hips).all():
-            zone, excluded = plan.zone_at(hips, zone, first=not names), plan.excludes(hips)
-        if not excluded:
-            kept[row] = True
-            names.append(zone)
-    return track[kept], tuple(names)
+    follower = ZoneFollower(zones)
+    track = track[np.array([not follower.excludes(joints) for joints in track.joints])]
+    return track, tuple(map(follower.update, track.joints))
