@@ -9,6 +9,13 @@ from numpy.typing import NDArray
 
 LANDMARK_COUNT = 33
 
+Images = NDArray[np.uint8] | Sequence[NDArray[np.uint8]]
+"""One RGB image for all regions, or one for each, as when other people are painted out."""
+
+
+def image_for_each(images: Images, count: int) -> Sequence[NDArray[np.uint8]]:
+    return [images] * count if isinstance(images, np.ndarray) else images
+
 
 @dataclass(frozen=True, slots=True)
 class Region:
@@ -45,7 +52,7 @@ class PoseBackend(Protocol):
     def detect(self, image: NDArray[np.uint8], within: Region | None = None) -> list[Region]:
         """Regions of the people whose heads the detector finds, in all the image or a part."""
 
-    def estimate(self, image: NDArray[np.uint8], regions: Sequence[Region]) -> list[Landmarks]:
+    def estimate(self, images: Images, regions: Sequence[Region]) -> list[Landmarks]:
         """One result for each region, in order; a low `score` means that nobody is there."""
 
     def close(self) -> None: ...

@@ -14,7 +14,7 @@ from capture.errors import InputError
 from capture.pose.detector import Detector
 from capture.pose.graph import without_segmentation
 from capture.pose.landmarker import Landmarker
-from capture.pose.landmarks import Landmarks, Region
+from capture.pose.landmarks import Images, Landmarks, Region, image_for_each
 from capture.pose.network import DAMAGED
 from capture.pose.regions import whole_image
 from capture.pose.weights import Weights
@@ -41,17 +41,18 @@ class LiteRTBackend:
     def detect(self, image: NDArray[np.uint8], within: Region | None = None) -> list[Region]:
         return self._detector.detect(image, within or whole_image(image))
 
-    def estimate(self, image: NDArray[np.uint8], regions: Sequence[Region]) -> list[Landmarks]:
-        def estimate_one(region: Region) -> Landmarks:
+    def estimate(self, images: Images, regions: Sequence[Region]) -> list[Landmarks]:
+        def estimate_one(image: NDArray[np.uint8], region: Region) -> Landmarks:
             landmarker = self._idle.get()
             try:
                 return landmarker.estimate(image, region)
             finally:
                 self._idle.put(landmarker)
 
+        each = image_for_each(images, len(regions))
         if min(len(regions), self._threads) <= 1:
-            return list(map(estimate_one, regions))
-        return list(self._pool.map(estimate_one, regions))
+            return list(map(estimate_one, each, regions))
+        return list(self._pool.map(estimate_one, each, regions))
 
     def close(self) -> None:
         self._pool.shutdown()

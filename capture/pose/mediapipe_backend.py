@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from capture.errors import InputError
 from capture.pose.graph import pack, unpack
-from capture.pose.landmarks import LANDMARK_COUNT, Landmarks, Region
+from capture.pose.landmarks import LANDMARK_COUNT, Images, Landmarks, Region, image_for_each
 from capture.pose.regions import crop, region_around, rotation, to_image, whole_image
 from capture.pose.weights import BUNDLE_MEMBERS, Weights
 
@@ -74,8 +74,8 @@ class MediaPipeBackend:
     def detect(self, image: NDArray[np.uint8], within: Region | None = None) -> list[Region]:
         return [body.next_region for body in self._find(image, within or whole_image(image))]
 
-    def estimate(self, image: NDArray[np.uint8], regions: Sequence[Region]) -> list[Landmarks]:
-        return [self._nearest(image, region) for region in regions]
+    def estimate(self, images: Images, regions: Sequence[Region]) -> list[Landmarks]:
+        return list(map(self._nearest, image_for_each(images, len(regions)), regions))
 
     def close(self) -> None:
         self._landmarker.close()
