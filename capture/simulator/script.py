@@ -24,8 +24,8 @@ WORK_STANCES: dict[Work, tuple[Stance, ...]] = {
 }
 # Where the hands work, from the neck: degrees above the horizontal, and distance.
 WORK_PLACES: dict[Work, tuple[postures.Range, postures.Range]] = {
-    "overhead_work": ((20, 75), (0.36, 0.54)),
-    "tool_work": ((-55, -12), (0.33, 0.5)),
+    "overhead_work": ((18, 80), (0.36, 0.58)),
+    "tool_work": ((-60, -12), (0.33, 0.52)),
     "low_work": ((-80, -15), (0.33, 0.5)),
 }
 LYING_S = 5.0
@@ -124,8 +124,15 @@ class Script:
         if random.random() < 0.8:
             beside = X_AXIS * SIDES[1 - side] * random.uniform(0.03, 0.28)
             pose[HANDS[1 - side]] = spot + beside + random.normal(0, 0.04, 3)
+        if activity == "overhead_work" and random.random() < 0.25:
+            pose[HANDS[1 - side]] = random.uniform((-0.25, -0.5, 0.1), (0.25, -0.15, 0.35))
         pose[rig.ELBOWS_OUT] = random.uniform(0.2, 1.2)
         pose[rig.NOD] -= 0.35 * radians(elevation)
+        if random.random() < 0.3:  # Off to one side, with the trunk following.
+            aside = random.normal(0, 0.13)
+            pose[[HANDS[0].start, HANDS[1].start]] += aside
+            pose[rig.TWIST] += 1.5 * aside
+            pose[rig.ROLL] += random.normal(0, 0.13)
         if activity == "overhead_work":
             pose[rig.PITCH] -= random.uniform(0, 0.12)
         chosen = handwork.TOOLS[tool or str(random.choice(list(handwork.TOOLS)))]
@@ -169,6 +176,9 @@ class Script:
 
     def _reach(self, activity: str, load: Load, height_m: float, lying: postures.Range) -> None:
         pose, place = postures.reaching(height_m / self.body.scale, self._random)
+        aside = self._random.normal(0, 0.1)
+        place[0] += aside
+        pose[rig.TWIST] += 2 * aside
         for side, hand in load.hands.items():
             pose[HANDS[side]] = place + X_AXIS * np.clip(hand[0], -0.3, 0.3)
         self._hold(activity, pose)
