@@ -10,10 +10,13 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+SIMULATED_CAMERA = "Workface simulated camera"
+"""The device name that marks a recording as simulated."""
+
 
 @dataclass(frozen=True, slots=True)
 class Intrinsics:
-    """A pinhole camera, in pixels."""
+    """A pinhole camera, in pixels. Sources undo any lens distortion that a stream declares."""
 
     width: int
     height: int
@@ -44,7 +47,10 @@ class Frame:
     color: NDArray[np.uint8]
     """`[H, W, 3]`, RGB."""
     depth: NDArray[np.uint16] | None
-    """As the depth camera sees it, not aligned to colour. Zero means missing."""
+    """As the depth camera sees it, not aligned to colour. Zero means missing.
+
+    It is None while a depth stream pauses. Frames may share one array, so never write to it.
+    """
     calibration: Calibration
     up: NDArray[np.float64] | None = None
     """The unit vector against gravity in camera coordinates, where there is an IMU."""
@@ -59,6 +65,8 @@ class SourceInfo:
     started_at: float | None = None
     """Unix time of the first frame by the source's own clock, if it has one."""
     duration_s: float | None = None
+    fps: float | None = None
+    """The nominal rate of colour frames. Never derive a time from it."""
     simulated: bool = False
     notes: tuple[str, ...] = ()
     """What the operator should know, such as why a slower mode was chosen."""

@@ -1,0 +1,37 @@
+"""Picks the reader for a source. Each is imported on use, so none needs the others' libraries."""
+
+from pathlib import Path
+
+from capture.frames import FrameSource
+from capture.settings import CameraSettings
+from capture.sources.address import device_id, kind_of
+from capture.sources.file_checks import check_recording
+
+
+def open_source(camera: CameraSettings) -> FrameSource:
+    """Opens a source and waits for its first frame. Recordings play as fast as they are read.
+
+    Raises `InputError`, which is a `SourceLost` if trying again later may help.
+    """
+    kind = kind_of(camera.source)
+    if kind == "realsense":
+        from capture.sources.realsense_camera import open_camera
+
+        return open_camera(device_id(camera.source), camera.stream)
+    if kind == "demo":
+        from capture.simulator.demo import DemoSource
+
+        return DemoSource()
+    if kind != "file":
+        from capture.sources.video import LiveVideo
+
+        return LiveVideo(camera.source, camera.stream)
+    path = Path(camera.source).expanduser()
+    container = check_recording(path)
+    if container == "video":
+        from capture.sources.video import VideoFile
+
+        return VideoFile(path)
+    from capture.sources.realsense_recording import RealSenseRecording
+
+    return RealSenseRecording(path, container)

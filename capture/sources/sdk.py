@@ -1,0 +1,30 @@
+"""The RealSense SDK, or one message that says how to get it."""
+
+from typing import Any
+
+from capture.errors import InputError
+
+try:
+    import pyrealsense2 as rs
+except ImportError as error:
+    if "libusb" in str(error):
+        raise InputError(
+            "The RealSense SDK needs the system's libusb. "
+            "Install it, on Debian or Ubuntu with: sudo apt install libusb-1.0-0"
+        ) from None
+    raise InputError(
+        f"RealSense cameras and recordings need pyrealsense2, which did not load ({error}). "
+        "It runs on Linux: on x86_64, and on aarch64 with Python 3.12."
+    ) from None
+
+__all__ = ["describe", "new_context", "rs"]
+
+
+def new_context(*, network_discovery: bool = False) -> Any:
+    return rs.context({"dds": {"enabled": network_discovery}})
+
+
+def describe(device: Any, field: str) -> str:
+    """One of `rs.camera_info`, or nothing if the device does not tell."""
+    key = getattr(rs.camera_info, field)
+    return str(device.get_info(key)) if device.supports(key) else ""

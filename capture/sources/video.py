@@ -1,0 +1,199 @@
+"""Colour without depth, through OpenCV: video files, webcams and RTSP streams."""
+
+import atexit
+import math
+import os
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import cv2
+from numpy.typing import NDArray
+
+from capture.errors import InputError
+from capture.frames import Calibration, Frame, Intrinsics, SourceInfo
+from capture.settings import StreamSettings
+from capture.sources.address import device_id, kind_of, redact
+from capture.sources.file_checks import damaged
+from capture.sources.pairing import Pairing, Stalled
+from capture.sources.stream import FIRST_FRAME_S, FROZEN_S, STOP_S, FrameClock, Sample, SourceLost
+
+_ASSUMED_VIEW_DEG = 69.0
+"""Across the longer side. Video declares no lens; this is a D435's, and typical of webcams."""
+_BAD_PACKETS_IN_A_ROW = 300
+_TEXT_CODECS = (b"ansi", b"bint", b"xbin")
+
+
+def _open_capture(target: str | int, backend: int, *parameters: int) -> cv2.VideoCapture:
+    # Both libraries write straight to standard error, and their lines quote passwords.
+    os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    return cv2.VideoCapture(target, backend, parameters)
+
+
+def _nominal_fps(capture: cv2.VideoCapture) -> float:
+    fps = capture.get(cv2.CAP_PROP_FPS)
+    return fps if 0 < fps <= 1000 else 30.0
+
+
+def _read(capture: cv2.VideoCapture) -> Sample | None:
+    ok, image = capture.read()
+    if not ok:
+        return None
+    cv2.cvtColor(image, cv2.COLOR_BGR2RGB, dst=image)
+    return Sample(image, capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
+
+
+def _assumed_calibration(image: NDArray[Any]) -> Calibration:
+    height, width = image.shape[:2]
+    focal = max(width, height) / 2 / math.tan(math.radians(_ASSUMED_VIEW_DEG / 2))
+    lens = Intrinsics(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2)
+    return Calibration(lens, None)
+
+
+class VideoFile:
+    dropped = 0
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        # As a file: address, so that FFmpeg takes no part of the name for a protocol.
+        self._capture = _open_capture(f"file:{path.absolute()}", cv2.CAP_FFMPEG)
+        codec = (int(self._capture.get(cv2.CAP_PROP_FOURCC)) % 2**32).to_bytes(4, "little")
+        # FFmpeg would also play a photograph, or a text file as a scrolling terminal.
+        self._ahead = [] if codec in _TEXT_CODECS else [self._next(), self._next()]
+        if not self._ahead or None in self._ahead:
+            self.close()
+            raise InputError(
+                f"{path} is not a video that can be played: it is damaged, unfinished or another "
+                "kind of file. Name a .bag, a .db3 or a video such as an H.264 .mp4."
+            )
+        fps = _nominal_fps(self._capture)
+        count = self._capture.get(cv2.CAP_PROP_FRAME_COUNT)
+        duration_s = count / fps if count > 0 else None
+        self._clock = FrameClock(fps, live=False, duration_s=duration_s)
+        self.info = SourceInfo(live=False, has_depth=False, duration_s=duration_s, fps=fps)
+
+    def _next(self) -> Sample | None:
+        """A damaged packet looks like the end, but frames follow it."""
+        attempts = (_read(self._capture) for _ in range(_BAD_PACKETS_IN_A_ROW))
+        return next(filter(None, attempts), None)
+
+    def __iter__(self) -> Iterator[Frame]:
+        t = 0.0
+        while sample := self._ahead.pop(0) if self._ahead else self._next():
+            t = self._clock.time_of(sample)
+            calibration = _assumed_calibration(sample.data)
+            yield Frame(t, sample.data, None, calibration, arrived=time.monotonic())
+        # Loosely, because some containers give only the length of the sound.
+        promised = self.info.duration_s or 0
+        if self._capture.isOpened() and t < 0.9 * promised - 2:
+            fault = f"is damaged: only {t:.0f} of its {promised:.0f} seconds could be played"
+            raise damaged(self._path, "video", fault)
+
+    def close(self) -> None:
+        self._capture.release()
+
+
+class LiveVideo:
+    """A thread drains the driver, so that the reader always gets the newest frame."""
+
+    def __init__(self, source: str, mode: StreamSettings) -> None:
+        self._name = redact(source)
+        capture = _open_webcam(source, mode) if kind_of(source) == "webcam" else _open_rtsp(source)
+        fps = _nominal_fps(capture)
+        self._pairing = Pairing({"color": fps}, live=True)
+        self._clock = FrameClock(fps, live=True)
+        self._closed = False
+        self._thread = threading.Thread(target=self._drain, args=[capture], daemon=True)
+        self._thread.start()
+        atexit.register(self.close)
+        try:
+            self._first = self._next()
+        except BaseException:
+            self.close()
+            raise
+        started_at = self._first.unix_time if self._first else None
+        self.info = SourceInfo(live=True, has_depth=False, started_at=started_at, fps=fps)
+
+    def _drain(self, capture: cv2.VideoCapture) -> None:
+        try:
+            failures = 0
+            while not self._closed and failures < _BAD_PACKETS_IN_A_ROW:
+                read = _read(capture)
+                failures = 0 if read else failures + 1
+                if read:
+                    now = time.monotonic()
+                    self._pairing.put("color", Sample(read.data, read.stamp, now, time.time(), now))
+        finally:
+            self._pairing.end()
+            capture.release()
+
+    def _next(self) -> Sample | None:
+        try:
+            match = self._pairing.take()
+        except Stalled:
+            match = None
+        if match is None and not self._closed:
+            raise SourceLost(f"{self._name} has stopped sending. Check its power and its cable.")
+        return match["color"] if match else None
+
+    @property
+    def dropped(self) -> int:
+        return self._pairing.dropped
+
+    def __iter__(self) -> Iterator[Frame]:
+        sample, self._first = self._first or self._next(), None
+        while sample and not self._closed:
+            t, calibration = self._clock.time_of(sample), _assumed_calibration(sample.data)
+            yield Frame(t, sample.data, None, calibration, arrived=sample.arrived)
+            sample = self._next()
+
+    def close(self) -> None:
+        self._closed = True
+        atexit.unregister(self.close)
+        self._pairing.end()
+        self._thread.join(STOP_S)
+
+
+def _open_webcam(source: str, mode: StreamSettings) -> cv2.VideoCapture:
+    number = device_id(source) or "0"
+    if source.startswith("/dev/"):
+        capture = _open_capture(source, cv2.CAP_V4L2)
+    elif number.isdecimal() and int(number) < 100:
+        capture = _open_capture(int(number), cv2.CAP_ANY)
+    else:
+        raise InputError(f"{source} names no webcam. Use webcam or a number, as in webcam:1.")
+    if not capture.isOpened():
+        raise SourceLost(
+            f"{source} cannot be opened. Check that it is plugged in, that no other program "
+            "uses it, and that this user is in the group video."
+        )
+    # The driver takes the nearest mode that it has.
+    capture.set(cv2.CAP_PROP_FRAME_WIDTH, mode.width)
+    capture.set(cv2.CAP_PROP_FRAME_HEIGHT, mode.height)
+    capture.set(cv2.CAP_PROP_FPS, mode.fps)
+    return capture
+
+
+def _open_rtsp(address: str) -> cv2.VideoCapture:
+    scheme, _, rest = address.strip().partition("://")
+    if scheme.lower() not in ("rtsp", "rtsps"):
+        raise InputError(
+            f"{redact(address)} is not an rtsp:// address. "
+            "Name the camera's RTSP stream, or download the file first."
+        )
+    capture = _open_capture(
+        f"{scheme.lower()}://{rest}",
+        cv2.CAP_FFMPEG,
+        *(cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, round(FIRST_FRAME_S * 1000)),
+        *(cv2.CAP_PROP_READ_TIMEOUT_MSEC, round(FROZEN_S * 1000)),
+        *(cv2.CAP_PROP_N_THREADS, 1),  # each further thread delays the picture by a frame
+    )
+    if not capture.isOpened():
+        raise SourceLost(
+            f"{redact(address)} gave no video. Check the address, the stream's path, "
+            "and the user and password, with any # / ? or % in them percent-encoded."
+        )
+    return capture
