@@ -1,0 +1,1 @@
+"""Many boxes and one hub, joined by NATS JetStream."""
