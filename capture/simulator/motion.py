@@ -32,9 +32,9 @@ class Motion:
         """The last sample at or before `t`."""
         return max(int(np.searchsorted(self.t, t + 1e-9)) - 1, 0)
 
-    def joints_at(self, t: float) -> Array:
-        before = min(self.index(t), len(self.t) - 2)
-        share = (t - self.t[before]) / (self.t[before + 1] - self.t[before])
+    def joints_at(self, t: float | Array) -> Array:
+        before = np.clip(np.searchsorted(self.t, t) - 1, 0, len(self.t) - 2)
+        share = ((t - self.t[before]) / (self.t[before + 1] - self.t[before]))[..., None, None]
         return np.asarray(self.joints[before] * (1 - share) + self.joints[before + 1] * share)
 
     def delayed(self, seconds: float) -> "Motion":

@@ -73,7 +73,7 @@ def resting(name: Stance, random: Generator, legs: Array | None = None) -> Array
     elif name == "sit" and random.random() < 0.2:
         _rest(pose, "folded", (0, 1), random)
     else:  # On a bench when leaning, otherwise on the thighs or knees.
-        low, high = ((0.15, 0, 0.3), (0.35, 0.1, 0.45))
+        low, high = ((0.15, 0.0, 0.3), (0.35, 0.1, 0.45))
         if name != "lean":
             low, high = ((0.04, 0.05, 0.12), (0.2, 0.14, 0.42))
         place = random.uniform(low, high)

@@ -84,6 +84,7 @@ class Script:
         step = np.gradient(line, axis=0)
         before = self._paths[-1][-1, 2]
         heading = np.unwrap(np.r_[before, np.arctan2(step[:, 0], step[:, 1])])[1:]
+        heading = rig.smoothed(heading[:, None], 0.8)[:, 0]
         t = np.arange(len(line)) / RATE_HZ
         heading += (before - heading[0]) * (1 - rig.ease(t / min(0.9, t[-1])))
         if facing_deg is not None:
@@ -204,7 +205,8 @@ class Script:
         if stance not in ("stand", "lean", "stoop") or self._random.random() < 0.5:
             return None
         steps = handwork.hops(count, 3, (3, 10), self._random) * (0.07, 0.07, 0.16)
-        return np.asarray(self._paths[-1][-1] + steps - steps[0])
+        from_an_end_s = np.minimum(np.arange(count), np.arange(count)[::-1])[:, None] / RATE_HZ
+        return np.asarray(self._paths[-1][-1] + steps * rig.ease(from_an_end_s / 1.5))
 
     def _effort(self, pose: Array, legs_only: bool = False) -> float:
         """Roughly how far, in metres, the body is from `pose`."""
@@ -227,7 +229,12 @@ class Script:
         count = len(poses)
         blend = min((blend_s or self._blend_s(poses[0])) * RATE_HZ, count)
         share = rig.ease(np.arange(1, count + 1) / blend)[:, None]
-        self._poses.append(poses * share + self._poses[-1][-1] * (1 - share))
+        last = self._poses[-1][-1]
+        blended = poses * share + last * (1 - share)
+        for hand in HANDS:  # A hand rises and falls in an arc, not through the shoulder.
+            rise = abs(poses[0, hand][1] - last[hand][1])
+            blended[:, hand][:, 2:] += rise * share * (1 - share)
+        self._poses.append(blended)
         self._paths.append(np.tile(self._paths[-1][-1], (count, 1)) if path is None else path)
         self._activities += [activity] * count
         self._loads += [self.load] * count
