@@ -1,13 +1,26 @@
 """The shapes that the stream, the REST routes, the store and `analyze` share."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, PlainSerializer, WithJsonSchema
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, TypeAdapter, WithJsonSchema
 
 
 def format_time(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+_UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+
+
+def to_ms(moment: datetime) -> int:
+    """Unix milliseconds, cut as `format_time` cuts them."""
+    return (moment - _UNIX_EPOCH) // _MILLISECOND
+
+
+def from_ms(unix_ms: int) -> datetime:
+    return _UNIX_EPOCH + unix_ms * _MILLISECOND
 
 
 Timestamp = Annotated[
@@ -18,7 +31,7 @@ Timestamp = Annotated[
 
 
 class Body(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
 
 class Segment(Body):
@@ -36,6 +49,11 @@ class Segment(Body):
     confidence: float
     zone: str | None = None
     goal: str | None = None
+
+
+def segment_id(source: str, worker: int, start_s: float) -> str:
+    """The same on every run over a recording, so that a store can drop repeats."""
+    return f"{source}:{worker}:{round(start_s * 1000)}"
 
 
 class Gap(Body):
@@ -105,3 +123,131 @@ class Current(Body):
 
 
 Stored = Segment | Gap | Goal | Deviation
+
+
+class Hello(Body):
+    """Lets a client tell a new store, or events that have expired, from a quiet site."""
+
+    store_id: str
+    oldest_seq: int | None
+    """The first event still held; null if none is."""
+    newest_seq: int
+    """The last event ever stored; zero in a new store."""
+
+
+class Pose(Body):
+    """A worker's latest skeleton, in the site frame where there is depth."""
+
+    source: str
+    worker: int
+    time: Timestamp | None
+    time_s: float
+    joints: list[tuple[float, float, float] | None]
+    """Head, then left and right shoulder, elbow, wrist, hip, knee and ankle. Null if missing."""
+    confidence: list[float]
+    zone: str | None = None
+
+
+SourceState = Literal["starting", "running", "stalled", "finished", "failed"]
+
+
+class SourceStatus(Body):
+    name: str
+    state: SourceState
+    live: bool
+    simulated: bool = False
+    has_depth: bool | None = None
+    time: Timestamp | None = None
+    """When the latest frame was taken."""
+    time_s: float | None = None
+    duration_s: float | None = None
+    workers: tuple[int, ...] = ()
+    """Who is in view."""
+    frames: int = 0
+    dropped: int = 0
+    frame_rate_hz: float = 0.0
+    pose_rate_hz: float = 0.0
+    restarts: int = 0
+    notes: tuple[str, ...] = ()
+    error: str | None = None
+
+
+class Status(Body):
+    sources: tuple[SourceStatus, ...]
+    store_error: str | None = None
+    """Why events cannot be stored, and so are not being published."""
+
+
+class SegmentEvent(Body):
+    type: Literal["segment"] = "segment"
+    seq: int
+    segment: Segment
+
+    @property
+    def body(self) -> Segment:
+        return self.segment
+
+
+class GapEvent(Body):
+    type: Literal["gap"] = "gap"
+    seq: int
+    gap: Gap
+
+    @property
+    def body(self) -> Gap:
+        return self.gap
+
+
+class GoalEvent(Body):
+    type: Literal["goal"] = "goal"
+    seq: int
+    goal: Goal
+
+    @property
+    def body(self) -> Goal:
+        return self.goal
+
+
+class DeviationEvent(Body):
+    type: Literal["deviation"] = "deviation"
+    seq: int
+    deviation: Deviation
+
+    @property
+    def body(self) -> Deviation:
+        return self.deviation
+
+
+class HelloEvent(Body):
+    type: Literal["hello"] = "hello"
+    hello: Hello
+
+
+class CurrentEvent(Body):
+    type: Literal["current"] = "current"
+    current: Current
+
+
+class StatusEvent(Body):
+    type: Literal["status"] = "status"
+    status: Status
+
+
+class PoseEvent(Body):
+    type: Literal["pose"] = "pose"
+    pose: Pose
+
+
+StoredEvent = SegmentEvent | GapEvent | GoalEvent | DeviationEvent
+StreamEvent = StoredEvent | HelloEvent | CurrentEvent | StatusEvent | PoseEvent
+
+STORED_EVENT: TypeAdapter[StoredEvent] = TypeAdapter(
+    Annotated[StoredEvent, Field(discriminator="type")], config=ConfigDict(defer_build=True)
+)
+
+
+def event_json(body: Stored | Hello | Current | Status | Pose, seq: int | None = None) -> str:
+    """A body as the stream sends it: under its type's name, and numbered if it is stored."""
+    name = type(body).__name__.lower()
+    number = "" if seq is None else f'"seq":{seq},'
+    return f'{{"type":"{name}",{number}"{name}":{body.model_dump_json()}}}'

@@ -1,0 +1,48 @@
+"""What routes ask for: the running service, a role, a selection of segments."""
+
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import Depends, HTTPException, Query
+from fastapi.requests import HTTPConnection
+
+from capture.errors import InputError
+from service.events import to_ms
+from service.store import SegmentFilter
+from service.store.pages import LARGEST_INTEGER
+from service.supervision.service import Service
+
+
+async def _running(connection: HTTPConnection) -> Service:
+    service: Service = connection.app.state.service
+    return service
+
+
+async def _require_admin(connection: HTTPConnection) -> None:
+    if connection.state.role != "admin":
+        raise HTTPException(403, "This needs the admin token.")
+
+
+Running = Annotated[Service, Depends(_running)]
+ADMIN = Depends(_require_admin)
+
+
+_TIME = "ISO 8601. With no offset it is by the site's clock."
+
+
+async def _selection(
+    service: Running,
+    start: Annotated[datetime | None, Query(alias="from", description=_TIME)] = None,
+    end: Annotated[datetime | None, Query(alias="to", description=_TIME)] = None,
+    source: str | None = None,
+    worker: Annotated[int | None, Query(ge=0, le=LARGEST_INTEGER)] = None,
+    activity: str | None = None,
+    zone: str | None = None,
+) -> SegmentFilter:
+    from_ms, to_ms = (to_ms(service.site.localize(t)) if t else None for t in (start, end))
+    if from_ms is not None and to_ms is not None and from_ms > to_ms:
+        raise InputError("`from` is later than `to`; swap them.")
+    return SegmentFilter(source, worker, activity, zone, from_ms, to_ms)
+
+
+Selection = Annotated[SegmentFilter, Depends(_selection)]

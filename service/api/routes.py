@@ -1,0 +1,120 @@
+"""The REST routes over the store and the running sources."""
+
+from itertools import chain, islice
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Header, HTTPException, Query, Response
+from fastapi.responses import StreamingResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from service.api.dependencies import ADMIN, Running, Selection
+from service.events import Body, Current, Segment, Status
+from service.reports.spreadsheet import BYTE_ORDER_MARK, event_csv
+from service.store.pages import LARGEST_INTEGER
+
+router = APIRouter()
+DEFAULT_PAGE, LARGEST_PAGE = 500, 1000
+
+
+class SegmentPage(Body):
+    items: list[Segment]
+    next: int | None
+    """Pass it as `after` for the next page. Null on the last."""
+
+
+class Workers(Body):
+    items: list[Current]
+
+
+class ModelDescription(Body):
+    activities: list[str]
+    categories: dict[str, str]
+    """Each activity's category, outside any zone that has its own."""
+    metadata: dict[str, Any]
+
+
+class Health(Body):
+    healthy: bool
+
+
+@router.get(
+    "/api/v1/segments",
+    response_model=SegmentPage,
+    responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}},
+)
+def segments(
+    service: Running,
+    selection: Selection,
+    after: Annotated[int, Query(ge=0, le=LARGEST_INTEGER, description="A `seq`.")] = 0,
+    limit: Annotated[int | None, Query(ge=1, le=LARGEST_PAGE)] = None,
+    format: Literal["json", "csv"] | None = None,
+    accept: Annotated[str, Header(include_in_schema=False)] = "",
+) -> Response:
+    """Final segments that overlap the period, in the order in which they were published.
+
+    JSON comes in pages, of 500 by default. CSV holds the whole selection unless `limit` is given.
+    """
+    if format == "csv" or (format is None and accept.startswith("text/csv")):
+        rows = event_csv(islice(service.store.all_segments(selection, after), limit))
+        return StreamingResponse(
+            chain([BYTE_ORDER_MARK], rows),
+            media_type="text/csv",
+            headers={"Content-Disposition": 'attachment; filename="segments.csv"'},
+        )
+    limit = limit or DEFAULT_PAGE
+    found = service.store.segments(selection, after, limit + 1)
+    page = SegmentPage(
+        items=[segment for _, segment in found[:limit]],
+        next=found[limit - 1][0] if len(found) > limit else None,
+    )
+    return Response(page.model_dump_json(), media_type="application/json")
+
+
+@router.get("/api/v1/workers")
+async def workers(service: Running) -> Workers:
+    """Who is in view, and what each seems to be doing."""
+    return Workers(items=service.workers())
+
+
+@router.get("/api/v1/model")
+async def model(service: Running) -> ModelDescription:
+    """The model in use."""
+    in_use = service.model
+    return ModelDescription(
+        activities=list(in_use.activities),
+        categories={name: service.site.categorize(name) for name in in_use.activities},
+        metadata=in_use.metadata.model_dump(mode="json"),
+    )
+
+
+@router.get("/api/v1/status")
+async def status(service: Running) -> Status:
+    """Each source's state and rates."""
+    return service.status()
+
+
+@router.get(
+    "/api/v1/preview",
+    dependencies=[ADMIN],
+    response_class=Response,
+    responses={200: {"content": {"image/jpeg": {}}}, 404: {"description": "No picture"}},
+)
+def preview(service: Running, source: str) -> Response:
+    """One picture for setting the camera up, with excluded people masked. It is never stored."""
+    if (jpeg := service.preview(source)) is None:
+        raise HTTPException(404, "No running camera of that name has a picture.")
+    return Response(jpeg, media_type="image/jpeg")
+
+
+@router.get("/healthz", responses={503: {"model": Health}})
+async def healthz(service: Running, response: Response) -> Health:
+    """Fails when frames have stopped or events cannot be stored. It needs no token."""
+    healthy = service.is_healthy()
+    response.status_code = 200 if healthy else 503
+    return Health(healthy=healthy)
+
+
+@router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+def metrics(service: Running) -> Response:
+    """For Prometheus."""
+    return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)

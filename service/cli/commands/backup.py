@@ -1,0 +1,21 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from service.cli.store_options import DataDir, SiteFile
+
+
+def backup(
+    output: Annotated[Path, Option("--output", "-o", help="A new folder for the copy.")],
+    data_dir: DataDir = None,
+    config: SiteFile = None,
+) -> None:
+    """Copy the data folder, even while the service runs. The copy works as a --data-dir."""
+    from service.config import load_site
+    from service.store import Store
+    from service.store.keeping import back_up
+
+    with Store(data_dir or load_site(config).data_dir, exclusive=False) as store:
+        back_up(store, output)
+    print(output)

@@ -1,0 +1,35 @@
+from typing import Annotated
+
+from typer import Option, confirm
+
+from service.cli.store_options import DataDir, SiteFile
+
+_TIME = "such as 2027-01-04 or 2027-01-04T08:30; with no offset, by the site's clock."
+
+
+def erase(
+    start: Annotated[str, Option("--from", help=f"The period's start, {_TIME}")],
+    end: Annotated[str, Option("--to", help="Its end, which is not included.")],
+    yes: Annotated[bool, Option("--yes", help="Do not ask first.")] = False,
+    data_dir: DataDir = None,
+    config: SiteFile = None,
+) -> None:
+    """Delete for good every event and position of a period, even while the service runs."""
+    from datetime import datetime
+
+    from capture.errors import InputError
+    from service.config import load_site, with_saved_site
+    from service.store import Store, erasure
+
+    site = load_site(config)
+    folder = data_dir or site.data_dir
+    site = with_saved_site(site, folder)
+    try:
+        first, last = (site.localize(datetime.fromisoformat(text)) for text in (start, end))
+    except ValueError:
+        raise InputError(f"--from and --to take a time {_TIME}") from None
+    period = erasure.checked_period(first, last)
+    with Store(folder, exclusive=False) as store:
+        if not yes:
+            confirm(f"Erase from {first} to {last} in {store.path}?", abort=True, err=True)
+        print(f"Erased {erasure.erase(store, *period)} events.")

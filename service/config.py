@@ -1,0 +1,353 @@
+"""The site file: what differs from one site to the next."""
+
+import datetime
+import difflib
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+from zoneinfo import ZoneInfo
+
+import platformdirs
+from pydantic import AfterValidator, Field, ValidationError, field_validator, model_validator
+from pydantic_core import ErrorDetails
+from pydantic_settings import (
+    BaseSettings,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
+
+from capture.errors import InputError
+from capture.settings import CameraSettings, PoseSettings, Settings
+from capture.sources import is_live, source_name
+from capture.sources.address import kind_of
+from service.fleet.settings import FleetSettings
+from service.goals.settings import WrittenGoals, check_names
+
+Category = Literal[
+    "direct_work",
+    "preparatory_work",
+    "tools_equipment",
+    "material_handling",
+    "travel",
+    "waiting",
+    "personal",
+    "unclassified",
+]
+CATEGORIES: tuple[Category, ...] = get_args(Category)
+DEFAULT_CATEGORIES: dict[str, Category] = {
+    "overhead_work": "direct_work",
+    "low_work": "direct_work",
+    "tool_work": "direct_work",
+    "pick_up": "material_handling",
+    "put_down": "material_handling",
+    "carry": "material_handling",
+    "walk": "travel",
+    "idle": "waiting",
+}
+Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
+DAYS: tuple[Day, ...] = get_args(Day)
+LARGEST_SITE_FILE = 1 << 20
+SAVED_SITE = "site.toml"
+"""In the data folder: where the dashboard saves a site that has no file of its own."""
+
+
+def _check_origin(origin: str) -> str:
+    scheme, _, host = origin.lower().removesuffix("/").partition("://")
+    if scheme not in ("http", "https") or not host or set(host) & set("/*@ "):
+        raise ValueError("write a scheme and a host with no path, such as https://board.example")
+    # Browsers leave out the scheme's own port.
+    return f"{scheme}://{host.removesuffix(':443' if scheme == 'https' else ':80')}"
+
+
+def _check_host_name(name: str) -> str:
+    if not name or set(name) & set("/*@: "):
+        raise ValueError("write a bare name with no scheme or port, such as workface.example")
+    return name.lower()
+
+
+class Shift(Settings):
+    """Working hours by the site's clock. One that ends before it starts runs through midnight."""
+
+    start: datetime.time
+    end: datetime.time
+    days: tuple[Day, ...] = Field(default=DAYS, min_length=1)
+    """The days on which it starts."""
+
+    @field_validator("start", "end", mode="before")
+    @classmethod
+    def _is_a_clock_time(cls, written: object) -> object:
+        if not re.fullmatch(r"([01]?\d|2[0-3]):[0-5]\d(:00)?|24:00", str(written)):
+            raise ValueError('write a time of day in quotes, such as "07:00"')
+        hour, minute, *_ = map(int, str(written).split(":"))
+        return datetime.time(hour % 24, minute)
+
+
+class ServerSettings(Settings):
+    host: str = Field(default="127.0.0.1", min_length=1)
+    port: int = Field(default=8000, ge=0, le=65535)
+    allowed_origins: tuple[Annotated[str, AfterValidator(_check_origin)], ...] = ()
+    """Other sites whose pages may read the API."""
+    allowed_hosts: tuple[Annotated[str, AfterValidator(_check_host_name)], ...] = ()
+    """Other names by which the box is reached, as through a proxy. Any makes tokens required."""
+    tls: bool | None = None
+    """By default, on when bound beyond loopback or given a certificate."""
+    certificate: Path | None = None
+    private_key: Path | None = None
+    """Needed unless the certificate's file holds it too."""
+    max_subscribers: int = Field(default=1000, ge=1, le=100_000)
+
+    @model_validator(mode="after")
+    def _key_has_its_certificate(self) -> Self:
+        if self.private_key and not self.certificate:
+            raise ValueError("a private_key needs its certificate")
+        return self
+
+
+class StoreSettings(Settings):
+    data_dir: Path | None = None
+    retention_days: float | None = Field(default=None, gt=0, le=36_500)
+    """Events and positions older than this are deleted. By default nothing is."""
+
+    @field_validator("retention_days", mode="before")
+    @classmethod
+    def _is_not_a_switch(cls, written: object) -> object:
+        if isinstance(written, bool):  # `true` would count as one day
+            raise ValueError("should be a number of days")
+        return written
+
+
+class LogSettings(Settings):
+    level: Literal["debug", "info", "warning", "error"] = "info"
+    format: Literal["text", "json"] | None = None
+    """By default, text on a terminal and JSON lines elsewhere."""
+
+
+class Site(BaseSettings):
+    model_config = SettingsConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        env_prefix="WORKFACE_",
+        env_nested_delimiter="__",
+        env_ignore_empty=True,
+    )
+
+    time_zone: ZoneInfo = ZoneInfo("UTC")
+    crew_size: int | None = Field(default=None, ge=1, le=10_000)
+    shifts: tuple[Shift, ...] = ()
+    model: Path | None = None
+    max_delay_s: float = Field(default=2.0, ge=1, le=60)
+    """How long after its end a segment may stay provisional. Longer is slightly more accurate."""
+    categories: dict[str, Category] = {}
+    """Adds to or overrides `DEFAULT_CATEGORIES`."""
+    zone_categories: dict[str, dict[str, Category]] = {}
+    cameras: tuple[CameraSettings, ...] = Field(default=(), max_length=16)
+    goals: WrittenGoals = ()
+    pose: PoseSettings = Field(default_factory=PoseSettings)
+    server: ServerSettings = Field(default_factory=ServerSettings)
+    store: StoreSettings = Field(default_factory=StoreSettings)
+    log: LogSettings = LogSettings()
+    fleet: FleetSettings = Field(default_factory=FleetSettings)
+
+    _path: Path | None = None
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+    @field_validator("time_zone", mode="before")
+    @classmethod
+    def _is_a_time_zone(cls, written: object) -> ZoneInfo:
+        try:
+            return ZoneInfo(str(written))
+        except (KeyError, ValueError, OSError):
+            raise ValueError(
+                'should be a name from the tz database, such as "Asia/Tokyo"'
+            ) from None
+
+    @model_validator(mode="after")
+    def _names_agree(self) -> Self:
+        names = [source_name(camera) for camera in self.cameras]
+        for name in names:
+            if names.count(name) > 1:
+                raise ValueError(f"cameras: two are called {name!r}; give each its own `name`")
+        zones = {zone.name for camera in self.cameras for zone in camera.zones}
+        for zone in self.zone_categories.keys() - zones:
+            raise ValueError(f"zone_categories.{zone}: no camera has a zone of that name")
+        for mapping in (self.categories, *self.zone_categories.values()):
+            if mapping.get("unknown", "unclassified") != "unclassified":
+                raise ValueError("categories: `unknown` is always unclassified; remove that line")
+        stations = {station.name for camera in self.cameras for station in camera.stations}
+        check_names(self.goals, zones=zones, stations=stations)
+        return self
+
+    @property
+    def path(self) -> Path | None:
+        """The file that this was read from."""
+        return self._path
+
+    @property
+    def data_dir(self) -> Path:
+        return self.store.data_dir or platformdirs.user_data_path("workface")
+
+    def localize(self, moment: datetime.datetime) -> datetime.datetime:
+        """A time with no offset is by the site's clock."""
+        return moment if moment.tzinfo else moment.replace(tzinfo=self.time_zone)
+
+    def categorize(self, activity: str, zone: str | None = None) -> str:
+        in_zone = self.zone_categories.get(zone, {}) if zone else {}
+        return (
+            in_zone.get(activity)
+            or self.categories.get(activity)
+            or DEFAULT_CATEGORIES.get(activity, "unclassified")
+        )
+
+    def camera_for(self, source: str) -> CameraSettings:
+        """The settings for a source named on the command line, which may be a camera's name."""
+        for camera in self.cameras:
+            if source in (camera.source, camera.name):
+                return camera
+        given = CameraSettings(source=source)
+        if behind := self.camera_behind(given):
+            keeps_name = is_live(given) or source_name(given) == source_name(behind)
+            return behind.model_copy(
+                update={"source": source, "name": source_name(behind) if keeps_name else None}
+            )
+        if any(zone.exclude for camera in self.cameras for zone in camera.zones):
+            raise InputError(
+                f"It is unclear which camera's exclusion zones apply to {source_name(given)}. Name "
+                f"the file after one of {', '.join(map(source_name, self.cameras))}, or use a site "
+                "file with one camera."
+            )
+        return given
+
+    def camera_behind(self, given: CameraSettings) -> CameraSettings | None:
+        """The camera whose zones apply to a source: the one of its name, or else the only one."""
+        alike = [camera for camera in self.cameras if source_name(camera) == source_name(given)]
+        candidates = alike or self.cameras
+        return candidates[0] if len(candidates) == 1 else None
+
+
+def load_site(path: Path | str | None = None) -> Site:
+    """Reads a site file, or gives the defaults. The environment overrides either."""
+    if path is None:
+        return build_site({}, None)
+    path = Path(path)
+    try:
+        written = tomllib.loads(read_site_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
+    return build_site(written, path)
+
+
+def with_saved_site(site: Site, data_dir: Path) -> Site:
+    """What the dashboard saved in a data folder applies, unless the site has a file of its own."""
+    saved = data_dir / SAVED_SITE
+    return load_site(saved) if site.path is None and saved.exists() else site
+
+
+def read_site_text(path: Path) -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(LARGEST_SITE_FILE + 1)
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save the site file as UTF-8.") from None
+    except OSError as error:
+        raise InputError(f"The site file {path} cannot be read: {error.strerror}.") from None
+    if len(text) > LARGEST_SITE_FILE:
+        raise InputError(f"{path} is over 1 MB, which is too large for a site file.")
+    return text
+
+
+def build_site(written: Mapping[str, Any], path: Path | None) -> Site:
+    where = path or "Settings"
+    # BaseSettings would take these for its own options.
+    for key in written.keys() - Site.model_fields.keys():
+        raise InputError(f"{where}: {_unknown_key((key,))}")
+    try:
+        site = Site(**written)
+    except ValidationError as error:
+        # One only, since others follow from it: a misspelt key is also a missing one.
+        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        variable = f"WORKFACE_{'__'.join(map(str, first['loc']))}".upper()
+        where = variable if variable in os.environ else where
+        raise InputError(f"{where}: {_describe(first)}") from None
+    except SettingsError as error:
+        raise InputError(f"A WORKFACE_ variable must hold JSON: {error}.") from None
+    if path is not None:
+        site = _with_paths_from(site, path.absolute().parent)
+        site._path = path
+    return site
+
+
+def _with_paths_from(site: Site, folder: Path) -> Site:
+    """A path in a site file means the same from whichever folder the service is started."""
+
+    def anchored(table: Any) -> Any:
+        changes = {
+            key: anchored(value) if isinstance(value, Settings) else folder / value.expanduser()
+            for key, value in table
+            if isinstance(value, Settings | Path)
+        }
+        return table.model_copy(update=changes)
+
+    def anchor(table: Settings, key: str) -> Settings:
+        return table.model_copy(update={key: str(folder / Path(getattr(table, key)).expanduser())})
+
+    cameras = tuple(anchor(c, "source") if kind_of(c.source) == "file" else c for c in site.cameras)
+    pose = anchor(site.pose, "weights") if site.pose.weights else site.pose
+    located: Site = anchored(site).model_copy(update={"cameras": cameras, "pose": pose})
+    return located
+
+
+def _describe(error: ErrorDetails) -> str:
+    """Never with the value, which may be a secret."""
+    if error["type"] == "extra_forbidden":
+        return _unknown_key(error["loc"])
+    problem = {
+        "missing": "this is required",
+        "tuple_type": "should be a list: [...] for values, or a [[double-bracket]] heading",
+        "model_type": "should be a table of settings",
+    }.get(error["type"], error["msg"].removeprefix("Value error, ").removeprefix("Input "))
+    return f"{_key(error['loc'])}: {problem}." if error["loc"] else f"{problem}."
+
+
+def _key(location: tuple[int | str, ...]) -> str:
+    parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)
+    return "".join(parts).removeprefix(".")
+
+
+def _unknown_key(location: tuple[int | str, ...]) -> str:
+    schema = Site.model_json_schema()
+    homes: dict[str, list[str]] = {}
+
+    def visit(node: Any, table: str) -> None:
+        if "$ref" in node:
+            visit(schema["$defs"][node["$ref"].rpartition("/")[2]], table)
+        for inner in (*node.get("anyOf", ()), *([node["items"]] if "items" in node else ())):
+            visit(inner, table)
+        for key, inner in node.get("properties", {}).items():
+            homes.setdefault(table, []).append(key)
+            visit(inner, f"{table}.{key}".removeprefix("."))
+
+    visit(schema, "")
+    name = str(location[-1])
+    here = homes.get(".".join(part for part in location[:-1] if isinstance(part, str)), [])
+    if elsewhere := [table for table, keys in homes.items() if name in keys]:
+        remedy = f"Move it {f'under {elsewhere[0]}' if elsewhere[0] else 'above every heading'}."
+    elif close := difflib.get_close_matches(name.lower(), here, 1):
+        remedy = f"Did you mean {close[0]}?"
+    else:
+        remedy = f"Choose from {', '.join(here)}."
+    return f"{_key(location)}: unknown key. {remedy}"

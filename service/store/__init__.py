@@ -1,0 +1,6 @@
+"""Everything that the service remembers, in one SQLite file."""
+
+from service.store.database import Store, StoreFull, Transaction
+from service.store.pages import SegmentFilter
+
+__all__ = ["SegmentFilter", "Store", "StoreFull", "Transaction"]

@@ -1,0 +1,259 @@
+"""One writer, any number of readers, and nothing announced until it is on the disk."""
+
+import contextlib
+import fcntl
+import heapq
+import json
+import queue
+import sqlite3
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from operator import itemgetter
+from pathlib import Path
+from typing import Any, Self
+
+from capture.errors import InputError
+from service.events import Hello, Segment, Stored
+from service.reports.motion import Sample
+from service.store import rollup
+from service.store.pages import SegmentFilter, find_segments
+from service.store.rows import SEGMENTS, TABLES
+from service.store.schema import migrate
+
+FILE_NAME = "workface.db"
+Numbered = list[tuple[int, Stored]]
+
+_SAMPLE_COLUMNS = ", ".join(Sample._fields)
+_IDLE_READERS = 4
+_DISK_FAULTS = (
+    sqlite3.SQLITE_FULL,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_READONLY,
+    sqlite3.SQLITE_CANTOPEN,
+    sqlite3.SQLITE_BUSY,
+)
+
+
+class StoreFull(InputError):
+    """The disk is full or refuses writes. Nothing was stored, and the write can be tried again."""
+
+
+def _get(connection: sqlite3.Connection, key: str) -> Any:
+    row = connection.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
+    return json.loads(row[0]) if row else None
+
+
+class Transaction:
+    """Changes that reach the disk together or not at all."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.connection = connection
+        self.stored: Numbered = []
+
+    def put(self, key: str, value: object) -> None:
+        self.connection.execute("REPLACE INTO meta VALUES (?, ?)", (key, json.dumps(value)))
+
+    def append(self, events: Iterable[Stored], samples: Iterable[Sample] = ()) -> None:
+        """Numbers and stores whatever is not stored yet."""
+        execute = self.connection.execute
+        seq = _get(self.connection, "last_seq")
+        new: Numbered = []
+        for event in events:
+            table = TABLES[type(event)]
+            insert = (
+                f"INSERT INTO {table.name} (seq, {table.columns}) VALUES (?, {table.slots}) "
+                "ON CONFLICT (id) DO NOTHING"
+            )
+            if execute(insert, (seq + 1, *table.row(event))).rowcount:
+                seq += 1
+                new.append((seq, event))
+        if new:
+            self.put("last_seq", seq)
+            rollup.add_segments(self.connection, [e for _, e in new if isinstance(e, Segment)])
+            self.stored += new
+        insert = (
+            f"INSERT INTO samples ({_SAMPLE_COLUMNS}) "
+            f"VALUES ({', '.join('?' * len(Sample._fields))}) ON CONFLICT DO NOTHING"
+        )
+        if new_samples := [sample for sample in samples if execute(insert, sample).rowcount]:
+            rollup.add_samples(self.connection, new_samples)
+
+    def set_open_segments(self, source: str, segments: Iterable[Segment]) -> None:
+        self.connection.execute("DELETE FROM open_segments WHERE source = ?", (source,))
+        self.connection.executemany(
+            f"INSERT INTO open_segments ({SEGMENTS.columns}) VALUES ({SEGMENTS.slots})",
+            map(SEGMENTS.row, segments),
+        )
+
+
+class Store:
+    """`exclusive` claims the folder for a service. Without it the store must exist already.
+
+    A store that is not `durable` does not wait for the disk, which suits a throw-away one.
+    """
+
+    def __init__(self, data_dir: Path, *, exclusive: bool = True, durable: bool = True) -> None:
+        self.path = Path(data_dir) / FILE_NAME
+        self.error: str | None = None
+        """Why the latest write failed, if it did."""
+        self.on_stored: Callable[[Numbered], None] | None = None
+        """Told of new events once they are committed, in order."""
+        self._write_lock = threading.Lock()
+        self._readers: queue.SimpleQueue[sqlite3.Connection] = queue.SimpleQueue()
+        with contextlib.ExitStack() as opened:
+            if exclusive:
+                self._claim(opened)
+            elif not self.path.is_file():
+                raise InputError(
+                    f"{data_dir} holds no store. Name the folder that `workface serve` uses."
+                )
+            try:
+                self._writer = opened.enter_context(contextlib.closing(self._connect()))
+                self._writer.executescript(
+                    f"PRAGMA synchronous = {'FULL' if durable else 'OFF'};"
+                    "PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16777216;"
+                )
+                migrate(self._writer, may_upgrade=exclusive)
+                self._writer.execute("PRAGMA journal_mode = WAL")
+                self.id: str = _get(self._writer, "store_id")
+            except sqlite3.DatabaseError as error:
+                raise self._disk_fault(error) or InputError(
+                    f"{self.path} is not a sound Workface store ({error}). Restore a backup, or "
+                    "move the file away to start a new one."
+                ) from None
+            self._opened = opened.pop_all()
+
+    def close(self) -> None:
+        with self._write_lock:
+            while not self._readers.empty():
+                self._readers.get().close()
+            self._opened.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[Transaction]:
+        with self._write_lock:
+            transaction = Transaction(self._writer)
+            try:
+                with self._writer:
+                    self._writer.execute("BEGIN IMMEDIATE")
+                    yield transaction
+            except sqlite3.OperationalError as error:
+                if (fault := self._disk_fault(error)) is None:
+                    raise
+                self.error = str(fault)
+                raise fault from None
+            self.error = None
+            if transaction.stored and self.on_stored:
+                self.on_stored(transaction.stored)
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        """A read-only snapshot, for any one thread. It never delays the writer."""
+        try:
+            connection = self._readers.get_nowait()
+        except queue.Empty:
+            connection = self._connect()
+            connection.execute("PRAGMA query_only = ON")
+        connection.execute("BEGIN")
+        try:
+            yield connection
+        finally:
+            connection.rollback()
+            if self._readers.qsize() < _IDLE_READERS:
+                self._readers.put(connection)
+            else:
+                connection.close()
+
+    def append(self, events: Iterable[Stored], samples: Iterable[Sample] = ()) -> Numbered:
+        """Stores what is new, and returns it. Repeats are known by their ids."""
+        with self.writing() as transaction:
+            transaction.append(events, samples)
+        return transaction.stored
+
+    def get(self, key: str) -> Any:
+        with self.reading() as connection:
+            return _get(connection, key)
+
+    def put(self, key: str, value: object) -> None:
+        with self.writing() as transaction:
+            transaction.put(key, value)
+
+    def hello(self) -> Hello:
+        firsts = " UNION ALL ".join(f"SELECT min(seq) s FROM {t.name}" for t in TABLES.values())
+        with self.reading() as connection:
+            (oldest,) = connection.execute(f"SELECT min(s) FROM ({firsts})").fetchone()
+            newest = _get(connection, "last_seq")
+        return Hello(store_id=self.id, oldest_seq=oldest, newest_seq=newest)
+
+    def events_after(self, seq: int, limit: int = 1000) -> Numbered:
+        with self.reading() as connection:
+            pages = [
+                table.select(connection, "WHERE seq > ? ORDER BY seq LIMIT ?", (seq, limit))
+                for table in TABLES.values()
+            ]
+        return list(islice(heapq.merge(*pages, key=itemgetter(0)), limit))
+
+    def samples_after(self, n: int, limit: int = 1000) -> list[tuple[int, Sample]]:
+        with self.reading() as connection:
+            rows = connection.execute(
+                f"SELECT n, {_SAMPLE_COLUMNS} FROM samples WHERE n > ? ORDER BY n LIMIT ?",
+                (n, limit),
+            )
+            return [(row[0], Sample(*row[1:])) for row in rows]
+
+    def segments(
+        self, wanted: SegmentFilter | None = None, after: int = 0, limit: int = 1000
+    ) -> list[tuple[int, Segment]]:
+        with self.reading() as connection:
+            return find_segments(connection, wanted or SegmentFilter(), after, limit)
+
+    def all_segments(
+        self, wanted: SegmentFilter | None = None, after: int = 0
+    ) -> Iterator[Segment]:
+        """Page by page, so that a slow consumer holds no snapshot open."""
+        while page := self.segments(wanted, after):
+            yield from (segment for _, segment in page)
+            after = page[-1][0]
+
+    def empty_log(self) -> None:
+        """Moves the write-ahead log into the file, leaving no copy of what was deleted."""
+        with self._write_lock:
+            self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _connect(self) -> sqlite3.Connection:
+        return sqlite3.connect(self.path, timeout=10, isolation_level=None, check_same_thread=False)
+
+    def _claim(self, opened: contextlib.ExitStack) -> None:
+        folder = self.path.parent
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            lock = opened.enter_context((folder / "service.lock").open("a"))
+            # The kernel lets go when the process dies, so a crash leaves no stale lock.
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(
+                f"Another Workface service is using {folder}. Stop it, or give this one its own "
+                "--data-dir."
+            ) from None
+        except OSError as error:
+            raise InputError(
+                f"{folder} cannot hold the store: {error.strerror}. Choose another --data-dir."
+            ) from None
+        # Here, not in SQLite, so that only the owner may read it; the log inherits the mode.
+        if not self.path.exists():
+            self.path.touch(0o600)
+
+    def _disk_fault(self, error: sqlite3.DatabaseError) -> StoreFull | None:
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF not in _DISK_FAULTS:
+            return None
+        return StoreFull(
+            f"{self.path} cannot be written: {error}. Free some space on its disk, and check that "
+            "the disk is writable."
+        )

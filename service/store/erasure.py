@@ -1,0 +1,106 @@
+"""Deletes a period, on request or for retention, in steps small enough for capture to go on."""
+
+import time
+from datetime import datetime
+
+from capture.errors import InputError
+from service import events
+from service.store import rollup
+from service.store.database import Store, Transaction
+from service.store.pages import BLOCK_BITS, OVERLAPS, SEGMENTS_IN_PERIOD
+from service.store.rows import SEGMENTS, TABLES
+
+HOUR_MS = 3_600_000
+DAY_MS = 24 * HOUR_MS
+EARLIEST_MS = -(2**62)
+# SQLite's lock is not fair: without a pause, a service in another process would never get it.
+_PAUSE_SHARE = 0.5
+
+
+def checked_period(start: datetime, end: datetime) -> tuple[int, int]:
+    if events.to_ms(start) >= events.to_ms(end):
+        raise InputError("The period must end after it starts; its end is not included.")
+    return events.to_ms(start), events.to_ms(end)
+
+
+def erase(store: Store, from_ms: int, to_ms: int) -> int:
+    """Deletes every position in the period and every event that overlaps it; counts the events."""
+    return _delete(store, from_ms, to_ms, ended_by_ms=2**62)
+
+
+def expire(store: Store, retention_days: float, now_ms: int) -> int:
+    """Deletes what ended before the retention period.
+
+    A clock that has leapt years ahead must not empty the store, so each call believes it by at most
+    one more day. A box that was switched off for a month catches up over the next thirty calls.
+    """
+    believed_ms = store.get("retention_clock_ms")
+    now_ms = now_ms if believed_ms is None else min(now_ms, believed_ms + DAY_MS)
+    cutoff_ms = now_ms - round(retention_days * DAY_MS)
+    deleted = _delete(store, EARLIEST_MS, cutoff_ms, ended_by_ms=cutoff_ms)
+    # Never back: a clock that starts in 1970 would take years of calls to be believed again.
+    store.put("retention_clock_ms", max(now_ms, believed_ms or 0))
+    return deleted
+
+
+def _delete(store: Store, from_ms: int, to_ms: int, ended_by_ms: int) -> int:
+    deleted = 0
+    while (start_ms := _next_stored(store, from_ms, to_ms)) is not None:
+        from_ms = min(to_ms, (start_ms // HOUR_MS + 1) * HOUR_MS)
+        started = time.monotonic()
+        with store.writing() as transaction:
+            deleted += _delete_hour(transaction, start_ms, from_ms, ended_by_ms)
+        time.sleep(_PAUSE_SHARE * (time.monotonic() - started))
+    store.empty_log()
+    return deleted
+
+
+def _next_stored(store: Store, from_ms: int, to_ms: int) -> int | None:
+    """Skips empty time, so that the years between a wrong clock and a right one cost nothing."""
+    starts = [
+        "SELECT min(first_ms) AS ms FROM segment_blocks WHERE last_ms >= :from_ms",
+        "SELECT min(time_ms) FROM samples WHERE time_ms >= :from_ms",
+        *(
+            f"SELECT min(start_ms) FROM {table.name} WHERE end_ms >= :from_ms"
+            for table in TABLES.values()
+            if table is not SEGMENTS
+        ),
+    ]
+    with store.reading() as connection:
+        (first_ms,) = connection.execute(
+            f"SELECT max(:from_ms, min(ms)) FROM ({' UNION ALL '.join(starts)})",
+            {"from_ms": from_ms},
+        ).fetchone()
+    return first_ms if first_ms is not None and first_ms < to_ms else None
+
+
+def _delete_hour(transaction: Transaction, from_ms: int, to_ms: int, ended_by_ms: int) -> int:
+    execute = transaction.connection.execute
+    period = {"from_ms": from_ms, "to_ms": to_ms, "ended_by_ms": ended_by_ms}
+    segments = execute(
+        f"DELETE FROM segments WHERE seq IN (SELECT seq FROM {SEGMENTS_IN_PERIOD}"
+        " WHERE end_ms <= :ended_by_ms) RETURNING seq, start_ms, end_ms",
+        period,
+    ).fetchall()
+    deleted = len(segments)
+    for table in TABLES.values():
+        if table is not SEGMENTS:
+            deleted += execute(
+                f"DELETE FROM {table.name}"
+                f" WHERE end_ms BETWEEN :from_ms AND :ended_by_ms AND {OVERLAPS}",
+                period,
+            ).rowcount
+    execute("DELETE FROM samples WHERE time_ms >= :from_ms AND time_ms < :to_ms", period)
+    for block in {seq >> BLOCK_BITS for seq, _, _ in segments}:
+        execute("DELETE FROM segment_blocks WHERE block = ?", (block,))
+        execute(
+            "INSERT INTO segment_blocks SELECT ?, start_ms / 86400000 AS day, min(start_ms),"
+            " max(end_ms) FROM segments WHERE seq >= ? AND seq < ? GROUP BY day",
+            (block, block << BLOCK_BITS, (block + 1) << BLOCK_BITS),
+        )
+    rollup.rebuild(
+        transaction.connection,
+        min([from_ms, *(start_ms for _, start_ms, _ in segments)]),
+        max([to_ms - 1, *(end_ms for _, _, end_ms in segments)]),
+    )
+    return deleted

@@ -1,0 +1,81 @@
+"""Finds segments among millions, in `seq` order, under any mix of filters.
+
+An index on time cannot give `seq` order, so a period is first turned into runs of `seq` through
+the small `segment_blocks` table. Source, activity and zone are matched in `segment_kinds`, and each
+kind that matches is one seek, however rare it is.
+"""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+
+from service.events import Segment
+from service.store.rows import SEGMENTS
+
+LARGEST_INTEGER = 2**63 - 1
+BLOCK_BITS = 10
+"""Segments are looked up by time in blocks of 1024 consecutive `seq`."""
+
+# An instant at the period's start belongs to it; a segment that ends there does not.
+OVERLAPS = "start_ms < :to_ms AND (end_ms > :from_ms OR start_ms = :from_ms)"
+_BLOCKS = (
+    "SELECT DISTINCT block FROM segment_blocks WHERE last_ms >= :from_ms AND first_ms < :to_ms"
+)
+SEGMENTS_IN_PERIOD = f"""(
+    SELECT segments.* FROM ({_BLOCKS}) CROSS JOIN segments NOT INDEXED
+    WHERE seq >= block << {BLOCK_BITS} AND seq < (block + 1) << {BLOCK_BITS} AND {OVERLAPS}
+)"""
+"""A subquery, for the parameters `from_ms` and `to_ms`."""
+
+
+@dataclass(frozen=True, slots=True)
+class SegmentFilter:
+    source: str | None = None
+    worker: int | None = None
+    activity: str | None = None
+    zone: str | None = None
+    from_ms: int | None = None
+    to_ms: int | None = None
+
+
+def find_segments(
+    connection: sqlite3.Connection, wanted: SegmentFilter, after: int, limit: int
+) -> list[tuple[int, Segment]]:
+    given = {key: value for key, value in asdict(wanted).items() if value is not None}
+    timed = "from_ms" in given or "to_ms" in given
+    parameters = {"from_ms": -LARGEST_INTEGER, "to_ms": LARGEST_INTEGER, **given}
+    conditions = ["seq > :low AND seq <= :high", *([OVERLAPS] if timed else [])]
+    tables = "segments s"
+    if given.keys() - {"from_ms", "to_ms"}:
+        index = "segments_by_kind" if wanted.worker is None else "segments_by_worker"
+        tables = f"segment_kinds k CROSS JOIN segments s INDEXED BY {index}"
+        conditions += [
+            "s.source = k.source AND s.activity = k.activity AND ifnull(s.zone, '') = +k.zone",
+            *(f"k.{key} = :{key}" for key in ("source", "activity", "zone") if key in given),
+            *(["s.worker = :worker"] if "worker" in given else []),
+        ]
+    query = f"SELECT seq FROM {tables} WHERE {' AND '.join(conditions)} ORDER BY seq LIMIT :room"
+    found: list[int] = []
+    runs = _runs(connection, parameters, after) if timed else [(after, LARGEST_INTEGER)]
+    for low, high in runs:
+        bounds = {"low": max(low, after), "high": high, "room": limit - len(found)}
+        found += [seq for (seq,) in connection.execute(query, parameters | bounds)]
+        if len(found) == limit:
+            break
+    listed = "WHERE seq IN (SELECT value FROM json_each(?)) ORDER BY seq"
+    return SEGMENTS.select(connection, listed, (json.dumps(found),))
+
+
+def _runs(
+    connection: sqlite3.Connection, period: dict[str, int], after: int
+) -> Iterator[tuple[int, int]]:
+    """Ranges `(low, high]` of `seq` that hold every segment of the period, in order."""
+    blocks = connection.execute(
+        f"{_BLOCKS} AND block >= :first ORDER BY block", period | {"first": after >> BLOCK_BITS}
+    ).fetchall()
+    first = 0
+    for place, (block,) in enumerate(blocks):
+        if place + 1 == len(blocks) or blocks[place + 1][0] != block + 1:
+            yield (blocks[first][0] << BLOCK_BITS) - 1, ((block + 1) << BLOCK_BITS) - 1
+            first = place + 1

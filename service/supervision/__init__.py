@@ -1,0 +1,1 @@
+"""Runs the sources, restarts them when they fail, and keeps the record straight."""

@@ -1,0 +1,139 @@
+"""The running service, as routes and tasks see it."""
+
+import logging
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from capture.errors import InputError
+from capture.messages import WorkerUpdate
+from capture.settings import CameraSettings
+from service.api.broadcast import Broadcast
+from service.config import SAVED_SITE, Site
+from service.events import Current, SourceStatus, Status
+from service.recognition.model import load_model
+from service.store import Store
+from service.supervision.metrics import Metrics
+from service.supervision.plan import PlannedSource
+from service.supervision.runner import SourceRunner
+
+log = logging.getLogger(__name__)
+
+Listener = Callable[[str, int, WorkerUpdate], None]
+
+
+class Service:
+    def __init__(
+        self,
+        site: Site,
+        store: Store,
+        sources: Sequence[PlannedSource] = (),
+        *,
+        model_path: Path | None = None,
+        throw_away: bool = False,
+    ) -> None:
+        self.site = site
+        self.store = store
+        self.data_dir = store.path.parent
+        self.throw_away = throw_away
+        self.model_path = model_path
+        self.model = load_model(model_path)
+        self.broadcast = Broadcast(store)
+        self.metrics = Metrics(self)
+        self.remote_sources: dict[str, SourceStatus] = {}
+        self.remote_workers: dict[str, list[Current]] = {}
+        """A hub's view of its boxes."""
+        self.fatal: InputError | None = None
+        """Why the service must end: a source could not be opened."""
+        self._listeners: tuple[Listener, ...] = ()
+        self._editing = threading.RLock()
+        self._runners = {each.history.name: SourceRunner(self, each) for each in sources}
+
+    @property
+    def cameras(self) -> dict[str, CameraSettings]:
+        return {name: runner.camera for name, runner in self._runners.items()}
+
+    def start(self) -> None:
+        for runner in self._runners.values():
+            runner.start()
+
+    def stop(self) -> None:
+        """Closes and stores the open segments, and ends every child."""
+        for runner in self._runners.values():
+            runner.ask_to_stop()
+        for runner in self._runners.values():
+            runner.join()
+
+    def give_up(self, error: InputError) -> None:
+        self.fatal = self.fatal or error
+
+    def status(self) -> Status:
+        own = (runner.status() for runner in self._runners.values())
+        return Status(sources=(*own, *self.remote_sources.values()), store_error=self.store.error)
+
+    def publish_status(self) -> None:
+        if self.broadcast.subscribers:
+            self.broadcast.publish([self.status()])
+
+    def is_healthy(self) -> bool:
+        """A hub is not unwell because one of its boxes is."""
+        states = {runner.status().state for runner in self._runners.values()}
+        return self.store.error is None and not states & {"stalled", "failed"}
+
+    def workers(self) -> list[Current]:
+        own = (runner.workers() for runner in self._runners.values())
+        return [worker for crew in (*own, *self.remote_workers.values()) for worker in crew]
+
+    def preview(self, source: str) -> bytes | None:
+        runner = self._runners.get(source)
+        return runner.preview.ask() if runner and runner.status().state == "running" else None
+
+    def add_listener(self, listener: Listener) -> None:
+        """It hears of every sighting, on the source's thread, so it must be quick."""
+        with self._editing:
+            self._listeners += (listener,)
+
+    def remove_listener(self, listener: Listener) -> None:
+        with self._editing:
+            self._listeners = tuple(each for each in self._listeners if each != listener)
+
+    def tell_listeners(self, source: str, worker: int, update: WorkerUpdate) -> None:
+        for listener in self._listeners:
+            try:
+                listener(source, worker, update)
+            except Exception:
+                log.exception("A listener to live tracks failed, and is dropped.")
+                self.remove_listener(listener)
+
+    def switch_model(self, path: Path | None) -> None:
+        """Open segments are closed, and the same workers carry on. None is the default model."""
+        path = path and path.absolute()
+        model = load_model(path)
+        with self._editing:
+            # A model in a throw-away folder will be gone at the next start.
+            if not self.throw_away:
+                self.change_site({"model": path})
+            self.model, self.model_path = model, path
+        log.info("Now using %s.", path or "the default model")
+
+    def change_site(self, changes: Mapping[str, Any], camera: str | None = None) -> None:
+        """Saves top-level keys, or a camera's, and applies them. A changed camera is reopened."""
+        from service.site_editing import change_site
+
+        if camera is not None and camera not in self._runners:
+            raise InputError(f"No camera is called {camera!r}.")
+        with self._editing:
+            path = self.site.path or self.data_dir / SAVED_SITE
+            running = None if camera is None else self._runners[camera].camera
+            try:
+                self.site = change_site(self.site, path, changes, running)
+            except OSError as error:
+                raise InputError(
+                    f"{path} cannot be saved: {error.strerror}. Make its folder writable."
+                ) from None
+            for runner in self._runners.values():
+                if saved := self.site.camera_behind(runner.camera):
+                    identity = {"source": runner.camera.source, "name": runner.camera.name}
+                    if (updated := saved.model_copy(update=identity)) != runner.camera:
+                        runner.reconfigure(updated)
