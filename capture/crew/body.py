@@ -4,13 +4,14 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from capture.crew.clothing import sample_clothing
 from capture.crew.surface import read_surface
-from capture.frames import Frame
+from capture.frames import DepthCalibration, Frame
 from capture.pose.landmarks import LANDMARK_COUNT, Landmarks, Region
 from capture.site.geometry import Array, in_image, unit, unproject
-from capture.skeleton import JOINT_COUNT
+from capture.skeleton import HEAD, JOINT_COUNT
 
 # The head lies between the ears; every other joint is one landmark.
 _FROM_LANDMARKS = np.zeros((JOINT_COUNT, LANDMARK_COUNT))
@@ -31,6 +32,10 @@ _PROBES[JOINT_COUNT:, TRUNK] = [
 ]
 _PROBE_FLESH_M = np.append(FLESH_M, [0.11] * 4)
 _PROBE_WEIGHTS = np.array([1.5, 1, 1, 0.5, 0.5, 0.3, 0.3, 1, 1, 0.6, 0.6, 0.3, 0.3, 1, 1, 1, 1])
+_SPINE = np.zeros((3, JOINT_COUNT))
+_SPINE[0, HEAD], _SPINE[1, TRUNK[:2]], _SPINE[2, TRUNK[2:]] = 1, 0.5, 0.5
+_USUAL_SCALE = 1.06
+"""The network's bodies are a little smaller than most workers."""
 _REACH_M = 0.55
 """How far from the network's estimate a surface may lie and still belong to the body."""
 
@@ -40,6 +45,8 @@ class Body:
     """Positions are in camera coordinates."""
 
     score: float
+    conviction: float
+    """How sharply the network finds the clearest joints. Unlike `score`, it is low on clutter."""
     region: Region
     """Where to look next."""
     pixels: Array
@@ -50,6 +57,8 @@ class Body:
     """`[13, 3]`: the network's own 3D from the hips, in metres of an average body."""
     visibility: Array
     """`[13]`: the network's belief, and zero out of frame or behind something else."""
+    heat: Array
+    """`[13]`: how sharply the network finds each joint."""
     framed: Array
     """`[13]`: one inside the image, zero outside."""
     surface_z: Array
@@ -62,7 +71,11 @@ class Body:
     """The share of the body that depth finds in place. None where depth has nothing to say."""
     covered: float
     """The share of the body that depth finds behind something else."""
+    flat: bool
+    """It is flush with its surroundings, like a picture on a hoarding."""
     clothing: Array
+    spine: Array
+    """`[3, 2]`: the rays' x and y at the head, the neck and the hips."""
 
     @property
     def joints(self) -> Array:
@@ -78,24 +91,29 @@ class Body:
             rays=self.rays[order],
             shape=self.shape[order],
             visibility=self.visibility[order],
+            heat=self.heat[order],
             framed=self.framed[order],
             surface_z=self.surface_z[order],
         )
 
 
-def place_body(landmarks: Landmarks, frame: Frame, expected_z: float | None) -> Body:
-    """`expected_z` is the depth at which the trunk was sought, if that is known."""
+def place_body(
+    landmarks: Landmarks, frame: Frame, expected_z: float | None, known_scale: float | None
+) -> Body:
+    """The depth at which the trunk was sought, and the worker's size, help where they are known."""
     lens = frame.calibration.color
     pixels = _FROM_LANDMARKS @ landmarks.pixels[:, :2]
     rays = unproject(pixels, lens)
     framed = in_image(pixels, lens).astype(np.float64)
     visibility = (_FROM_LANDMARKS @ landmarks.visibility) * framed
+    heat = (_FROM_LANDMARKS @ getattr(landmarks, "heat", landmarks.visibility)) * framed
     sight = rays[TRUNK].sum(axis=0) / 4
     shape = _FROM_LANDMARKS @ landmarks.world @ _turn_towards(unit(sight)).T
     relative = shape - shape[TRUNK].sum(axis=0) / 4
-    apparent_z = z = _distance_by_size(rays, relative, visibility + 0.02)
+    apparent_z = _distance_by_size(rays, relative, visibility + 0.02)
+    z = apparent_z * (known_scale or _USUAL_SCALE)
     surface_z = np.full(JOINT_COUNT, np.nan)
-    support, covered = None, 0.0
+    support, covered, flat = None, 0.0, False
 
     depth, calibration = frame.depth, frame.calibration.depth
     if depth is not None and calibration is not None:
@@ -104,7 +122,7 @@ def place_body(landmarks: Landmarks, frame: Frame, expected_z: float | None) -> 
         weights = _PROBE_WEIGHTS * (_PROBES @ (0.3 * framed + 0.7 * visibility)) + 1e-6
         anywhere = read_surface(depth, calibration, probes * z, 0.03, 100.0)
         votes = anywhere[:, 0] - relief
-        if (voted := _elect(votes, weights, apparent_z, expected_z)) is not None:
+        if (voted := _elect(votes, weights, z, expected_z)) is not None:
             z = voted
             expected = probes * (z + relief)[:, None]
             found = read_surface(depth, calibration, expected, 0.035, _REACH_M)
@@ -114,24 +132,37 @@ def place_body(landmarks: Landmarks, frame: Frame, expected_z: float | None) -> 
             visibility = visibility * ~hidden[:JOINT_COUNT]
             support = float(weights @ present / weights.sum())
             covered = float(weights @ hidden / weights.sum())
-        elif expected_z is not None:
-            z = expected_z
+            if known_scale is None:
+                flat = _is_flat(depth, calibration, expected[[HEAD, JOINT_COUNT]])
 
     return Body(
         score=landmarks.score,
+        conviction=float(np.sort(heat)[-5:].sum() / 5),
         region=landmarks.next_region,
         pixels=pixels,
         rays=rays,
         shape=shape,
         visibility=visibility,
+        heat=heat,
         framed=framed,
         surface_z=surface_z,
         centre=sight * z,
         scale=z / apparent_z,
         support=support,
         covered=covered,
+        flat=flat,
+        spine=_SPINE @ rays[:, :2],
         clothing=sample_clothing(frame.color, pixels, visibility),
     )
+
+
+def _is_flat(depth: NDArray[np.uint16], calibration: DepthCalibration, spots: Array) -> bool:
+    """Whether each of these spots lies in line with what is seen to its left and right."""
+    row = spots[:, None] + np.array([[-0.45, 0, 0], [0, 0, 0], [0.45, 0, 0]])
+    left, middle, right = (
+        read_surface(depth, calibration, row.reshape(-1, 3), 0.05, 1.0)[:, 0].reshape(-1, 3).T
+    )
+    return bool((np.abs(2 / (1 / left + 1 / right) - middle) < 0.04 + 0.015 * middle).all())
 
 
 def _turn_towards(sight: Array) -> Array:

@@ -67,9 +67,18 @@ class DepthLeads:
                 leads.append(Lead(region, float(hips[2]), bool(stirring), float(areas.sum())))
         return leads
 
-    def area_near(self, centre: Array) -> float:
-        """Square metres of unexplained surface within arm's length of a point."""
-        return float(self._areas @ (((self._loose - centre) ** 2).sum(axis=1) < 0.5**2))
+    def settle(self, centre: Array, up: Array) -> tuple[Array, float]:
+        """Slides a trunk sideways onto unexplained surface nearby; returns that area too."""
+        area = 0.0
+        for reach in (0.6, 0.4):
+            offsets = self._loose - centre
+            heights = offsets @ up
+            offsets -= heights[:, None] * up
+            near = self._areas * (((offsets**2).sum(axis=1) < reach**2) & (np.abs(heights) < 0.9))
+            if (area := float(near.sum())) == 0:
+                break
+            centre = centre + near @ offsets / area
+        return centre, area
 
     def _compare(self, t: float, z: Array) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         if self._background is None or self._background.shape != z.shape:

@@ -7,7 +7,8 @@ from capture.pose.landmarks import Region
 
 _LOOKS_PER_S = 5.0
 """More finds people sooner in a scene full of moving things, and costs more CPU there."""
-_MOST_SAVED_LOOKS = 20.0
+_MOST_SAVED_LOOKS = 24.0
+_MOST_AT_ONCE = 4
 _LONGEST_WAIT_STIRRING_S = 1.0
 _LONGEST_WAIT_STILL_S = 60.0
 # Each further look at a place frames it differently: (zoom, shift upwards, turn).
@@ -29,9 +30,9 @@ class Lead:
     """Something moves there."""
     promise: float = 0.0
     """Orders leads that have been tried equally often."""
-    detected: bool = False
-    """The detector saw a head there."""
-    follow_ups: int = 0
+    looks: int = 0
+    """How often the place was looked at before."""
+    is_second_chance: bool = False
 
 
 @dataclass(slots=True)
@@ -50,7 +51,7 @@ class Rations:
         self._looks = _MOST_SAVED_LOOKS
         self._t = 0.0
 
-    def choose(self, t: float, leads: list[Lead], most: int) -> list[Lead]:
+    def choose(self, t: float, leads: list[Lead]) -> list[Lead]:
         self._looks = min(_MOST_SAVED_LOOKS, self._looks + (t - self._t) * _LOOKS_PER_S)
         self._t = t
         self._places = [place for place in self._places if t - place.offered_at < 5.0]
@@ -67,8 +68,10 @@ class Rations:
         for lead, place in due:
             # Still things may not use up the looks that a newcomer will need.
             reserve = 0.0 if lead.stirring else 4.0
-            if len(chosen) < most and self._looks >= 1 + reserve and place.looked_at < t:
-                chosen.append(replace(lead, region=_reframed(lead.region, place.looks)))
+            if len(chosen) < _MOST_AT_ONCE and self._looks >= 1 + reserve and place.looked_at < t:
+                chosen.append(
+                    replace(lead, region=_reframed(lead.region, place.looks), looks=place.looks)
+                )
                 self._looks -= 1
                 place.looks += 1
                 place.looked_at = t

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from capture.crew.body import TRUNK, Body
 from capture.crew.clothing import clothing_difference
 from capture.crew.leads import Lead
+from capture.crew.looks import Look
 from capture.crew.worker import Worker
 from capture.frames import Intrinsics
 from capture.site.geometry import project
@@ -20,56 +20,46 @@ LEFT_VIEW_S = 1.5
 LONGEST_UNSEEN_S = 60.0
 """The same while depth still shows a body where the worker was."""
 _STRANGER = 7.5
+"""A body stranger than this to a worker is somebody else. More swaps ids, less breaks them."""
+_STRANGER_AFTER_A_WHILE = 4.5
 _ADMISSION_MERIT = 4.0
-_PROBATION_S = 1.5
-
-
-@dataclass(frozen=True, slots=True)
-class Look:
-    """A body, and why the network looked there."""
-
-    body: Body
-    sought: Worker | Lead
+"""More keeps out more things that look like people, and admits people later."""
+_SHORTEST_PROBATION_S = 0.25
+_LONGEST_PROBATION_S = 1.2
 
 
 class Roster:
     def __init__(self) -> None:
         self.workers: list[Worker] = []
         """Those on probation too."""
-        self._admitted = 0
 
-    def update(self, t: float, looks: Sequence[Look]) -> list[Worker]:
-        """Returns the workers who were seen."""
+    def update(self, t: float, looks: Sequence[Look]) -> tuple[list[Worker], list[Look]]:
+        """Returns the workers who were seen, and the looks that were too faint to use."""
+        faint = [look for look in looks if not _is_person(look)]
         looks = _distinct(t, [look for look in looks if _is_person(look)])
-        pairs = sorted(
-            (cost, i, k)
-            for i, look in enumerate(looks)
-            for k, worker in enumerate(self.workers)
-            if (cost := _cost(t, look, worker)) < _STRANGER
-        )
-        owners: dict[int, Worker] = {}
-        for _, i, k in pairs:
-            if i not in owners and self.workers[k] not in owners.values():
-                owners[i] = self.workers[k]
+        owners = self._assign(t, looks)
         for worker in self.workers:
             worker.misses += worker not in owners.values()
         seen = []
         for i, look in enumerate(looks):
-            clear = not any(_overlap(look.body, other.body) for other in looks if other is not look)
-            if i in owners:
-                worker = owners[i]
-                worker.see(t, look.body, in_the_clear=clear)
-            elif _merit(look) > 0:
-                worker = Worker(t, look.body)
-                self.workers.append(worker)
+            if (owner := owners.get(i)) is not None:
+                overlapped = any(_overlaps(o.body, look.body) for o in looks if o is not look)
+                owner.see(t, look.body, in_the_clear=not overlapped)
+            elif _merit(look.body) > 0:
+                owner = Worker(t, look.body)
+                self.workers.append(owner)
             else:
+                faint.append(look)
                 continue
-            if worker.number is None:
-                worker.merit += _merit(look)
-                if worker.merit >= _ADMISSION_MERIT and t - worker.first_seen >= 0.25:
-                    self._admit(worker)
-            seen.append(worker)
-        return seen
+            seen.append(owner)
+            owner.merit += 0 if owner.admitted else _merit(look.body)
+        for worker in seen:
+            proven = worker.merit >= _ADMISSION_MERIT or (
+                worker.sightings > 2 and worker.merit > 2.5 and t - worker.first_seen > 0.6
+            )
+            if not worker.admitted and proven and t - worker.first_seen >= _SHORTEST_PROBATION_S:
+                self._admit(worker)
+        return seen, faint
 
     def dismiss(self, t: float, lens: Intrinsics) -> list[Worker]:
         """Removes and returns those whose visit, or probation, is over."""
@@ -77,59 +67,82 @@ class Roster:
         self.workers = [worker for worker in self.workers if worker not in gone]
         return gone
 
+    def _assign(self, t: float, looks: Sequence[Look]) -> dict[int, Worker]:
+        """The surest pairs go first. Someone long unseen is taken back only on good evidence."""
+        pairs = []
+        for i, look in enumerate(looks):
+            for k, worker in enumerate(self.workers):
+                cost, limit = _cost(t, look, worker), _STRANGER
+                if worker.misses and t - worker.last_seen > 0.5:
+                    limit = _STRANGER_AFTER_A_WHILE if _merit(look.body) > 0 else 2.0
+                if cost < limit:
+                    pairs.append((cost, i, k))
+        owners: dict[int, Worker] = {}
+        for _, i, k in sorted(pairs):
+            if i not in owners and self.workers[k] not in owners.values():
+                owners[i] = self.workers[k]
+        return owners
+
     def _admit(self, newcomer: Worker) -> None:
         """A newcomer who looks like someone just lost, and could have got here, is that worker."""
+        lost = [worker for worker in self.workers if worker.admitted and worker.misses]
+        likeliest = min(lost, key=lambda worker: _unlikeness(worker, newcomer), default=None)
+        newcomer.admitted = True
+        if likeliest is not None and _unlikeness(likeliest, newcomer) < 0.36:
+            newcomer.resumes = likeliest
+            self.workers.remove(likeliest)
 
-        def unlikeness(lost: Worker) -> float:
-            unseen = newcomer.first_seen - lost.last_seen
-            distance = float(np.linalg.norm((newcomer.origin - lost.centre)[:2]))
-            if newcomer.body.support is not None:
-                distance = float(np.linalg.norm(newcomer.origin - lost.centre))
-            if unseen < -0.15 or distance > 0.9 + 1.8 * max(unseen, 0):
-                return math.inf
-            return clothing_difference(lost.clothing, newcomer.clothing) + 0.03 * distance
 
-        lost = [worker for worker in self.workers if worker.number is not None and worker.misses]
-        likeliest = min(lost, key=unlikeness, default=None)
-        if likeliest is not None and unlikeness(likeliest) < 0.3:
-            newcomer.number, likeliest.number = likeliest.number, None
-            likeliest.first_seen = -math.inf
-        else:
-            self._admitted += 1
-            newcomer.number = self._admitted
+def _unlikeness(lost: Worker, newcomer: Worker) -> float:
+    unseen = newcomer.first_seen - lost.last_seen
+    offset = newcomer.origin - lost.centre
+    if newcomer.body.support is None:
+        offset = (offset - lost.centre * offset[2] / lost.centre[2]) + offset * np.array(
+            [0, 0, 0.4]
+        )
+    distance = float(np.linalg.norm(offset))
+    if distance > 0.9 + 1.8 * max(unseen, 0):
+        return math.inf
+    return clothing_difference(lost.clothing, newcomer.clothing) + 0.03 * distance
 
 
 def _is_person(look: Look) -> bool:
     body = look.body
-    if body.score < 0.5 or body.framed.sum() < 3 or body.region.size < 24:
+    if body.framed.sum() < 3:
         return False
-    return body.support is None or (0.55 < body.scale < 1.6 and body.support > 0.3)
+    if body.support is None:
+        return body.score > 0.5 and body.conviction > 0.35
+    if not (0.6 < body.scale < 1.6 and body.support > 0.3):
+        return False
+    # Depth that finds a known worker's body in place makes up for a doubtful network.
+    known = isinstance(look.sought, Worker) and look.sought.admitted
+    backed = known and body.support + body.covered > 0.8
+    return body.conviction > 0.2 if backed else body.score > 0.5 and body.conviction > 0.3
 
 
-def _merit(look: Look) -> float:
+def _merit(body: Body) -> float:
     """One sighting's evidence that a newcomer is a person; negative if it speaks against."""
-    body = look.body
-    merit = 1.0 if body.score > 0.95 else 0.4 if body.score > 0.8 else -0.3
-    if body.framed[TRUNK].sum() < 2:
+    if body.score < 0.8 or body.framed[TRUNK].sum() < 2 or body.visibility[:3].max() < 0.7:
         return -0.3
-    if body.support is not None and not (body.support > 0.55 and 0.7 < body.scale < 1.4):
+    if body.support is not None and (
+        body.support < 0.55 or not 0.72 < body.scale < 1.45 or body.flat
+    ):
         return -0.3
-    return merit
+    return min(1.2, 6 * (body.conviction - 0.5))
 
 
 def _cost(t: float, look: Look, worker: Worker) -> float:
-    return (
-        worker.strangeness(t, look.body) - (look.sought is worker) + 1.5 * (worker.number is None)
-    )
+    return worker.strangeness(t, look.body) - (look.sought is worker) + 1.5 * (not worker.admitted)
 
 
 def _distinct(t: float, looks: list[Look]) -> list[Look]:
     """Of several looks that found one body, keeps the one that was meant for it."""
 
     def rank(look: Look) -> float:
+        doubt = 4 * (1 - look.body.conviction)
         if isinstance(look.sought, Lead):
-            return 6.0 - look.body.score
-        return min(_cost(t, look, look.sought), 8.0) + 2.0 * (look.sought.misses > 0)
+            return doubt + 3.0
+        return doubt + min(_cost(t, look, look.sought), 8.0) + 2.0 * (look.sought.misses > 0)
 
     kept: list[Look] = []
     for look in sorted(looks, key=rank):
@@ -139,28 +152,28 @@ def _distinct(t: float, looks: list[Look]) -> list[Look]:
 
 
 def _apart_m(first: Body, second: Body) -> float:
-    """Between the heads and trunks as the camera sees them, whichever way each faces."""
-    offsets = first.rays[:, :2] - second.rays[:, :2]
-    spine = np.array([offsets[0], (offsets[1] + offsets[2]) / 2, (offsets[7] + offsets[8]) / 2])
-    return float(np.sqrt((spine**2).sum(axis=1)).mean() * min(first.centre[2], second.centre[2]))
+    """Between two heads and trunks as the camera sees them, whichever way each faces."""
+    offsets = first.spine - second.spine
+    return float(np.hypot(*offsets.T).sum() / 3 * min(first.centre[2], second.centre[2]))
 
 
 def _same_body(first: Body, second: Body) -> bool:
     apart = _apart_m(first, second)
     if first.support is None or second.support is None:
         return apart < 0.25
-    return apart < 0.1 or (apart < 0.33 and abs(first.centre[2] - second.centre[2]) < 0.35)
+    return apart < 0.33 and abs(first.centre[2] - second.centre[2]) < 0.35
 
 
-def _overlap(body: Body, other: Body) -> bool:
+def _overlaps(other: Body, body: Body) -> bool:
     return other.centre[2] < body.centre[2] + 0.3 and _apart_m(body, other) < 0.45
 
 
 def _is_gone(t: float, worker: Worker, lens: Intrinsics) -> bool:
-    if worker.number is None:
-        return worker.misses > 2 or worker.merit < -0.5 or t - worker.first_seen > _PROBATION_S
-    if not worker.misses:
+    if not worker.misses and worker.admitted:
         return False
+    if not worker.admitted:
+        overdue = t - worker.first_seen > _LONGEST_PROBATION_S and worker.sightings > 2
+        return overdue or worker.misses > 2 or worker.merit < -0.5
     x, y = project(worker.expected_centre(t), lens)
     margin = 0.15 * lens.fx / max(worker.centre[2], 0.5)
     if not (margin < x < lens.width - margin and 0 < y < lens.height):

@@ -1,52 +1,97 @@
-"""Decides where to look for people who are not being followed yet."""
+"""Decides where the network looks: at each worker, for those who were lost, and for newcomers."""
 
 import math
 from collections.abc import Sequence
 
 from capture.crew.depth_leads import DepthLeads
 from capture.crew.leads import Lead, Rations
+from capture.crew.looks import Aim
 from capture.crew.motion_leads import MotionLeads
 from capture.crew.worker import Worker
 from capture.frames import Frame
 from capture.pose.landmarks import PoseBackend, Region
 from capture.site.cloud import Cloud
+from capture.site.geometry import Array
 from capture.site.survey import Survey
 
+_SEARCH_EVERY_S = 0.19
+_EAGER_S = 5.0
+"""For this long after a worker is lost, depth is searched in every round."""
+_BLIND_LOOK_EVERY_S = 0.19
+"""How often to look for a lost worker when there is no depth to say where."""
 _DETECT_STIRRING_S = 1.0
 _DETECT_STILL_S = 10.0
+_TRACE_M2 = 0.06
 
 
 class Scout:
     def __init__(self, backend: PoseBackend) -> None:
         self._backend = backend
-        self.depth = DepthLeads()
+        self._depth = DepthLeads()
         self._motion = MotionLeads()
         self._rations = Rations()
-        self._detected_at = -math.inf
+        self._searched_at = self._detected_at = -math.inf
         self._detections = 0
 
-    def leads(
-        self, frame: Frame, cloud: Cloud | None, survey: Survey, workers: Sequence[Worker]
-    ) -> list[Lead]:
-        """`workers` are those whose whereabouts are known."""
-        t = frame.t
+    def is_due(self, frame: Frame, crew: Sequence[Worker]) -> bool:
+        """Whether this round needs a search, and so a point cloud."""
+        return frame.t - self._searched_at >= _SEARCH_EVERY_S or (
+            frame.depth is not None
+            and any(w.admitted and w.misses and frame.t - w.last_seen < _EAGER_S for w in crew)
+        )
+
+    def follow(self, frame: Frame, crew: Sequence[Worker]) -> list[Aim]:
+        """Aims at those who are expected where they were heading."""
+        aims = []
+        for worker in crew:
+            ranged = frame.depth is not None and worker.body.support is not None
+            wait = _BLIND_LOOK_EVERY_S * (5 if ranged else 1)
+            eager = worker.misses < (1 if ranged and worker.admitted else 3)
+            if eager or frame.t - worker.last_sought >= wait:
+                worker.last_sought = frame.t
+                aims.append(Aim.at_worker(worker, frame, worker.expected_centre(frame.t)))
+        return aims
+
+    def search(
+        self, frame: Frame, cloud: Cloud | None, survey: Survey, crew: Sequence[Worker]
+    ) -> list[Aim]:
+        """Aims at whatever the workers in sight do not account for."""
+        t = self._searched_at = frame.t
+        in_sight = [worker for worker in crew if not worker.misses]
+        aims: list[Aim] = []
+        stirring = False
         if cloud is None:
-            leads = self._motion.find(t, frame.color, [worker.body.pixels for worker in workers])
+            leads = self._motion.find(t, frame.color, [worker.body.pixels for worker in in_sight])
             stirring = self._motion.stirring
         else:
-            site = survey.camera_to_site
-            height = None if site is None else float(site[1, 3])
-            skeletons = [w.figure.joints + w.expected_centre(t) - w.centre for w in workers]
-            leads = self.depth.find(t, cloud, frame.calibration.color, survey.up, height, skeletons)
-            stirring = False
-        chosen = self._rations.choose(t, leads, most=3)
+            skeletons = [w.figure.joints + w.expected_centre(t) - w.centre for w in in_sight]
+            lens = frame.calibration.color
+            leads = self._depth.find(t, cloud, lens, survey.up, survey.height_m, skeletons)
+            aims = self._trace(frame, survey.up, [w for w in crew if w.misses and w.admitted])
+            leads = [lead for lead in leads if not any(_covers(aim, lead) for aim in aims)]
+        leads = self._rations.choose(t, leads)
         wait = min(_DETECT_STIRRING_S if stirring else _DETECT_STILL_S, 0.1 * 2**self._detections)
         if t - self._detected_at >= wait:
-            chosen += self._detect(frame, workers)
-        return chosen
+            leads += self._detect(frame, in_sight)
+        return aims + [Aim.at_lead(lead, frame) for lead in leads]
 
-    def _detect(self, frame: Frame, workers: Sequence[Worker]) -> list[Lead]:
-        """The detector sees small heads poorly, so it takes the image and its halves in turn."""
+    def _trace(self, frame: Frame, up: Array, lost: Sequence[Worker]) -> list[Aim]:
+        """Follows lost workers by what depth still shows of them."""
+        t, aims = frame.t, []
+        for worker in lost:
+            centre, area = self._depth.settle(worker.expected_centre(t), up)
+            if area < _TRACE_M2:
+                continue
+            if area > 2 * _TRACE_M2:
+                worker.last_sensed = t
+            # The longer it has been in vain, the less often.
+            if t - worker.last_sought >= min(1.0, 0.1 * (t - worker.last_seen - 1)):
+                worker.last_sought = t
+                aims.append(Aim.at_worker(worker, frame, centre))
+        return aims
+
+    def _detect(self, frame: Frame, in_sight: Sequence[Worker]) -> list[Lead]:
+        """The detector sees small heads poorly, so it takes the image and its ends in turn."""
         height, width = frame.color.shape[:2]
         side = min(height, width)
         views = (
@@ -59,11 +104,19 @@ class Scout:
         # Past the quick first rounds the count only picks the view.
         self._detections = self._detections + 1 if self._detections < 11 else 9
         return [
-            Lead(region, detected=True)
+            Lead(region)
             for region in found
-            if not any(_same_place(region, worker.body.region) for worker in workers)
+            if not any(_same_place(region, worker.body.region) for worker in in_sight)
         ]
 
 
 def _same_place(first: Region, second: Region) -> bool:
     return math.hypot(first.x - second.x, (first.y - second.y) / 3) < 0.08 * second.size
+
+
+def _covers(aim: Aim, lead: Lead) -> bool:
+    """Whether a lead is the lost worker who is being aimed at, for as long as that is hopeful."""
+    if not isinstance(aim.sought, Worker) or aim.centre is None or lead.z is None:
+        return False
+    near = abs(lead.z - aim.centre[2]) < 0.5 and _same_place(lead.region, aim.region)
+    return near and aim.sought.misses < 3

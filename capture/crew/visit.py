@@ -1,67 +1,126 @@
-"""Turns one worker's skeletons into sightings in the site frame."""
+"""Turns skeletons into numbered sightings in the site frame, and keeps the excluded out."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from capture.crew.body import TRUNK
-from capture.crew.sighting import Sighting
+from capture.crew.sighting import CrewFrame, Sighting
 from capture.crew.worker import Worker
-from capture.frames import Intrinsics
+from capture.frames import Calibration
+from capture.settings import Zone
 from capture.site.geometry import Array, project, site_frame, transform
 from capture.site.survey import Survey
-from capture.site.zones import ZoneFollower
-from capture.skeleton import LEFT_ANKLE, LEFT_KNEE
+from capture.site.zones import HYSTERESIS_M, ZoneFollower
+from capture.skeleton import LEFT_ANKLE, LEFT_KNEE, SEEN_CONFIDENCE
 
 _ANKLE_M = 0.08
 _KNEE_M = 0.06
 
 
-class Visit:
+class Visits:
+    def __init__(self, zones: Sequence[Zone], survey: Survey) -> None:
+        self._zones = zones
+        self._excludes = any(zone.exclude for zone in zones)
+        self._survey = survey
+        self._visits: dict[Worker, _Visit] = {}
+        self._count = 0
+
+    def report(
+        self, seen: Sequence[Worker], gone: Sequence[Worker], calibration: Calibration
+    ) -> CrewFrame:
+        sightings: list[Sighting] = []
+        ended = []
+        for worker in seen:
+            visit = self._visit_of(worker)
+            sighting = visit.sight(worker, self._survey, calibration)
+            if visit.zones.excludes(sighting.joints, 2 * HYSTERESIS_M * visit.excluded):
+                # Whoever comes out again is a new worker, so the time inside cannot be told.
+                ended.append(visit.number)
+                visit.number, visit.excluded, visit.held = None, True, []
+            elif not self._excludes or self._can_place(worker):
+                visit.excluded = False
+                visit.held.append(sighting)
+                if worker.admitted:
+                    sightings += self._release(visit)
+        ended += [self._visits.pop(worker).number for worker in gone]
+        departed = tuple(number for number in ended if number is not None)
+        return CrewFrame(tuple(sorted(sightings, key=lambda sighting: sighting.t)), departed)
+
+    def _can_place(self, worker: Worker) -> bool:
+        return worker.body.support is not None and self._survey.is_sure
+
+    def _visit_of(self, worker: Worker) -> "_Visit":
+        if worker not in self._visits:
+            self._visits[worker] = _Visit(ZoneFollower(self._zones))
+        visit = self._visits[worker]
+        if worker.resumes is not None:
+            earlier, worker.resumes = self._visits.pop(worker.resumes), None
+            visit.number, visit.released_until = earlier.number, earlier.released_until
+        return visit
+
+    def _release(self, visit: "_Visit") -> list[Sighting]:
+        if visit.number is None:
+            self._count += 1
+            visit.number = self._count
+        fresh = [replace(s, worker=visit.number) for s in visit.held if s.t > visit.released_until]
+        visit.held, visit.released_until = [], visit.held[-1].t
+        return fresh
+
+
+class _Visit:
     def __init__(self, zones: ZoneFollower) -> None:
         self.zones = zones
+        self.number: int | None = None
+        self.excluded = False
         self.held: list[Sighting] = []
-        """Sightings not yet handed out."""
+        """Sightings that wait for the end of the worker's probation."""
+        self.released_until = -math.inf
+        self._ranged = False
         self._centre: Array | None = None
         self._spot = np.zeros(3)
         self._lift = 0.0
         self._t = -math.inf
 
-    def record(self, worker: Worker, survey: Survey, lens: Intrinsics) -> Sighting:
-        figure = worker.figure
-        site = survey.camera_to_site
-        if site is not None and worker.body.support is not None:
-            joints, self._centre = transform(site, figure.joints), None
+    def sight(self, worker: Worker, survey: Survey, calibration: Calibration) -> Sighting:
+        figure, site = worker.figure, survey.camera_to_site
+        joints = figure.joints
+        centre = joints[TRUNK].sum(axis=0) / 4
+        shape = joints - centre
+        if worker.body.support is None:
+            # Distance by apparent size is jittery, so the worker's steadied place is used.
+            centre = worker.centre
         else:
-            joints = self._stood_on_floor(worker, survey.up)
-        sighting = Sighting(
-            worker=worker.number or 0,
+            self._ranged = True
+        if site is not None and self._ranged:
+            placed, self._centre = transform(site, shape + centre), None
+        else:
+            placed = self._stood_on_floor(worker, shape, centre, survey.up)
+        return Sighting(
+            worker=0,
             t=figure.t,
-            joints=joints.astype(np.float32),
+            joints=placed.astype(np.float32),
             confidence=figure.confidence.astype(np.float32),
-            pixels=project(figure.joints, lens).astype(np.float32),
-            zone=None if site is None else self.zones.update(joints),
+            pixels=project(joints, calibration.color).astype(np.float32),
+            zone=self.zones.update(placed) if self._ranged or site is not None else None,
         )
-        self.held.append(sighting)
-        return sighting
 
-    def _stood_on_floor(self, worker: Worker, up: Array) -> Array:
+    def _stood_on_floor(self, worker: Worker, shape: Array, centre: Array, up: Array) -> Array:
         """Without a measured floor, the feet say where it is."""
         turn = site_frame(up, 0.0)[:3, :3]
-        joints = worker.figure.joints
-        shape = (joints - joints[TRUNK].sum(axis=0) / 4) @ turn.T
-        # Steps are added up, so that a better idea of up does not move a worker who stands still.
-        if self._centre is None:
-            self._spot = turn @ worker.centre
-        else:
-            self._spot = self._spot + turn @ (worker.centre - self._centre)
-        self._centre = worker.centre
-        lift = max(
-            _ANKLE_M - shape[LEFT_ANKLE:, 1].min(), _KNEE_M - shape[LEFT_KNEE:LEFT_ANKLE, 1].min()
-        )
+        shape = shape @ turn.T
+        elapsed, self._t = worker.figure.t - self._t, worker.figure.t
+        # A better idea of up shifts the whole plan. That is let in too slowly to pass for walking.
+        spot = turn @ centre
+        if self._centre is not None:
+            lag = self._spot - turn @ self._centre
+            spot += lag * max(0.0, 1 - 0.03 * elapsed / (math.hypot(lag[0], lag[2]) + 1e-9))
+        self._spot, self._centre = spot, centre
+        ankles, knees = shape[LEFT_ANKLE:, 1], shape[LEFT_KNEE:LEFT_ANKLE, 1]
+        lift = max(_ANKLE_M - ankles.min(), _KNEE_M - knees.min())
         # Legs that are only guessed must not bounce the body.
-        settle_s = 0.05 if worker.figure.confidence[LEFT_KNEE:].max() > 0.5 else 1.0
-        self._lift += (lift - self._lift) * (1 - math.exp((self._t - worker.figure.t) / settle_s))
-        self._t = worker.figure.t
-        placed: Array = shape + np.array([self._spot[0], self._lift, self._spot[2]])
-        return placed
+        settle_s = 0.08 if worker.figure.confidence[LEFT_KNEE:].max() > SEEN_CONFIDENCE else 1.0
+        self._lift += (lift - self._lift) * (1 - math.exp(-elapsed / settle_s))
+        return shape + np.array([spot[0], self._lift, spot[2]])

@@ -19,8 +19,10 @@ _TOP_SPEED = 2.5
 
 class Worker:
     def __init__(self, t: float, body: Body) -> None:
-        self.number: int | None = None
-        """None until it is certain that this is a person, and a new one."""
+        self.admitted = False
+        """False during probation, while it is uncertain that this is a person."""
+        self.resumes: Worker | None = None
+        """The lost worker whom this one has just turned out to be."""
         self.first_seen = self.last_seen = self.last_sought = self.last_sensed = t
         self.body = body
         self.origin = self.centre = body.centre
@@ -37,8 +39,8 @@ class Worker:
         coasted = _COAST_S * math.tanh((t - self.last_seen) / _COAST_S)
         return self.centre + self.velocity * coasted
 
-    def expected_region(self, t: float, lens: Intrinsics) -> Region:
-        before, after = project(np.array([self.centre, self.expected_centre(t)]), lens)
+    def region_at(self, centre: Array, lens: Intrinsics) -> Region:
+        before, after = project(np.array([self.centre, centre]), lens)
         region = self.body.region
         return replace(region, x=region.x + after[0] - before[0], y=region.y + after[1] - before[1])
 
@@ -58,7 +60,7 @@ class Worker:
         return (
             0.5 * distance
             + math.log(spread / 0.15)
-            + min(14 * max(0.0, looks - 0.12), 5.0)
+            + min(14 * max(0.0, looks - 0.18), 5.0)
             + min(0.5 * size * size, 1.5)
         )
 

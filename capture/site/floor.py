@@ -51,10 +51,10 @@ def bounding_planes(cloud: Cloud) -> list[Plane]:
     return planes
 
 
-def choose_floor(planes: list[Plane], up: Array | None, within_deg: float) -> Plane | None:
-    """The lowest plane that faces `up`, or without a hint the way that floors usually face."""
-    if up is None:
-        up, within_deg = _USUAL_UP, 52.0
+def choose_floor(
+    planes: list[Plane], up: Array = _USUAL_UP, within_deg: float = 52.0
+) -> Plane | None:
+    """The lowest plane that faces `up`, by default the way that floors usually face."""
     level = [p for p in planes if degrees_between(p.up, up) < within_deg and p.height_m > 0.25]
     if not level:
         return None

@@ -1,47 +1,49 @@
 """Keeps the site frame: finds it, checks it against the people in view, and notices a move."""
 
+import math
+
 import numpy as np
 
+from capture.frames import Frame
 from capture.settings import MountSettings
-from capture.site.cloud import Cloud, tolerance
+from capture.site.backdrop import Backdrop
+from capture.site.cloud import Cloud
 from capture.site.floor import Plane, bounding_planes, choose_floor
-from capture.site.geometry import (
-    IMAGE_UP,
-    Array,
-    degrees_between,
-    mounted_frame,
-    site_frame,
-    unit,
-)
+from capture.site.geometry import IMAGE_UP, Array, degrees_between, mounted_frame, site_frame, unit
+from capture.skeleton import LEFT_ANKLE, LEFT_HIP, LEFT_SHOULDER, SEEN_CONFIDENCE
 
-MOVED_DEG = 3.0
-MOVED_M = 0.08
-_MOVED_SHARE = 0.3
-"""Of the backdrop, how much must lie at another depth before the camera counts as moved."""
+_SAME_FLOOR_DEG = 2.0
+_SAME_FLOOR_M = 0.06
 _MOVED_FOR_S = 0.6
-_RETRY_S = 2.0
-_BACKDROP_MEMORY_S = 60.0
+"""A shift that ends sooner was a knock or a passer-by."""
+_CHECK_EVERY_S = 0.5
+_LONGEST_RETRY_S = 8.0
 
 
 class Survey:
     def __init__(self, mount: MountSettings | None, stored: Array | None) -> None:
-        self._configured = None if mount is None else mounted_frame(mount)
-        self._expected = stored if mount is None else None
-        self.camera_to_site = self._configured
+        self.camera_to_site = None if mount is None else mounted_frame(mount)
         """None while no floor is known."""
-        self.moved = False
-        """The camera no longer stands where the floor plan was drawn from."""
-        self.planes: list[Plane] = []
-        self._gravity: Array | None = None
-        self._first_gravity: Array | None = None
-        self._bodies_up = np.zeros(3)
-        self._bodies = 0.0
-        self._objections = 0.0
-        self._floor_below_m = 0.0
-        self._next_search = -np.inf
-        self._backdrop: Array | None = None
-        self._checked_at = 0.0
+        self._configured = mount is not None
+        self._home = self.camera_to_site if self._configured else stored
+        """The site frame that the floor plan was drawn in."""
+        self._home_view: Backdrop | None = None
+        self._view: Backdrop | None = None
+        self._off_home_floor = self._off_home_view = False
         self._shifted_since: float | None = None
+        self._gravity: Array | None = None
+        self._checked_at = -math.inf
+        self._forget_floor()
+
+    @property
+    def moved(self) -> bool:
+        """The camera does not stand where the floor plan was drawn from."""
+        return self._off_home_floor or self._off_home_view
+
+    @property
+    def is_sure(self) -> bool:
+        """The site frame is known, and nothing hints that the camera has moved."""
+        return self.camera_to_site is not None and not self.moved and self._shifted_since is None
 
     @property
     def up(self) -> Array:
@@ -53,87 +55,98 @@ class Survey:
         return unit(self._bodies_up + 0.05 * IMAGE_UP)
 
     @property
-    def unsettled(self) -> bool:
-        """The view has just changed as if the camera had moved; it is too soon to be sure."""
-        return self._shifted_since is not None
+    def height_m(self) -> float | None:
+        return None if self.camera_to_site is None else float(self.camera_to_site[1, 3])
 
-    def update(self, t: float, cloud: Cloud, gravity: Array | None) -> None:
-        if gravity is not None:
-            self._gravity = gravity if self._gravity is None else unit(3 * self._gravity + gravity)
-        if not self._has_shifted(t, cloud):
-            self._shifted_since = None
-        elif self._shifted_since is None:
-            self._shifted_since = t
-        elif t - self._shifted_since >= _MOVED_FOR_S:
-            self._start_over()
-        if self.camera_to_site is None and t >= self._next_search:
-            self._next_search = t + _RETRY_S
+    def update(self, frame: Frame, cloud: Cloud, *, vigilant: bool) -> None:
+        """A `vigilant` survey checks for a move on every call, not just now and then."""
+        if frame.up is not None:
+            self._gravity = (
+                frame.up if self._gravity is None else unit(3 * self._gravity + frame.up)
+            )
+        if vigilant or frame.t - self._checked_at >= _CHECK_EVERY_S:
+            self._checked_at = frame.t
+            self._check_view(frame, cloud)
+        if (self.camera_to_site is None or self._off_home_floor) and frame.t >= self._next_search:
+            self._retry_s = min(2 * self._retry_s, _LONGEST_RETRY_S)
+            self._next_search = frame.t + self._retry_s
             self._find_floor(cloud)
 
-    def witness(self, body_up: Array, uprightness: float, hips: Array) -> None:
+    def witness(self, joints: Array, confidence: Array) -> None:
         """Learns from a worker which way is up, and whether the floor can really be the floor."""
-        keep = 1 - uprightness / 1000
-        self._bodies_up = keep * self._bodies_up + uprightness * body_up
-        self._bodies = keep * self._bodies + uprightness
-        if self.camera_to_site is None or self._configured is not None:
+        if self._configured:
             return
-        hip_height = float(self.camera_to_site[1, :3] @ hips + self.camera_to_site[1, 3])
-        sunk = hip_height < -0.05
-        askew = self._gravity is None and degrees_between(self._bodies_up, self.up) > 50
+        neck, hips, feet = (
+            (joints[left] + joints[left + 1]) / 2 for left in (LEFT_SHOULDER, LEFT_HIP, LEFT_ANKLE)
+        )
+        trunk = unit(neck - hips)
+        if confidence[LEFT_ANKLE:].max() >= SEEN_CONFIDENCE and trunk @ unit(hips - feet) > 0.9:
+            self._bodies_up = 0.999 * self._bodies_up + unit(neck - feet)
+        else:
+            # A trunk alone may well be leaning, so it only nudges the usual guess.
+            self._bodies_up = 0.99999 * self._bodies_up + 0.01 * unit(trunk + 2 * IMAGE_UP)
+        if (height := self.height_m) is None:
+            return
+        sunk = self.up @ hips + height < -0.1
+        askew = self._gravity is None and self._bodies_object(self.up)
         self._objections = self._objections + 1 if sunk or askew else max(0, self._objections - 1)
-        if self._objections >= 5:
+        if self._objections >= 8:
             # It was a wall or a bench top.
-            self._floor_below_m = 0.0 if askew else self.camera_to_site[1, 3] + 0.3
-            self.camera_to_site, self._objections, self._next_search = None, 0.0, -np.inf
+            self._home = None if self._home is self.camera_to_site else self._home
+            self.camera_to_site, self._objections, self._next_search = None, 0, -math.inf
+            self._floor_below_m = 0.0 if askew else height + 0.3
+
+    def _bodies_object(self, up: Array) -> bool:
+        bodies = self._bodies_up
+        return bool(bodies @ bodies > 1) and degrees_between(bodies, up) > 50
+
+    def _check_view(self, frame: Frame, cloud: Cloud) -> None:
+        if self._view is None or self._home_view is None:
+            self._view = self._home_view = Backdrop(frame, cloud, self._gravity)
+        elif self._off_home_view and not self._home_view.has_shifted(frame, cloud, self._gravity):
+            self._off_home_view = False
+            self._start_over(self._home_view)
+        elif not self._view.has_shifted(frame, cloud, self._gravity):
+            self._shifted_since = None
+        elif self._shifted_since is None:
+            self._shifted_since = frame.t
+        elif frame.t - self._shifted_since >= _MOVED_FOR_S:
+            self._off_home_view = True
+            self._start_over(Backdrop(frame, cloud, self._gravity))
+
+    def _start_over(self, view: Backdrop) -> None:
+        self._view, self._shifted_since = view, None
+        self._forget_floor()
+        if not self._configured:
+            self.camera_to_site = None
+
+    def _forget_floor(self) -> None:
+        self._bodies_up = np.zeros(3)
+        self._objections = 0
+        self._floor_below_m = 0.0
+        self._next_search, self._retry_s = -math.inf, 0.1
 
     def _find_floor(self, cloud: Cloud) -> None:
-        self.planes = bounding_planes(cloud)
-        planes = [plane for plane in self.planes if plane.height_m > self._floor_below_m]
-        if self._expected is not None:
-            up, height = self._expected[1, :3], self._expected[1, 3]
-            if any(
-                degrees_between(plane.up, up) < MOVED_DEG and abs(plane.height_m - height) < MOVED_M
-                for plane in planes
-            ):
-                self.camera_to_site, self._expected = self._expected, None
-                return
+        planes = [p for p in bounding_planes(cloud) if p.height_m > self._floor_below_m]
+        if self._home is not None and any(_is_floor_of(self._home, plane) for plane in planes):
+            self.camera_to_site, self._off_home_floor = self._home, False
+            return
+        if self.camera_to_site is not None:
+            return
         if self._gravity is not None:
-            floor = choose_floor(planes, self._gravity, 10.0)
+            floor = choose_floor(planes, self._gravity, within_deg=10.0)
+        elif self._bodies_up @ self._bodies_up > 1:
+            floor = choose_floor(planes, self.up, within_deg=30.0)
         else:
-            floor = choose_floor(planes, self.up if self._bodies > 1 else None, 35.0)
+            floor = choose_floor(planes)
         if floor is not None:
-            self.moved |= self._expected is not None
-            self.camera_to_site, self._expected = site_frame(floor.up, floor.height_m), None
+            self.camera_to_site = site_frame(floor.up, floor.height_m)
+            if self._home is not None:
+                self._off_home_floor = True
+            elif not self._off_home_view:
+                self._home = self.camera_to_site
 
-    def _has_shifted(self, t: float, cloud: Cloud) -> bool:
-        elapsed, self._checked_at = t - self._checked_at, t
-        if self._backdrop is None or self._backdrop.shape != cloud.z.shape:
-            self._backdrop, self._first_gravity = cloud.z.copy(), self._gravity
-            return False
-        if self._gravity is not None:
-            if self._first_gravity is None:
-                self._first_gravity = self._gravity
-            if degrees_between(self._gravity, self._first_gravity) > MOVED_DEG:
-                return True
-        backdrop, z = self._backdrop, cloud.z
-        both = (backdrop > 0) & (z > 0)
-        change = np.where(both, z - backdrop, 0) / tolerance(backdrop)
-        # Whatever stands well in front of the backdrop is an obstacle and says nothing of it.
-        visible = both & (z > 0.75 * backdrop)
-        shifted = (np.abs(change[visible]) > 1).sum() > _MOVED_SHARE * max(
-            visible.sum(), z.size / 4
-        )
-        if not shifted:
-            self._backdrop = np.where(
-                (z > 0) & ((backdrop == 0) | (change > 3)),
-                z,
-                backdrop + (z - backdrop) * visible * min(1.0, elapsed / _BACKDROP_MEMORY_S),
-            )
-        return bool(shifted)
 
-    def _start_over(self) -> None:
-        self.moved = True
-        self.camera_to_site = self._configured
-        self._backdrop = self._shifted_since = self._expected = None
-        self._bodies_up, self._bodies, self._floor_below_m = np.zeros(3), 0.0, 0.0
-        self._next_search = -np.inf
+def _is_floor_of(camera_to_site: Array, plane: Plane) -> bool:
+    level = degrees_between(plane.up, camera_to_site[1, :3]) < _SAME_FLOOR_DEG
+    return level and abs(plane.height_m - camera_to_site[1, 3]) < _SAME_FLOOR_M

@@ -1,0 +1,100 @@
+"""Paints out whatever is not one worker, since the network favours the most prominent person."""
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from capture.frames import DepthCalibration, Frame
+from capture.pose.landmarks import Region
+from capture.site.cloud import NOISE_PER_SQUARE_M
+from capture.site.geometry import Array, unproject
+
+_CELLS = 128
+_REACH_M = 0.8
+_OWN, _FOREIGN = 1, 2
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
+
+
+def isolate(
+    frame: Frame, region: Region, centre: Array, up: Array, rivals: Sequence[Array]
+) -> NDArray[np.uint8]:
+    """The colour image with only what stands within reach of `centre`, and nearer to it than to
+    the centre of any rival, left in the region."""
+    depth, calibration = frame.depth, frame.calibration.depth
+    lens = frame.calibration.color
+    half = 0.55 * region.size
+    left, top = max(0, int(region.x - half)), max(0, int(region.y - half))
+    right, bottom = min(lens.width, int(region.x + half)), min(lens.height, int(region.y + half))
+    step = max(1, round(2 * half / _CELLS))
+    rows, columns = (bottom - top) // step, (right - left) // step
+    if depth is None or calibration is None or min(rows, columns) < 4:
+        return frame.color
+    corner = unproject(np.array([left, top]) + (step - 1) / 2, lens)
+    owner = np.zeros((rows, columns), np.uint8)
+    _claim(
+        owner,
+        (corner[0], corner[1], step / lens.fx, step / lens.fy),
+        depth,
+        calibration.unit_m,
+        _to_depth_pixels(calibration),
+        up.copy(),
+        np.array([centre, *rivals]),
+    )
+    own = cv2.morphologyEx((owner == _OWN).view(np.uint8), cv2.MORPH_OPEN, _NEIGHBOURS[:2, :2])
+    foreign = (owner == _FOREIGN).view(np.uint8)
+    # Edges and dark cloth have no depth. Such a place is kept unless it borders only on others.
+    beside_own = cv2.dilate(own, _NEIGHBOURS, iterations=2)
+    erase = foreign | (cv2.dilate(foreign, _NEIGHBOURS, iterations=3) & (1 - beside_own))
+    image = frame.color.copy()
+    window = image[top : top + rows * step, left : left + columns * step]
+    size = window.shape[1], window.shape[0]
+    backdrop = np.median(window[:: 8 * step, :: 8 * step].reshape(-1, 3), axis=0)
+    paint = cv2.resize(backdrop.astype(np.uint8).reshape(1, 1, 3), size)
+    cv2.copyTo(paint, cv2.resize(erase, size, interpolation=cv2.INTER_NEAREST), window)
+    return image
+
+
+def _to_depth_pixels(calibration: DepthCalibration) -> Array:
+    lens = calibration.intrinsics
+    pinhole = np.array([[lens.fx, 0, lens.cx], [0, lens.fy, lens.cy], [0, 0, 1]])
+    return pinhole @ np.linalg.inv(calibration.to_color)[:3]
+
+
+@njit(cache=True, nogil=True)
+def _claim(
+    owner: NDArray[np.uint8],
+    rays: tuple[float, float, float, float],
+    depth: NDArray[np.uint16],
+    unit_m: float,
+    to_depth: Array,
+    up: Array,
+    centres: Array,
+) -> None:
+    guess = centres[0, 2]
+    reach = _REACH_M + NOISE_PER_SQUARE_M * guess * guess
+    for row in range(owner.shape[0]):
+        y = rays[1] + row * rays[3]
+        for column in range(owner.shape[1]):
+            x = rays[0] + column * rays[2]
+            w = (to_depth[2, 0] * x + to_depth[2, 1] * y + to_depth[2, 2]) * guess + to_depth[2, 3]
+            u = (to_depth[0, 0] * x + to_depth[0, 1] * y + to_depth[0, 2]) * guess + to_depth[0, 3]
+            v = (to_depth[1, 0] * x + to_depth[1, 1] * y + to_depth[1, 2]) * guess + to_depth[1, 3]
+            u, v = u / w + 0.5, v / w + 0.5
+            if not (0 <= v < depth.shape[0] and 0 <= u < depth.shape[1]):
+                continue
+            z = depth[int(v), int(u)] * unit_m * guess / w
+            if z == 0:
+                continue
+            mine, owner[row, column] = math.inf, _OWN
+            for k in range(len(centres)):
+                dx, dy, dz = x * z - centres[k, 0], y * z - centres[k, 1], z - centres[k, 2]
+                height = dx * up[0] + dy * up[1] + dz * up[2]
+                apart = dx * dx + dy * dy + dz * dz - height * height
+                mine = apart if k == 0 else mine
+                if mine > reach * reach or 1.3 * apart < mine:
+                    owner[row, column] = _FOREIGN
+                    break

@@ -1,0 +1,108 @@
+"""Runs the landmark network where workers and leads are expected."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from capture.crew.body import Body, place_body
+from capture.crew.isolate import isolate
+from capture.crew.leads import Lead
+from capture.crew.worker import Worker
+from capture.frames import Frame
+from capture.pose.landmarks import PoseBackend, Region
+from capture.site.geometry import Array, unproject
+
+_FAINTEST_SCORE = 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class Aim:
+    """Where to look, and for whom."""
+
+    sought: Worker | Lead
+    region: Region
+    centre: Array | None
+    """Where the trunk should be, if that is known."""
+
+    @staticmethod
+    def at_worker(worker: Worker, frame: Frame, centre: Array) -> "Aim":
+        region = worker.region_at(centre, frame.calibration.color)
+        if not worker.admitted:
+            # A person stays put when the crop is nudged; what the network imagines does not.
+            way = 1 if worker.sightings % 2 else -1
+            region = Region(
+                region.x + way * 0.03 * region.size,
+                region.y,
+                region.size * 1.05,
+                region.angle + way * 0.12,
+            )
+        return Aim(worker, region, centre)
+
+    @staticmethod
+    def at_lead(lead: Lead, frame: Frame) -> "Aim":
+        ray = unproject(np.array([lead.region.x, lead.region.y]), frame.calibration.color)
+        return Aim(lead, lead.region, None if lead.z is None else ray * lead.z)
+
+
+@dataclass(frozen=True, slots=True)
+class Look:
+    sought: Worker | Lead
+    body: Body
+
+
+def look(
+    backend: PoseBackend, frame: Frame, up: Array, aims: Sequence[Aim], crew: Sequence[Worker]
+) -> list[Look]:
+    """What the network finds at each aim, leaving out those where it finds nothing at all."""
+    if not aims:
+        return []
+    images = [_image_for(aim, frame, up, aims, crew) for aim in aims]
+    looks = []
+    for aim, landmarks in zip(
+        aims, backend.estimate(images, [aim.region for aim in aims]), strict=True
+    ):
+        if landmarks.score > _FAINTEST_SCORE:
+            sought = aim.sought
+            scale = sought.figure.scale if isinstance(sought, Worker) and sought.admitted else None
+            z = None if aim.centre is None else float(aim.centre[2])
+            looks.append(Look(aim.sought, place_body(landmarks, frame, z, scale)))
+    return looks
+
+
+def second_chances(looks: Sequence[Look]) -> list[Lead]:
+    """A lead that was framed badly gives a faint body, whose own region is worth one more look."""
+    return [
+        replace(look.sought, region=look.body.region, is_second_chance=True)
+        for look in looks
+        if isinstance(look.sought, Lead)
+        and not look.sought.is_second_chance
+        and look.body.conviction > 0.15
+    ]
+
+
+def _image_for(
+    aim: Aim, frame: Frame, up: Array, aims: Sequence[Aim], crew: Sequence[Worker]
+) -> NDArray[np.uint8]:
+    sought = aim.sought
+    if aim.centre is None or frame.depth is None:
+        return frame.color
+    crowded = any(_intrudes(other.region, aim.region) for other in aims if other is not aim)
+    if isinstance(sought, Worker):
+        # After a miss, both ways are tried in turn.
+        if sought.body.support is None or not (crowded or sought.misses % 2):
+            return frame.color
+    elif not (crowded or sought.looks % 2):
+        return frame.color
+    rivals = [
+        worker.expected_centre(frame.t)
+        for worker in crew
+        if worker is not sought and worker.admitted and not worker.misses
+    ]
+    return isolate(frame, aim.region, aim.centre, up, rivals)
+
+
+def _intrudes(other: Region, region: Region) -> bool:
+    across = abs(other.x - region.x) < 0.3 * region.size + 0.15 * other.size
+    return across and abs(other.y - region.y) < 0.4 * (region.size + other.size)
