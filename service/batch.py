@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from capture.sources import is_live, source_name
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
@@ -20,6 +19,7 @@ from capture.job import CaptureJob
 from capture.messages import CaptureStatus, CrewUpdate, Message, Opened
 from capture.observe import is_track_file, observe
 from capture.process import CaptureProcess
+from capture.sources import is_live, source_name
 from service.config import Site
 
 Result = TypeVar("Result")
@@ -76,8 +76,10 @@ def run_jobs(jobs: Sequence[CaptureJob], consume: Consumer[Result]) -> Outcome[R
     )
     overall = progress.add_task("All inputs", total=len(jobs), visible=len(jobs) > 1)
 
+    outcome = Outcome[Result]([], [])
+
     def run(job: CaptureJob) -> Result:
-        with closing(_followed(job, progress, interrupted)) as messages:
+        with closing(_followed(job, progress, interrupted, outcome.errors)) as messages:
             result = consume(job, messages)
         progress.advance(overall)
         return result
@@ -89,7 +91,6 @@ def run_jobs(jobs: Sequence[CaptureJob], consume: Consumer[Result]) -> Outcome[R
         except KeyboardInterrupt:
             interrupted.set()
             pool.shutdown(cancel_futures=True)
-    outcome = Outcome[Result]([], [])
     for future in futures:
         try:
             outcome.results.extend(() if future.cancelled() else (future.result(),))
@@ -121,12 +122,16 @@ def _messages(job: CaptureJob) -> Generator[Message, None, None]:
 
 
 def _followed(
-    job: CaptureJob, progress: Progress, interrupted: threading.Event
+    job: CaptureJob, progress: Progress, interrupted: threading.Event, late_errors: list[str]
 ) -> Generator[Message, None, None]:
-    """The job's messages, with its progress and its notes shown on standard error."""
+    """The job's messages, with its progress and its notes shown on standard error.
+
+    A fault part-way ends the messages as if the input had ended, so that its results are kept.
+    """
     name = source_name(job.camera)
     task = progress.add_task(name, total=None)
     told: set[str] = set()
+    reached_s = None
     try:
         with closing(_messages(job)) as messages:
             for message in messages:
@@ -135,12 +140,17 @@ def _followed(
                 if isinstance(message, Opened):
                     progress.update(task, total=message.info.duration_s)
                 elif isinstance(message, CrewUpdate):
-                    progress.update(task, completed=message.t)
+                    reached_s = message.t
+                    progress.update(task, completed=reached_s)
                 elif isinstance(message, CaptureStatus):
                     for note in message.notes:
                         if note not in told:
                             told.add(note)
                             progress.console.out(f"{name}: {note}", highlight=False)
                 yield message
+    except InputError as error:
+        if reached_s is None:
+            raise
+        late_errors.append(f"{error} The results cover its first {reached_s:.1f} s.")
     finally:
         progress.remove_task(task)

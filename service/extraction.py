@@ -7,15 +7,15 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
-from capture.sources import source_name
 
 from capture.job import CaptureJob
 from capture.messages import CrewUpdate, Message
+from capture.sources import source_name
 from capture.tracks import Track, concatenate, read_track, write_track
 
 
 def extract_tracks(job: CaptureJob, messages: Iterable[Message], folder: Path) -> list[Path]:
-    """Each visit is written as it ends, and those still open are kept if capture fails."""
+    """Each visit is written as it ends, so that a long recording needs little memory."""
     source = re.sub(r"[/\\:]", "_", source_name(job.camera))
     pieces: defaultdict[int, list[Track]] = defaultdict(list)
     paths: dict[int, Path] = {}
@@ -25,14 +25,12 @@ def extract_tracks(job: CaptureJob, messages: Iterable[Message], folder: Path) -
             track = concatenate(pieces.pop(worker))
             paths[worker] = _write_new(folder, f"{source}_worker{worker}", track)
 
-    try:
-        for message in messages:
-            if isinstance(message, CrewUpdate):
-                for update in message.workers:
-                    pieces[update.worker].append(update.track)
-                write(message.departed)
-    finally:
-        write(pieces)
+    for message in messages:
+        if isinstance(message, CrewUpdate):
+            for update in message.workers:
+                pieces[update.worker].append(update.track)
+            write(message.departed)
+    write(pieces)
     return [paths[worker] for worker in sorted(paths)]
 
 

@@ -27,7 +27,8 @@ class Landmarker:
         raw, score, heat, metric = self._network.run(seen, lowest=0)
         raw = raw.reshape(OUTPUT_LANDMARKS, 5)[: len(USED)]
         pixels = np.empty((len(USED), 3), np.float32)
-        pixels[:, :2] = to_image(_refine(raw[:, :2] / SIDE, heat[0]), region)
+        points, peaks = _refine(raw[:, :2] / SIDE, heat[0])
+        pixels[:, :2] = to_image(points, region)
         pixels[:, 2] = raw[:, 2] * (region.size / SIDE)
         world = metric.reshape(OUTPUT_LANDMARKS, 3)[:LANDMARK_COUNT].copy()
         world[:, :2] = world[:, :2] @ rotation(region)
@@ -35,13 +36,16 @@ class Landmarker:
             pixels=pixels[:LANDMARK_COUNT],
             world=world,
             visibility=sigmoid(raw[:LANDMARK_COUNT, 3]),
+            heat=peaks[:LANDMARK_COUNT],
             score=score.item(),
             next_region=region_around(pixels[HIPS], pixels[ABOVE_HEAD]),
         )
 
 
-def _refine(points: NDArray[np.float32], heat: NDArray[np.float32]) -> NDArray[np.float32]:
-    """Moves each point to the centre of the heat around it, where that heat is convincing."""
+def _refine(
+    points: NDArray[np.float32], heat: NDArray[np.float32]
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    """Moves each point to the centre of the heat around it, if convincing; also gives the peaks."""
     cells = np.floor(points * HEAT_SIDE).astype(np.intp)[:, :, None] + WINDOW
     inside = (cells >= 0) & (cells < HEAT_SIDE)
     safe = cells * inside
@@ -49,5 +53,6 @@ def _refine(points: NDArray[np.float32], heat: NDArray[np.float32]) -> NDArray[n
     weights *= inside[:, 1, :, None] & inside[:, 0, None, :]
     marginals = np.stack([weights.sum(axis=1), weights.sum(axis=2)], axis=1)
     centres = (marginals * cells).sum(axis=2) / np.maximum(marginals.sum(axis=2), 1e-9)
-    convincing = (weights.max(axis=(1, 2)) >= 0.5) & inside[:, :, len(WINDOW) // 2].all(axis=1)
-    return np.where(convincing[:, None], centres / HEAT_SIDE, points)
+    peaks = weights.max(axis=(1, 2))
+    convincing = (peaks >= 0.5) & inside[:, :, len(WINDOW) // 2].all(axis=1)
+    return np.where(convincing[:, None], centres / HEAT_SIDE, points), peaks

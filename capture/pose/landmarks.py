@@ -42,8 +42,10 @@ class Landmarks:
     """`[33, 3]`: the network's own 3D in metres from the hips; x right, y down, z away."""
     visibility: NDArray[np.float32]
     """`[33]`: the probability that a landmark is in the image and not hidden."""
+    heat: NDArray[np.float32]
+    """`[33]`: each landmark's peak in the heat map, which stays low where a body is imagined."""
     score: float
-    """The probability that the region holds a person at all."""
+    """The network's belief that the region holds a person. Bare floor can score high too."""
     next_region: Region
     """Where to look in the next frame."""
 

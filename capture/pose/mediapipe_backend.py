@@ -85,7 +85,7 @@ class MediaPipeBackend:
             return float(np.hypot(body.next_region.x - region.x, body.next_region.y - region.y))
 
         nowhere = np.zeros((LANDMARK_COUNT, 3), np.float32)
-        nobody = Landmarks(nowhere, nowhere, nowhere[:, 0], 0.0, region)
+        nobody = Landmarks(nowhere, nowhere, nowhere[:, 0], nowhere[:, 0], 0.0, region)
         bodies = self._find(image, replace(region, size=region.size * 1.2))
         return min(bodies, key=distance, default=nobody)
 
@@ -118,12 +118,12 @@ def _coordinates(points: Sequence[Any]) -> NDArray[np.float32]:
 def _landmarks(
     pixels: NDArray[np.float32], world: NDArray[np.float32], visibility: NDArray[np.float32]
 ) -> Landmarks:
-    """PoseLandmarker keeps its regions and scores to itself, so the region is rebuilt."""
+    """PoseLandmarker keeps its regions and heat map to itself, so both are stood in for."""
     hips = pixels[HIPS, :2].mean(axis=0)
     spine = pixels[SHOULDERS, :2].mean(axis=0) - hips
     reach = 1.1 * np.linalg.norm(pixels[:, :2] - hips, axis=1).max()
     above_head = hips + spine * (reach / max(float(np.linalg.norm(spine)), 1e-6))
-    return Landmarks(pixels, world, visibility, 1.0, region_around(hips, above_head))
+    return Landmarks(pixels, world, visibility, visibility, 1.0, region_around(hips, above_head))
 
 
 def _with_normalisation(network: bytes, mean: float, deviation: float) -> bytes:
