@@ -1,0 +1,137 @@
+"""The default model on trials and footage that it never saw
+
+Simulated trials have seeds that neither training nor development used. Each is written to a
+`.bag` at 15 fps and read back through the SDK, the pose network, the tracker and the recogniser,
+at most 2 s behind. Two workers at 3.2 to 5.8 m face any way, under a camera 1.3 to 3 m high.
+Recall is by time. `unknown`, and time when a worker is not tracked, count as wrong.
+
+The scripts come from the generator that wrote most of the training data, so they measure how well
+capture's errors are overcome, not how well real trades are covered. The held-out people and the
+footage are the check on that. The footage's walks and overhead work are model-labelled.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from benchmarks.page import DATA, table
+from capture.job import CaptureJob
+from capture.observe import observe
+from capture.settings import CameraSettings, PoseSettings
+from capture.simulator.recording import write_recording
+from capture.simulator.scene import Scene
+from capture.tracks import Track
+from service.config import load_site
+from service.default_model import public, trials
+from service.recognition.dataset import UNKNOWN, Recording
+from service.recognition.labels import Label
+from service.recognition.model import Model, load_model
+from service.recognition.recognizer import Span, recognize
+
+FIRST_SEED = 1_000_000
+TRIALS = {"whole": 12, "barrier": 3, "video": 3}
+TRIAL_S, FPS, STEP_S = 60.0, 15, 0.1
+FOOTAGE = ("two_standing", "overhead_measuring", "six_visitors")
+
+Pairs = list[tuple[str, str]]
+"""The true and the recognised activity at each step."""
+
+
+def capture(path: Path) -> list[Track]:
+    job = CaptureJob(CameraSettings(source=str(path)), PoseSettings(threads=1))
+    return list(trials.captured_tracks(observe(job)).values())
+
+
+def paired(labels: Iterable[Label], spans: Sequence[Span]) -> Iterator[tuple[str, str]]:
+    for label in labels:
+        for t in np.arange(label.start_s + STEP_S / 2, label.end_s, STEP_S):
+            found = (span.activity for span in spans if span.start_s <= t < span.end_s)
+            yield label.activity, next(found, UNKNOWN)
+
+
+def through_bags(model: Model, scenes: Iterable[Scene]) -> Pairs:
+    pairs: Pairs = []
+    for scene in scenes:
+        with TemporaryDirectory() as folder:
+            write_recording(scene, Path(folder, "trial.bag"))
+            tracks = capture(Path(folder, "trial.bag"))
+        for motion in scene.motions:
+            own = [track for track in tracks if trials.identify(track, scene)[0] is motion]
+            spans = [span for track in own for span in recognize(model, track)]
+            pairs += paired(trials.labels_of(motion, ""), spans)
+    return pairs
+
+
+def as_tracks(model: Model, recordings: Iterable[Recording]) -> Pairs:
+    return [pair for x in recordings for pair in paired(x.labels, recognize(model, x.track))]
+
+
+def recall_table(activities: Sequence[str], columns: dict[str, Pairs]) -> str:
+    def cell(pairs: Pairs, wanted: Sequence[str]) -> str:
+        right = [true == found for true, found in pairs if true in wanted]
+        return f"{100 * np.mean(right):.1f} ({len(right) * STEP_S:.0f} s)" if right else ""
+
+    rows = [[f"`{x}`", *(cell(pairs, [x]) for pairs in columns.values())] for x in activities]
+    rows.append(["all", *(cell(pairs, activities) for pairs in columns.values())])
+    return table(["recall, %", *columns], rows)
+
+
+def share_table(pairs: Pairs) -> str:
+    site = load_site(None)
+    true, found = np.array([[site.categorize(x, None) for x in pair] for pair in pairs]).T
+    shares = [
+        (x, 100 * np.mean(true == x), 100 * np.mean(found == x)) for x in np.union1d(true, found)
+    ]
+    rows = [[f"`{x}`", f"{a:.1f}", f"{b:.1f}", f"{b - a:+.1f}"] for x, a, b in shares]
+    return table(["category", "true share, %", "recognised, %", "error, points"], rows)
+
+
+def footage_table(model: Model) -> str:
+    rows = []
+    for name in FOOTAGE:
+        for number, track in enumerate(capture(DATA / "recordings" / f"{name}.mp4"), 1):
+            spans = recognize(model, track)
+            told = ", ".join(f"`{x.activity}` {x.start_s:.1f}-{x.end_s:.1f}" for x in spans)
+            rows.append([f"`{name}.mp4`", number, told])
+    return table(["footage", "worker", "segments, s"], rows)
+
+
+def measure() -> str:
+    model = load_model(None)
+    cmu_mocap, uw_iom = (
+        list(filter(public.is_held_out, read(DATA / "tracks")))
+        for read in (public.cmu_mocap, public.uw_iom)
+    )
+    seeds = iter(range(FIRST_SEED, 2 * FIRST_SEED))
+    scripted = {
+        view: through_bags(
+            model, (trials.scripted_trial(next(seeds), TRIAL_S, view, FPS) for _ in range(count))
+        )
+        for view, count in TRIALS.items()
+    }
+    views = {
+        "colour and depth": scripted["whole"],
+        "legs hidden": scripted["barrier"],
+        "no depth": scripted["video"],
+    }
+    people = {
+        "CMU, rendered to `.bag`": through_bags(
+            model, (trials.recorded_trial(next(seeds), x, FPS) for x in cmu_mocap)
+        ),
+        "CMU, as tracks": as_tracks(model, cmu_mocap),
+        "UW-IOM, as tracks": as_tracks(model, uw_iom),
+    }
+    return "\n\n".join(
+        [
+            "## Held-out scripts\n\nThe target is 85% for each class with colour and depth.",
+            recall_table(model.activities, views),
+            "With colour and depth, each category's share should be within 5 points.",
+            share_table(scripted["whole"]),
+            "## Held-out people and trials",
+            recall_table(model.activities, people),
+            "## Real footage, without depth",
+            footage_table(model),
+        ]
+    )

@@ -1,0 +1,53 @@
+"""Rebuilds the default model: `python -m service.default_model TRACKS`."""
+
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated
+
+import typer
+from rich.progress import Progress
+
+from capture.errors import InputError
+from service.default_model import public, rendered
+from service.default_model.corpus import OPTIONS, corpus
+from service.recognition.model import DEFAULT_MODEL, save_model
+from service.recognition.training import train
+
+
+def build(
+    tracks: Annotated[Path, typer.Argument(help="The folder that holds uw_iom and cmu_mocap.")],
+    output: Annotated[Path, typer.Option("--output", "-o")] = DEFAULT_MODEL,
+    cache: Annotated[
+        Path | None,
+        typer.Option(help="Keeps rendered trials between builds. Empty it when capture changes."),
+    ] = None,
+) -> None:
+    uw_iom, cmu_mocap = (
+        [recording for recording in read(tracks) if not public.is_held_out(recording)]
+        for read in (public.uw_iom, public.cmu_mocap)
+    )
+    trials = [*rendered.scripted_trials(), *rendered.recorded_trials(cmu_mocap)]
+    with Progress() as progress, TemporaryDirectory() as scratch:
+        cache = cache or Path(scratch)
+        cache.mkdir(parents=True, exist_ok=True)
+        with ProcessPoolExecutor() as pool:
+            results = pool.map(partial(rendered.capture_trial, cache=cache), trials)
+            shown = progress.track(results, len(trials), description="Rendering")
+            captured = [one for result in shown for one in result]
+        task = progress.add_task("Training", total=1)
+        model = train(
+            list(corpus(captured, uw_iom, cmu_mocap)),
+            OPTIONS,
+            progress=lambda fraction, _: progress.update(task, completed=fraction),
+        )
+    save_model(output, model)
+
+
+if __name__ == "__main__":
+    try:
+        typer.run(build)
+    except InputError as error:
+        sys.exit(str(error))

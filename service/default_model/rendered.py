@@ -1,0 +1,46 @@
+"""Training trials, rendered and passed through capture. This is the slow part of a build."""
+
+import pickle
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from capture.job import CaptureJob
+from capture.observe_frames import observe_frames
+from capture.settings import CameraSettings, PoseSettings
+from capture.simulator.scene import Scene
+from capture.simulator.source import SceneSource
+from service.default_model import trials
+from service.default_model.trials import VIEWS, Captured
+from service.recognition.dataset import Recording
+
+SCRIPTED_TRIALS = 56
+TRIAL_S = 45.0
+RATES_HZ = (10, 15, 10)
+
+Trial = tuple[str, Callable[[], Scene]]
+
+
+def scripted_trials(seeds: range = range(SCRIPTED_TRIALS)) -> Iterator[Trial]:
+    for seed in seeds:
+        view, fps = VIEWS[seed % len(VIEWS)], RATES_HZ[seed % len(RATES_HZ)]
+        yield f"script-{seed}", partial(trials.scripted_trial, seed, TRIAL_S, view, fps)
+
+
+def recorded_trials(recordings: Sequence[Recording]) -> Iterator[Trial]:
+    for seed, recording in enumerate(recordings):
+        fps = RATES_HZ[seed % len(RATES_HZ)]
+        yield f"mocap-{recording.name}", partial(trials.recorded_trial, seed, recording, fps)
+
+
+def capture_trial(trial: Trial, cache: Path) -> list[Captured]:
+    """Read from the folder `cache` if it is there."""
+    name, make_scene = trial
+    path = cache / f"{name}.pickle"
+    if not path.exists():
+        scene = make_scene()
+        job = CaptureJob(CameraSettings(source=name), PoseSettings(threads=1))
+        tracks = trials.captured_tracks(observe_frames(job, source=SceneSource(scene)))
+        path.write_bytes(pickle.dumps(trials.labelled(name, scene, tracks.values())))
+    captured: list[Captured] = pickle.loads(path.read_bytes())
+    return captured
