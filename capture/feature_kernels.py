@@ -8,13 +8,11 @@ from numpy.typing import NDArray
 
 from capture import features as layout
 from capture import skeleton as body
-from capture.features import MAX_GAP_S, STEP_S
+from capture.features import MAX_GAP_S, STEP_S, TIME_TOLERANCE_S
 from capture.skeleton import JOINT_COUNT, SEEN_CONFIDENCE
 
 Singles = NDArray[np.float32]
 Doubles = NDArray[np.float64]
-
-TIME_TOLERANCE_S = 1e-4
 
 _BONES = np.array(body.LIMB_BONES + body.TORSO_BONES)
 _BONE_LENGTHS = np.array([0.28, 0.28, 0.42, 0.42, 0.25, 0.25, 0.41, 0.41, 0.35, 0.2, 0.5, 0.5])
@@ -152,6 +150,10 @@ def describe(poses: Singles, fresh: NDArray[np.bool_], memory: Doubles, values: 
     """Fills `values`, which come as NaN. A missing joint's NaN spreads to whatever needs it."""
     for step in range(len(values)):
         pose, out = poses[step], values[step]
+        # A pose network invents legs that it cannot see, and they would pass for a posture.
+        for joint in range(body.LEFT_KNEE, JOINT_COUNT):
+            if pose[joint, 3] < SEEN_CONFIDENCE:
+                pose[joint, 0] = pose[joint, 1] = pose[joint, 2] = math.nan
         if fresh[step]:
             for row in range(len(memory)):
                 for axis in range(3):

@@ -17,6 +17,7 @@ FEATURE_VERSION = 1
 STEP_S = 0.1
 MAX_GAP_S = 1.0
 """Sightings further apart than this are not joined up: the worker was hidden."""
+TIME_TOLERANCE_S = 1e-4
 
 # Columns of `Features.values`. Vectors are (left, up, forward) of the worker, for a standard body.
 POSITIONS = slice(0, 39)
@@ -53,6 +54,14 @@ class Features:
     evidence: NDArray[np.float32] | None = None
     """`[N, E]`: the track's evidence at the sighting nearest to each step."""
     evidence_names: tuple[str, ...] = ()
+
+    def between(self, first: int, stop: int) -> "Features":
+        """The sightings numbered from `first` up to `stop`, and the steps that they completed."""
+        since = self.sighted[first - 1] if first else -np.inf
+        steps = slice(*np.searchsorted(self.t, [since, self.sighted[stop - 1]], "right"))
+        evidence = None if self.evidence is None else self.evidence[steps]
+        sighted = self.sighted[first:stop]
+        return Features(self.t[steps], self.values[steps], sighted, evidence, self.evidence_names)
 
 
 class FeatureStream:

@@ -1,0 +1,72 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from service.cli import learning_options as shared
+
+
+def evaluate(
+    folder: shared.Folder,
+    labels: shared.Labels,
+    model: Annotated[
+        Path | None,
+        typer.Option(help="Score this model, or `default`. Otherwise cross-validate by subject."),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="DIR", help="Write scores and pictures here."),
+    ] = None,
+    format_: Annotated[Literal["table", "json"], typer.Option("--format")] = "table",
+    folds: Annotated[int, typer.Option(min=2, help="How many groups of subjects.")] = 5,
+    max_delay: Annotated[float, typer.Option(help="Seconds until a segment is final.")] = 2.0,
+    method: shared.Method = "hybrid",
+    base: shared.Base = None,
+    background: shared.Background = None,
+    uniform_transitions: shared.UniformTransitions = False,
+    seed: shared.Seed = 0,
+    effort: shared.Effort = 1.0,
+) -> None:
+    """Score a model on labels with the code that serves, or cross-validate by subject."""
+    import json
+    import sys
+
+    from capture.errors import InputError
+    from service.cli.progress import progress_bar
+    from service.recognition import evaluation
+    from service.recognition.dataset import load_recordings
+    from service.recognition.labels import clean_name
+    from service.recognition.options import TrainingOptions
+    from service.recognition.summary import describe_scores
+
+    options = shared.training_options(method, base, uniform_transitions, seed, effort)
+    if model and options != TrainingOptions():
+        raise InputError("--model scores a finished model. Leave out the options for training.")
+    if not max_delay > 0:
+        raise InputError(f"--max-delay is {max_delay:g}. Give a number of seconds above 0.")
+    recordings = load_recordings(folder, labels, background)
+    if output:
+        output.mkdir(parents=True, exist_ok=True)
+    loaded = model and shared.named_model(model)
+    for warning in evaluation.cautions(loaded, options.base, recordings):
+        print(f"Warning: {warning}", file=sys.stderr)
+    if loaded:
+        trained = [evaluation.Fold(loaded, recordings)]
+    else:
+        with progress_bar() as progress:
+            kind, trained = evaluation.train_folds(recordings, options, progress, folds)
+        print(f"Cross-validated in {len(trained)} folds, by {kind}.", file=sys.stderr)
+
+    scores = evaluation.score_folds(trained, [clean_name(background or "")], max_delay)
+    goals = evaluation.score_goal_folds(trained)
+    report = json.dumps(scores.figures() | ({"goals": goals} if goals else {}), indent=2)
+    print(report if format_ == "json" else describe_scores(scores, goals))
+    if output:
+        from service.recognition.pictures import draw_confusion, draw_timelines
+
+        (output / "scores.json").write_text(report + "\n")
+        draw_confusion(scores, output / "confusion.png")
+        draw_timelines(scores, output / "timelines.png")
+        print(f"Wrote scores.json, confusion.png and timelines.png in {output}.", file=sys.stderr)
+    elif format_ == "table":
+        print("Add -o DIR for a confusion matrix and timelines as pictures.", file=sys.stderr)

@@ -1,0 +1,51 @@
+"""The options that `train` and `evaluate` share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from capture.errors import InputError
+
+if TYPE_CHECKING:
+    from service.recognition.model import Model
+    from service.recognition.options import TrainingOptions
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder of track files.")]
+Labels = Annotated[Path, typer.Option(help="CSV with sequence, start_s, end_s and activity.")]
+Method = Annotated[
+    Literal["hybrid", "bag-of-poses", "discrete", "gaussian"], typer.Option(help="How to learn.")
+]
+Base = Annotated[
+    Path | None,
+    typer.Option(
+        "--from",
+        metavar="MODEL",
+        help="Adapt this model, or add activities to it. `default` is the built-in one.",
+    ),
+]
+Background = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Make unlabelled time a class of this name.")
+]
+UniformTransitions = Annotated[
+    bool,
+    typer.Option("--uniform-transitions", help="Do not learn the order of the activities."),
+]
+Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")]
+Effort = Annotated[float, typer.Option(help="A factor on the amount of training.")]
+
+
+def training_options(
+    method: Method, base: Path | None, uniform_transitions: bool, seed: int, effort: float
+) -> "TrainingOptions":
+    from service.recognition.options import TrainingOptions
+
+    if not 0 < effort <= 100:
+        raise InputError(f"--effort is {effort:g}. Give more than 0 and at most 100.")
+    return TrainingOptions(method, seed, base and named_model(base), effort, uniform_transitions)
+
+
+def named_model(path: Path) -> "Model":
+    from service.recognition.model import load_model
+
+    return load_model(None if path == Path("default") else path)

@@ -1,0 +1,1 @@
+"""From features to activities: the model file, training, evaluation and the recogniser."""

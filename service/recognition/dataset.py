@@ -1,0 +1,84 @@
+"""Tracks joined with their labels."""
+
+import hashlib
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from capture.errors import InputError
+from capture.features import MAX_GAP_S
+from capture.tracks import Track, read_track
+from service.recognition.labels import Label, clean_name, read_labels
+
+UNKNOWN = "unknown"
+UNLABELLED = -1
+
+
+@dataclass(frozen=True, slots=True)
+class Recording:
+    name: str
+    track: Track
+    labels: tuple[Label, ...]
+    """In time order, without overlaps."""
+
+    @property
+    def fingerprint(self) -> str:
+        """Known by its content, so that a renamed copy still counts as training data."""
+        digest = hashlib.sha256(self.track.t.tobytes() + self.track.joints.tobytes())
+        if self.track.evidence is not None:
+            digest.update(self.track.evidence.tobytes())
+        return digest.hexdigest()[:16]
+
+
+def track_files(folder: Path) -> list[Path]:
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. Name the folder that holds the track files.")
+    if not (paths := sorted(folder.glob("[!.]*.[nN][pP][zZ]"))):
+        raise InputError(f"{folder} holds no track files (.npz). `workface extract` writes them.")
+    return paths
+
+
+def load_recordings(
+    folder: Path, labels_path: Path, background: str | None = None
+) -> list[Recording]:
+    """The sequences that the labels name. `background` names a class for unlabelled time."""
+    files = {path.stem: path for path in track_files(folder)}
+    recordings = []
+    labels = read_labels(labels_path, files)
+    for name, group in itertools.groupby(labels, key=lambda label: label.sequence):
+        recording = Recording(name, read_track(files[name]), tuple(group))
+        first, last = recording.track.t[[0, -1]]
+        for label in recording.labels:
+            if label.start_s > last + MAX_GAP_S or label.end_s < first - MAX_GAP_S:
+                raise InputError(
+                    f"{labels_path}, row {label.row}: {label.start_s:g} to {label.end_s:g} s lies "
+                    f"outside {name}, which runs from {first:g} to {last:g} s. "
+                    "Give times in the track's own seconds."
+                )
+        recordings.append(with_background(recording, background) if background else recording)
+    return recordings
+
+
+def with_background(recording: Recording, activity: str) -> Recording:
+    """Labels all the unlabelled time as `activity`."""
+    labels, cursor = [], float(recording.track.t[0])
+    filler = Label(recording.name, 0, 0, clean_name(activity), recording.labels[0].subject)
+    for label in recording.labels:
+        if label.start_s > cursor + 0.01:
+            labels.append(replace(filler, start_s=cursor, end_s=label.start_s))
+        labels.append(label)
+        cursor, filler = label.end_s, replace(filler, subject=label.subject)
+    if (last := float(recording.track.t[-1])) > cursor + 0.01:
+        labels.append(replace(filler, start_s=cursor, end_s=last + 1e-3))
+    return replace(recording, labels=tuple(labels))
+
+
+def trimmed_clips(recordings: Sequence[Recording]) -> list[Recording]:
+    """Each label as a recording of its own, with nothing before or after it."""
+    clips = [
+        Recording(recording.name, recording.track.between(label.start_s, label.end_s), (label,))
+        for recording in recordings
+        for label in recording.labels
+    ]
+    return [clip for clip in clips if len(clip.track)]

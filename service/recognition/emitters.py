@@ -1,0 +1,196 @@
+"""What each method leaves in a model: a way from inputs to a score for every state."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+import hmm_core
+from capture.archive import Arrays
+from service.recognition.arrays import Indices, Singles, checked
+from service.recognition.network import Network, affine
+
+
+class EmitterStream(Protocol):
+    def advance(self, inputs: Singles, last: bool = False) -> tuple[Singles, Singles]:
+        """Scores `[N, states]` and embeddings `[N, channels]`, trailing by the look-ahead.
+
+        With `last`, also those still owed, as if the track ended here. The stream may go on.
+        """
+
+
+class Emitter(Protocol):
+    @property
+    def look_ahead(self) -> int: ...
+
+    @property
+    def channels(self) -> int:
+        """The size of an embedding: the description of a step in which novelty is measured."""
+
+    def stream(self) -> EmitterStream: ...
+
+    def to_arrays(self) -> Arrays: ...
+
+
+def nearest_matrix(centres: Singles) -> Singles:
+    """With `affine`, gives each squared distance to a centre, less the point's squared length."""
+    return np.vstack([-2 * centres.T, (centres**2).sum(axis=1)]).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class PoseBag:
+    """A support-vector machine on which codebook poses occur just before and just after a step."""
+
+    HALF_WINDOW = 7
+
+    codebook: Singles
+    """`[D + 1, poses]`, from `nearest_matrix`."""
+    machine: Singles
+    """`[2 poses + 1, activities]`"""
+
+    @property
+    def look_ahead(self) -> int:
+        return self.HALF_WINDOW
+
+    @property
+    def channels(self) -> int:
+        return int(2 * self.codebook.shape[1])
+
+    def stream(self) -> "_PoseBagStream":
+        return _PoseBagStream(self)
+
+    def to_arrays(self) -> Arrays:
+        return {"codebook": self.codebook, "machine": self.machine}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, inputs: int, states: int) -> Self:
+        codebook = checked(arrays, "codebook", np.float32, inputs + 1, None)
+        machine = checked(arrays, "machine", np.float32, 2 * codebook.shape[1] + 1, states)
+        return cls(codebook, machine)
+
+
+class _PoseBagStream:
+    def __init__(self, bag: PoseBag) -> None:
+        self._bag = bag
+        self._nothing: Indices = np.full(bag.HALF_WINDOW, -1)
+        self._recent = self._nothing
+
+    def advance(self, inputs: Singles, last: bool = False) -> tuple[Singles, Singles]:
+        bag, half = self._bag, self._bag.HALF_WINDOW
+        codes = np.concatenate([self._recent, affine(inputs, bag.codebook).argmin(axis=1)])
+        self._recent = codes[-2 * half :]
+        if last:
+            codes = np.concatenate([codes, self._nothing])
+        poses = np.arange(bag.codebook.shape[1])
+        totals = np.cumsum(np.append(-1, codes)[:, None] == poses, axis=0)
+        centre = np.arange(half, len(codes) - half)
+        before = totals[centre + 1] - totals[centre - half]
+        after = totals[centre + half + 1] - totals[centre]
+        # Square roots make the linear machine's kernel the Hellinger kernel.
+        histograms = np.sqrt(np.hstack([before, after]) / (half + 1)).astype(np.float32)
+        return affine(histograms, bag.machine), histograms
+
+
+@dataclass(frozen=True)
+class _StepByStep:
+    """Scores each step by itself, so it is its own stream."""
+
+    projection: Singles
+    """`[D + 1, channels]`"""
+    weight: float
+    """Below 1, because neither the columns nor the steps are independent, as an HMM assumes."""
+
+    @property
+    def look_ahead(self) -> int:
+        return 0
+
+    @property
+    def channels(self) -> int:
+        return int(self.projection.shape[1])
+
+    def stream(self) -> Self:
+        return self
+
+    def advance(self, inputs: Singles, last: bool = False) -> tuple[Singles, Singles]:
+        projected = affine(inputs, self.projection)
+        return (self.weight * self._log_likelihoods(projected)).astype(np.float32), projected
+
+    def _log_likelihoods(self, projected: Singles) -> Any:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Mixtures(_StepByStep):
+    """A Gaussian mixture for each state, over principal components."""
+
+    emissions: "hmm_core.GaussianMixture"
+
+    def _log_likelihoods(self, projected: Singles) -> Any:
+        return self.emissions.log_likelihoods(projected)
+
+    def to_arrays(self) -> Arrays:
+        return {
+            "projection": self.projection,
+            "weight": np.array(self.weight),
+            "weights": self.emissions.weights,
+            "means": self.emissions.means,
+            "variances": self.emissions.covariances,
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, inputs: int, states: int) -> Self:
+        projection = checked(arrays, "projection", np.float32, inputs + 1, None)
+        weights = checked(arrays, "weights", np.float64, states, None)
+        means, variances = (
+            checked(arrays, name, np.float64, *weights.shape, projection.shape[1])
+            for name in ("means", "variances")
+        )
+        weight = float(checked(arrays, "weight", np.float64))
+        return cls(projection, weight, hmm_core.GaussianMixture(weights, means, variances))
+
+
+@dataclass(frozen=True)
+class Symbols(_StepByStep):
+    """Several streams of symbols, one for each part of the body, and each state's odds of them."""
+
+    codebooks: Singles
+    """`[streams, channels / streams + 1, symbols]`, each from `nearest_matrix`."""
+    emissions: "hmm_core.Discrete"
+
+    def _log_likelihoods(self, projected: Singles) -> Any:
+        return self.emissions.log_likelihoods(encode(projected, self.codebooks))
+
+    def to_arrays(self) -> Arrays:
+        return {
+            "projection": self.projection,
+            "weight": np.array(self.weight),
+            "codebooks": self.codebooks,
+            "probabilities": self.emissions.probabilities,
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays, inputs: int, states: int) -> Self:
+        codebooks = checked(arrays, "codebooks", np.float32, None, None, None)
+        streams, rows, symbols = codebooks.shape
+        return cls(
+            checked(arrays, "projection", np.float32, inputs + 1, streams * (rows - 1)),
+            float(checked(arrays, "weight", np.float64)),
+            codebooks,
+            hmm_core.Discrete(
+                checked(arrays, "probabilities", np.float64, streams, states, symbols)
+            ),
+        )
+
+
+def encode(projected: Singles, codebooks: Singles) -> Indices:
+    """`[N, streams]`"""
+    parts = zip(np.split(projected, len(codebooks), axis=1), codebooks, strict=True)
+    return np.stack([affine(part, codebook).argmin(axis=1) for part, codebook in parts], axis=1)
+
+
+EMITTERS: dict[str, type[Network | PoseBag | Mixtures | Symbols]] = {
+    "hybrid": Network,
+    "bag-of-poses": PoseBag,
+    "discrete": Symbols,
+    "gaussian": Mixtures,
+}

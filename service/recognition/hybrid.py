@@ -1,0 +1,71 @@
+"""The default method: a network scores the beginning, middle and end of each activity."""
+
+from dataclasses import replace
+
+import numpy as np
+
+import hmm_core
+from service.recognition.arrays import Doubles, Singles
+from service.recognition.lesson import Learned, Lesson, even_states
+from service.recognition.network import Network
+from service.recognition.network_training import Example, Schedule, fit_network, new_network
+from service.recognition.options import Progress
+
+STATES = 3
+SCORE_WEIGHT = 0.5
+"""Neighbouring steps see much the same thing, so each counts for less than a whole observation."""
+
+_CHANNELS = 64
+# Dilation and lead. The network sees 6.8 s back and 1 s ahead.
+_BLOCKS = ((1, 1), (2, 2), (4, 4), (8, 0), (16, 0), (2, 2), (1, 1))
+_BATCH_STEPS = 1024
+_SMOOTHING = 0.05
+_PRIOR_WEIGHT = 0.5
+_DETOUR = -4.0
+
+
+def learn_hybrid(lesson: Lesson, progress: Progress, pilot: Learned | None = None) -> Learned:
+    """`pilot` is a network already trained on part of the same lesson, to carry on from."""
+    outputs = STATES * len(lesson.activities)
+    if pilot is not None and isinstance(pilot.emitter, Network):
+        network = replace(pilot.emitter, head=pilot.emitter.head / np.float32(SCORE_WEIGHT))
+    else:
+        network = new_network(lesson.inputs.width, outputs, _CHANNELS, _BLOCKS, lesson.rng)
+    targets, counts = smoothed_targets(outputs), np.ones(outputs)
+
+    def next_batch() -> list[Example]:
+        batch = [
+            (lesson.inputs(steps.features), targets[even_states(steps, STATES)])
+            for steps in lesson.varied_sample(_BATCH_STEPS)
+        ]
+        counts[:] += sum(wanted.sum(axis=0) for _, wanted in batch)
+        return batch
+
+    updates = lesson.effort * min(8 * lesson.labelled_steps**0.5, 2000)
+    schedule = Schedule(max(20, round(updates)))
+    network = fit_network(
+        network, next_batch, schedule, lesson.rng, lambda share: progress(share, "Training")
+    )
+    network = replace(network, head=scoring_head(network.head, counts))
+    return Learned(lesson.inputs, network, [phases()] * len(lesson.activities), True)
+
+
+def smoothed_targets(outputs: int) -> Singles:
+    """A row for each state, then one of zeros, which `UNLABELLED` picks."""
+    rows = np.eye(outputs + 1, outputs, dtype=np.float32) * (1 - _SMOOTHING)
+    rows[:-1] += _SMOOTHING / outputs
+    return rows
+
+
+def scoring_head(head: Singles, counts: Doubles) -> Singles:
+    """Folds in the division by the priors that turns posteriors into scaled likelihoods."""
+    scoring = head.copy()
+    scoring[-1] -= _PRIOR_WEIGHT * np.log(counts / counts.mean())
+    return scoring * np.float32(SCORE_WEIGHT)
+
+
+def phases() -> "hmm_core.Chain":
+    """In order, as a rule. Going back is allowed, so that long work is not ended to start anew."""
+    in_order = np.eye(STATES) + np.eye(STATES, k=1)
+    first = np.where(np.arange(STATES) == 0, 0.0, _DETOUR)
+    return hmm_core.Chain(first, np.where(in_order, 0.0, _DETOUR), first[::-1])

@@ -1,0 +1,58 @@
+"""The part of a model file that people and reports read."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from capture.features import FEATURE_VERSION, STEP_S
+
+FORMAT_VERSION = 1
+MAX_ACTIVITIES = 200
+
+Method = Literal["hybrid", "bag-of-poses", "discrete", "gaussian"]
+Name = Annotated[str, Field(min_length=1)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class FeatureSettings(_Table):
+    version: int = FEATURE_VERSION
+    step_s: float = STEP_S
+    skeleton: Literal["3d", "2d", "none"] = "3d"
+    evidence: tuple[str, ...] = ()
+
+
+class TrainingData(_Table):
+    sequences: int
+    subjects: int
+    seconds: dict[str, float]
+    """Labelled time for each activity."""
+    examples: dict[str, int]
+    fingerprints: tuple[str, ...]
+    """Of the tracks' contents, so that `evaluate` can tell training data."""
+    seed: int
+    adapted: bool = False
+    """It was made from another model, whose data is counted here too."""
+
+
+class HeldOutCheck(_Table):
+    """How a first, rougher model did on labels that were kept from it, before they were added."""
+
+    split: Literal["subject", "sequence", "label"]
+    seconds: float
+    accuracy: float
+    recall: dict[str, float]
+
+
+class Metadata(_Table):
+    format_version: int = FORMAT_VERSION
+    method: Method
+    activities: tuple[Name, ...] = Field(min_length=1, max_length=MAX_ACTIVITIES)
+    features: FeatureSettings
+    trained_on: TrainingData
+    held_out: HeldOutCheck | None = None
+    """None if there were too few labels to keep any back."""
+    goals: dict[str, Any] | None = None
+    notes: dict[str, Any] = {}

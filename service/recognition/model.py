@@ -1,0 +1,116 @@
+"""A trained model, and its file."""
+
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+import hmm_core
+from capture.archive import Arrays, read_arrays, write_arrays
+from capture.errors import InputError
+from capture.features import FEATURE_VERSION
+from service.recognition.arrays import Indices, prefixed, under
+from service.recognition.dataset import UNKNOWN
+from service.recognition.doubt import Doubt
+from service.recognition.emitters import EMITTERS, Emitter
+from service.recognition.inputs import InputSpace
+from service.recognition.metadata import FORMAT_VERSION, Metadata
+
+DEFAULT_MODEL = Path(__file__).parent.parent / "default_model" / "model.npz"
+MAX_MODEL_BYTES = 128 << 20
+"""Unpacked. A model of twenty activities takes about 1 MiB."""
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    metadata: Metadata
+    inputs: InputSpace
+    emitter: Emitter
+    hmm: "hmm_core.Network"
+    """A chain of equally many states for each activity, then one of a single state for doubt."""
+    doubt: Doubt
+    extras: Arrays = field(default_factory=dict)
+    """The goal level's arrays."""
+
+    @property
+    def activities(self) -> tuple[str, ...]:
+        return self.metadata.activities
+
+    @property
+    def outcomes(self) -> tuple[str, ...]:
+        """The name of each of the HMM's chains."""
+        return (*self.activities, UNKNOWN)
+
+    @cached_property
+    def state_outcomes(self) -> Indices:
+        """For each state, an index into `outcomes`."""
+        sizes = [len(chain.log_start) for chain in self.hmm.chains]
+        return np.repeat(np.arange(len(sizes)), sizes)
+
+    @cached_property
+    def goals(self) -> Any:
+        """The learned goal level, or None."""
+        if self.metadata.goals is None:
+            return None
+        from service.goals.level import goal_level
+
+        return goal_level(self)
+
+
+def save_model(path: Path | str, model: Model) -> None:
+    arrays = {"metadata": np.array(model.metadata.model_dump_json())}
+    arrays |= prefixed("inputs", model.inputs.to_arrays())
+    arrays |= prefixed("emitter", model.emitter.to_arrays())
+    arrays |= prefixed("hmm", model.hmm.to_arrays())
+    arrays |= prefixed("doubt", model.doubt.to_arrays())
+    write_arrays(Path(path), arrays | prefixed("extras", model.extras))
+
+
+def load_model(path: Path | str | None = None) -> Model:
+    """By default, the model that ships with Workface."""
+    file = DEFAULT_MODEL if path is None else Path(path)
+    remedy = "`workface train` writes model files."
+    arrays = read_arrays(file, "model file", remedy, MAX_MODEL_BYTES)
+    try:
+        return _checked_model(arrays)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        cause = f"in its metadata, {'.'.join(map(str, problem['loc']))}: {problem['msg']}"
+    except (ValueError, RecursionError) as error:
+        cause = str(error)
+    raise InputError(f"{file} is not a usable model file: {cause}. {remedy}")
+
+
+def _checked_model(arrays: Arrays) -> Model:
+    metadata = _checked_metadata(arrays)
+    inputs = InputSpace.from_arrays(under("inputs", arrays), metadata.features.evidence)
+    hmm = hmm_core.Network.from_arrays(under("hmm", arrays))
+    activities = len(metadata.activities)
+    sizes = [len(chain.log_start) for chain in hmm.chains]
+    if sizes != [sizes[0]] * activities + [1] or len(set(metadata.activities)) < activities:
+        raise ValueError("its states do not match its activities")
+    states = sum(sizes) - 1
+    emitter = EMITTERS[metadata.method].from_arrays(under("emitter", arrays), inputs.width, states)
+    doubt = Doubt.from_arrays(under("doubt", arrays), activities, states, emitter.channels)
+    model = Model(metadata, inputs, emitter, hmm, doubt, under("extras", arrays))
+    _ = model.goals  # so that damage there shows now, not at the first sighting
+    return model
+
+
+def _checked_metadata(arrays: Arrays) -> Metadata:
+    if "metadata" not in arrays or arrays["metadata"].dtype.kind != "U":
+        raise ValueError("it is a track file" if "joints" in arrays else "it has no metadata")
+    table = json.loads(arrays["metadata"].item())
+    if isinstance(table, dict) and table.get("format_version") != FORMAT_VERSION:
+        raise ValueError(
+            f"its format is {table.get('format_version')!r:.20}, and this version of Workface "
+            f"reads format {FORMAT_VERSION}. Upgrade Workface or train the model again"
+        )
+    metadata = Metadata.model_validate(table)
+    if metadata.features.version != FEATURE_VERSION:
+        raise ValueError("it was trained on another version's features, so train it again")
+    return metadata

@@ -1,0 +1,153 @@
+"""One worker's features in, final spans out, a bounded time behind."""
+
+import itertools
+from collections import deque
+from collections.abc import Mapping
+
+import numpy as np
+
+import hmm_core
+from capture.features import MAX_GAP_S, STEP_S, TIME_TOLERANCE_S, Features, FeatureStream
+from capture.tracks import Track
+from service.recognition.doubt import calibrated
+from service.recognition.model import Model
+from service.recognition.scoring import Scorer
+from service.recognition.spans import Span as Span
+from service.recognition.spans import SpanBuilder
+
+_HIDDEN_S = MAX_GAP_S + TIME_TOLERANCE_S
+_MARGIN_S = 2 * STEP_S
+"""A boundary lies up to a step before the step that shows it, and a frame may come as late."""
+_LONGEST_LAG_S = 600.0
+_BLOCK = 4096
+
+
+class Recognizer:
+    """Spans tile the visit from first to last sighting, however the track is cut into pieces.
+
+    Each is final within `max_delay_s` of its end. The emitter's look-ahead and the decoder's lag
+    share that time. When sightings pause, steps that fall due are settled on what has been seen.
+    """
+
+    def __init__(self, model: Model, max_delay_s: float = 2.0) -> None:
+        self._model, self._outcomes = model, model.outcomes
+        self._patience_s = min(max_delay_s, _LONGEST_LAG_S) - _MARGIN_S
+        look_ahead = model.emitter.look_ahead
+        lag = max(0, int(self._patience_s / STEP_S + 1e-6) - 1 - look_ahead)
+        # Sightings closer together than this leave no step overdue.
+        self._safe_pause_s = min(self._patience_s - (look_ahead + lag) * STEP_S, MAX_GAP_S)
+        self._decoder = model.hmm.online(lag) if model.goals is None else model.goals.decoder(lag)
+        self._spans = SpanBuilder(lambda raw: calibrated(raw, model.doubt.span_odds), self._goals)
+        self._scorer: Scorer | None = None
+        self._unsettled: deque[float] = deque()
+        self._settled = 0
+        self._last_sighting: float | None = None
+        self._provisional: hmm_core.Decisions | None = None
+
+    def update(self, features: Features) -> list[Span]:
+        """The spans that have just become final."""
+        sighted = features.sighted
+        if len(sighted) == 1:
+            self._take(features)
+        elif len(sighted):
+            pauses = np.flatnonzero(np.diff(sighted) > self._safe_pause_s + TIME_TOLERANCE_S) + 1
+            edges = sorted({*range(0, len(sighted), _BLOCK), *pauses.tolist(), len(sighted)})
+            for first, stop in itertools.pairwise(edges):
+                self._take(features.between(first, stop))
+        return self._spans.take()
+
+    def advance(self, t: float) -> list[Span]:
+        """Frame time has reached `t` with no new sighting."""
+        self._wait_until(t)
+        return self._spans.take()
+
+    def cut(self, t: float) -> None:
+        """Puts a boundary at `t`, which is no earlier than the next sighting to be given."""
+        self._spans.cuts.append(t)
+
+    def finish(self) -> list[Span]:
+        self._end_run()
+        return self._spans.take()
+
+    @property
+    def open(self) -> Span | None:
+        """The decided part of the span that is not final yet."""
+        return self._spans.open()
+
+    @property
+    def current(self) -> Span | None:
+        """The best guess at the latest sighting, which later ones may overturn."""
+        if self._scorer is None:
+            return None
+        spans = self._spans.fork()
+        self._add(self._peek(self._scorer), spans, self._unsettled.copy())
+        return spans.open(self._last_sighting)
+
+    def _take(self, features: Features) -> None:
+        first = float(features.sighted[0])
+        self._wait_until(first)
+        if self._scorer is None:
+            if self._last_sighting is None:
+                self._spans.begin(first)
+            elif first - self._last_sighting > _HIDDEN_S:
+                self._spans.end(first)
+            self._scorer = Scorer(self._model)
+        self._last_sighting = float(features.sighted[-1])
+        if len(features.t):
+            self._provisional = None
+            self._unsettled.extend(features.t.tolist())
+            if self._model.goals is not None:
+                self._decoder.see(features)
+            if len(scores := self._scorer.update(features)):
+                self._settle(self._decoder.update(scores))
+
+    def _wait_until(self, t: float) -> None:
+        if self._scorer is None or self._last_sighting is None:
+            return
+        due = t - self._patience_s - 2 * TIME_TOLERANCE_S
+        if t - self._last_sighting > _HIDDEN_S:
+            self._end_run()
+        elif self._unsettled and self._unsettled[0] < due:
+            self._settle(self._peek(self._scorer), due)
+
+    def _end_run(self) -> None:
+        if self._scorer is None or self._last_sighting is None:
+            return
+        self._settle(self._decoder.update(self._scorer.peek()))
+        self._settle(self._decoder.flush())
+        self._spans.end(self._last_sighting)
+        self._scorer = self._provisional = None
+
+    def _peek(self, scorer: Scorer) -> "hmm_core.Decisions":
+        if self._provisional is None:
+            self._provisional = self._decoder.peek(scorer.peek())
+        return self._provisional
+
+    def _settle(self, decisions: "hmm_core.Decisions", before: float = np.inf) -> None:
+        self._settled += self._add(decisions, self._spans, self._unsettled, before)
+
+    def _add(
+        self,
+        decisions: "hmm_core.Decisions",
+        spans: SpanBuilder,
+        times: deque[float],
+        before: float = np.inf,
+    ) -> int:
+        """Skips the steps that were settled early, and returns how many it added."""
+        skip, step = self._settled - decisions.first_frame, self._settled
+        outcomes, shares = decisions.states[skip:].tolist(), decisions.confidence[skip:].tolist()
+        for outcome, share in zip(outcomes, shares, strict=True):
+            if times[0] >= before:
+                break
+            spans.add(step, times.popleft(), self._outcomes[outcome], share)
+            step += 1
+        return step - self._settled
+
+    def _goals(self, step: int) -> Mapping[str, float]:
+        return {} if self._model.goals is None else dict(self._decoder.goals_at(step))
+
+
+def recognize(model: Model, track: Track, max_delay_s: float = 2.0) -> list[Span]:
+    """The spans that the service would publish for a whole track."""
+    recognizer = Recognizer(model, max_delay_s)
+    return recognizer.update(FeatureStream().update(track)) + recognizer.finish()

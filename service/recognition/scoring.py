@@ -1,0 +1,101 @@
+"""From one worker's features to a score for each state of the model's HMM, `unknown` included."""
+
+import numpy as np
+
+from capture.errors import InputError
+from capture.features import DRIFT, FLAT, SEEN, TRAVEL, Features
+from capture.skeleton import LEFT_WRIST, RIGHT_WRIST
+from service.recognition.arrays import Doubles, Flags, Singles
+from service.recognition.inputs import has_skeleton
+from service.recognition.model import Model
+
+_STILL_DRIFT_M = 0.25
+_STILL_SPEED = 0.6  # compressed: about half a metre a second
+_NOVELTY_SLOPE = 8.0
+_RULED_OUT = 8.0
+"""Finite, so that the decoder can ride out a hand that flickers out of sight."""
+_FLOOR = -40.0
+_STEPS_TO_TELL_2D = 20
+
+# Columns of the conditions that wait for the emitter's look-ahead.
+_BLANK, _HANDS_HIDDEN, _STILL = range(3)
+
+
+def hands_hidden(values: Singles) -> Flags:
+    seen = values[:, SEEN.start + LEFT_WRIST] + values[:, SEEN.start + RIGHT_WRIST]
+    return np.asarray(seen == 0)
+
+
+def drift_m(values: Singles) -> Singles:
+    """How far the worker is, over the floor, from where they were in the last two seconds."""
+    return np.asarray(np.hypot(values[:, DRIFT.start], values[:, DRIFT.start + 2]))
+
+
+class Scorer:
+    """Serves one unbroken run of steps. Scores trail the steps by the emitter's look-ahead."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._stream = model.emitter.stream()
+        self._waiting: Flags = np.empty((0, 3), np.bool_)
+        self._no_inputs = np.empty((0, model.inputs.width), np.float32)
+        self._steps_of_wrong_kind = 0
+        self._kind_confirmed = model.metadata.features.skeleton == "none"
+
+    def update(self, features: Features) -> Doubles:
+        """`[N, states]`"""
+        self._waiting = np.concatenate([self._waiting, self._conditions(features)])
+        scores, embeddings = self._stream.advance(self._model.inputs(features))
+        conditions, self._waiting = self._waiting[: len(scores)], self._waiting[len(scores) :]
+        return self._with_doubt(scores, embeddings, conditions)
+
+    def peek(self) -> Doubles:
+        """The scores still owed, if the run were to end here."""
+        return self._with_doubt(*self._stream.advance(self._no_inputs, last=True), self._waiting)
+
+    def _conditions(self, features: Features) -> Flags:
+        values = features.values
+        conditions = np.empty((len(values), 3), np.bool_)
+        conditions[:, _BLANK] = self._model.inputs.blank(features)
+        conditions[:, _HANDS_HIDDEN] = hands_hidden(values)
+        moving = (drift_m(values) > _STILL_DRIFT_M) | (values[:, TRAVEL.start + 3] > _STILL_SPEED)
+        conditions[:, _STILL] = ~moving
+        if not self._kind_confirmed:
+            self._check_kind(values[has_skeleton(values), FLAT])
+        return conditions
+
+    def _check_kind(self, flat: Singles) -> None:
+        trained_flat = self._model.metadata.features.skeleton == "2d"
+        self._kind_confirmed = bool((flat == trained_flat).any())
+        self._steps_of_wrong_kind += len(flat)
+        if not self._kind_confirmed and self._steps_of_wrong_kind >= _STEPS_TO_TELL_2D:
+            track, model = ("3D", "2D") if trained_flat else ("2D", "3D")
+            raise InputError(
+                f"The skeleton is {track}, but the model was trained on {model} skeletons. "
+                f"Train a model on {track} tracks, and name it with --model."
+            )
+
+    def _with_doubt(self, scores: Singles, embeddings: Singles, conditions: Flags) -> Doubles:
+        doubt = self._model.doubt
+        result = np.empty((len(scores), scores.shape[1] + 1))
+        if not len(scores):
+            return result
+        known, unknown = result[:, :-1], result[:, -1]
+        np.subtract(scores, scores.max(axis=1, keepdims=True), out=known)
+        np.fmax(known, _FLOOR, out=known)
+        novelty = _NOVELTY_SLOPE * (doubt.log_distances(embeddings) - doubt.far)
+        np.fmin(np.fmax(novelty, _FLOOR), _RULED_OUT, out=unknown)
+        if conditions[:, _HANDS_HIDDEN].any():
+            barred = doubt.needs_hands & (doubt.stationary | conditions[:, _STILL, None])
+            barred &= conditions[:, _HANDS_HIDDEN, None]
+            barred = barred[:, self._model.state_outcomes[:-1]]
+            np.maximum(unknown, known.max(axis=1, where=barred, initial=_FLOOR), out=unknown)
+            known -= _RULED_OUT * barred
+        blank = conditions[:, _BLANK]
+        known[blank], unknown[blank] = -_RULED_OUT, 0.0
+        return result
+
+
+def score_run(model: Model, features: Features) -> Doubles:
+    scorer = Scorer(model)
+    return np.concatenate([scorer.update(features), scorer.peek()])

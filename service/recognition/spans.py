@@ -1,0 +1,88 @@
+"""Joins decided steps into spans that tile a visit."""
+
+from collections import deque
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from service.recognition.dataset import UNKNOWN
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    activity: str
+    start_s: float
+    end_s: float
+    confidence: float
+    """The chance that the activity is right at any one moment of the span. 0 for `unknown`."""
+    goals: Mapping[str, float] = field(default_factory=dict)
+    """The probability of each learned goal at the span's end."""
+
+
+class SpanBuilder:
+    """Steps with the same activity are one span, until a cut or a break in the sightings."""
+
+    def __init__(
+        self,
+        calibrate: Callable[[float], float],
+        goals_at: Callable[[int], Mapping[str, float]],
+    ) -> None:
+        self._calibrate, self._goals_at = calibrate, goals_at
+        self.cuts: deque[float] = deque()
+        self._final: list[Span] = []
+        self._start_s = self._last_step_s = 0.0
+        self._activity: str | None = None
+        self._total, self._count, self._step = 0.0, 0, 0
+
+    def begin(self, t: float) -> None:
+        self._start_s = self._last_step_s = t
+
+    def add(self, step: int, t: float, activity: str, confidence: float) -> None:
+        changed = activity != self._activity
+        if self._activity is not None:
+            if self.cuts and self.cuts[0] <= t:
+                self._cut_until(t)
+                self._total, self._count = 0.0, 0
+            elif changed:
+                self._close((self._last_step_s + t) / 2)
+        if changed:
+            self._activity, self._total, self._count = activity, 0.0, 0
+        self._total += confidence
+        self._count += 1
+        self._step, self._last_step_s = step, t
+
+    def end(self, t: float) -> None:
+        """Closes what is open at `t`. If nothing is, the time until `t` was hidden."""
+        self._cut_until(t)
+        self._close(t)
+        self._activity, self._last_step_s = None, t
+
+    def take(self) -> list[Span]:
+        final, self._final = self._final, []
+        return final
+
+    def open(self, end_s: float | None = None) -> Span | None:
+        if self._activity is None:
+            return None
+        return self._span(self._last_step_s if end_s is None else end_s)
+
+    def fork(self) -> "SpanBuilder":
+        """A copy to try provisional steps on."""
+        fork = SpanBuilder(self._calibrate, self._goals_at)
+        vars(fork).update(vars(self), cuts=self.cuts.copy(), _final=[])
+        return fork
+
+    def _cut_until(self, t: float) -> None:
+        while self.cuts and self.cuts[0] <= t:
+            self._close(self.cuts.popleft())
+
+    def _close(self, end_s: float) -> None:
+        if end_s > self._start_s:
+            self._final.append(self._span(end_s))
+            self._start_s = end_s
+
+    def _span(self, end_s: float) -> Span:
+        if self._activity is None:
+            return Span(UNKNOWN, self._start_s, end_s, 0.0)
+        known = self._activity != UNKNOWN
+        confidence = self._calibrate(self._total / self._count) if known else 0.0
+        return Span(self._activity, self._start_s, end_s, confidence, self._goals_at(self._step))

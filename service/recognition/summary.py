@@ -1,0 +1,75 @@
+"""What `train` and `evaluate` print."""
+
+from collections.abc import Mapping, Sequence
+
+from rich.cells import cell_len
+
+from service.recognition.metadata import Metadata
+from service.recognition.metrics import Scores
+
+_KEPT_BACK = {
+    "subject": "people that it had not seen",
+    "sequence": "sequences that it had not seen",
+    "label": "other labels of the same sequences, which flatters it",
+}
+
+
+def describe_training(metadata: Metadata) -> str:
+    data, check = metadata.trained_on, metadata.held_out
+    recall = check.recall if check else {}
+    rows = [
+        [name, str(data.examples[name]), f"{data.seconds[name]:.0f}", _percent(recall.get(name))]
+        for name in metadata.activities
+    ]
+    verdict = (
+        f"A quick first model was right {check.accuracy:.0%} of the time on {check.seconds:.0f} s "
+        f"of {_KEPT_BACK[check.split]}. `workface evaluate` measures this properly."
+        if check
+        else "There were too few labels to check on any, so confidence is not calibrated."
+    )
+    return f"{_table([['activity', 'examples', 'seconds', 'held-out recall'], *rows])}\n\n{verdict}"
+
+
+def describe_scores(scores: Scores, goals: Mapping[str, float]) -> str:
+    overall = [
+        ["labelled time", f"{scores.seconds:.0f} s"],
+        ["frame accuracy", _percent(scores.accuracy)],
+        ["edit score", _percent(scores.edit)],
+        *([f"F1 at {overlap}% overlap", _percent(f1)] for overlap, f1 in scores.f1.items()),
+        ["time in the wrong total", _percent(scores.misallocated)],
+        ["unknown", _percent(scores.unknown)],
+        ["calibration error", f"{scores.calibration_error:.3f}"],
+        ["mean delay", f"{scores.mean_delay_s:.2f} s"],
+        ["longest delay", f"{scores.longest_delay_s:.2f} s"],
+        *([name, f"{value:.3f}"] for name, value in goals.items()),
+    ]
+    by_activity = [["activity", "recall", "true share", "share error", "most often taken for"]]
+    for name, share in scores.true_share.items():
+        mistakes = {k: v for k, v in scores.confusion_s.get(name, {}).items() if k != name}
+        by_activity.append(
+            [
+                name,
+                _percent(scores.recall.get(name)),
+                _percent(share),
+                f"{100 * scores.share_error[name]:+.1f} points",
+                max(mistakes, key=mistakes.__getitem__, default=""),
+            ]
+        )
+    return f"{_table(overall)}\n\n{_table(by_activity)}"
+
+
+def _percent(share: float | None) -> str:
+    return "" if share is None else f"{share:.1%}"
+
+
+def _table(rows: Sequence[Sequence[str]]) -> str:
+    """The first column is set to the left, and the others to the right."""
+    cells = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    lines = []
+    for name, *values in cells:
+        padded = (
+            " " * (width - cell_len(x)) + x for x, width in zip(values, widths[1:], strict=True)
+        )
+        lines.append("  ".join([name + " " * (widths[0] - cell_len(name)), *padded]).rstrip())
+    return "\n".join(lines)
