@@ -3,24 +3,17 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 
 import numpy as np
 
 from capture.messages import CrewUpdate, WorkerUpdate
 from capture.skeleton import LEFT_HIP, RIGHT_HIP
-from service.events import Current, Segment, Stored
+from service.events import Current, Segment, Stored, from_ms, segment_id
 from service.goals.settings import GoalSettings
 from service.goals.tracker import GoalTracker
 from service.recognition.model import Model
 from service.recognition.recognizer import Recognizer, Span
-
-UNIX_EPOCH = datetime.fromtimestamp(0, UTC)
-
-
-def segment_id(source: str, worker: int, start_s: float) -> str:
-    """The same on every run over a recording, so that a store can drop repeats."""
-    return f"{source}:{worker}:{round(start_s * 1000)}"
 
 
 @dataclass(slots=True)
@@ -113,10 +106,10 @@ class Segmenter:
     def stamp(self, t: float) -> datetime | None:
         if self._epoch_ms is None:
             return None
-        return UNIX_EPOCH + timedelta(milliseconds=self._epoch_ms + round(t * 1000))
+        return from_ms(self._epoch_ms + round(t * 1000))
 
     def _new_goal_tracker(self) -> GoalTracker | None:
-        learned = getattr(self._model, "goals", None)
+        learned = self._model.goals
         if not self._written_goals and learned is None:
             return None
         return GoalTracker(self._source, self._written_goals, learned, self.stamp)
@@ -154,7 +147,7 @@ class Segmenter:
             while len(visit.zones) > 1 and visit.zones[1][0] <= span.end_s:
                 visit.zones.popleft()
             if self._goals:
-                goal, following = self._goals.settle(segment, getattr(span, "goals", {}))
+                goal, following = self._goals.settle(segment, span.goals)
                 events += [segment.model_copy(update={"goal": goal}), *following]
             else:
                 events.append(segment)
@@ -182,7 +175,7 @@ class Segmenter:
     def _current(self, visit: _Visit, span: Span) -> Current:
         zone = visit.zones[-1][1]
         goals, next_activity = (
-            self._goals.live(visit.number, span.activity, zone, getattr(span, "goals", {}))
+            self._goals.live(visit.number, span.activity, zone, span.goals)
             if self._goals
             else ({}, None)
         )

@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from service.cli.output import Format, check_output, write_rows
+from service.cli.store_options import SiteFile
 
 
 class EventKind(StrEnum):
@@ -22,7 +23,7 @@ def analyze(
         ),
     ],
     model: Annotated[Path | None, typer.Option(help="By default, the built-in model.")] = None,
-    config: Annotated[Path | None, typer.Option(help="A site file.")] = None,
+    config: SiteFile = None,
     format_: Annotated[
         Format | None, typer.Option("--format", help="By default, as the output's suffix says.")
     ] = None,

@@ -3,6 +3,8 @@ from typing import Annotated
 
 import typer
 
+from service.cli.store_options import SiteFile
+
 
 def extract(
     recordings: Annotated[
@@ -15,7 +17,7 @@ def extract(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the track files.")
     ],
-    config: Annotated[Path | None, typer.Option(help="A site file.")] = None,
+    config: SiteFile = None,
 ) -> None:
     """Write one track file for each worker, to label and train on."""
     import sys
