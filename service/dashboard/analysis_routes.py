@@ -1,0 +1,163 @@
+"""A period's figures, as JSON, as the page's HTML, as a report and as spreadsheets."""
+
+import sqlite3
+from collections.abc import Iterable
+from dataclasses import replace
+from datetime import datetime
+from itertools import chain
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query
+from fastapi.responses import HTMLResponse, StreamingResponse
+
+from capture.errors import InputError
+from service.api.dependencies import Running
+from service.events import Body
+from service.reports import export
+from service.reports.balance import crew_balance
+from service.reports.comparison import compare
+from service.reports.document import Study, analysis_html, report_html
+from service.reports.periods import Period, named_periods
+from service.reports.scope import Scope, make_scope, site_ms
+from service.reports.shapes import Comparison, CrewBalance, FloorMap, Summary
+from service.reports.spreadsheet import BYTE_ORDER_MARK
+from service.reports.summary import floor_map, summarize
+from service.store import SegmentFilter
+from service.supervision.service import Service
+
+router = APIRouter(prefix="/api/v1", tags=["analysis"])
+
+_TIME = "ISO 8601. With no offset it is by the site's clock."
+_CSV: dict[int | str, dict[str, object]] = {200: {"content": {"text/csv": {}}}}
+
+
+async def _wanted(
+    service: Running,
+    start: Annotated[datetime | None, Query(alias="from", description=_TIME)] = None,
+    end: Annotated[datetime | None, Query(alias="to", description=_TIME)] = None,
+    source: str | None = None,
+    zone: str | None = None,
+) -> SegmentFilter:
+    from_ms, to_ms = (site_ms(moment, service.site.time_zone) for moment in (start, end))
+    return SegmentFilter(source=source, zone=zone, from_ms=from_ms, to_ms=to_ms)
+
+
+Wanted = Annotated[SegmentFilter, Depends(_wanted)]
+
+
+async def _baseline(
+    service: Running,
+    wanted: Wanted,
+    baseline_from: Annotated[datetime | None, Query(description=_TIME)] = None,
+    baseline_to: Annotated[datetime | None, Query(description=_TIME)] = None,
+) -> SegmentFilter | None:
+    from_ms, to_ms = (site_ms(t, service.site.time_zone) for t in (baseline_from, baseline_to))
+    return replace(wanted, from_ms=from_ms, to_ms=to_ms) if baseline_from or baseline_to else None
+
+
+Baseline = Annotated[SegmentFilter | None, Depends(_baseline)]
+
+
+class Choices(Body):
+    periods: list[Period]
+    sources: list[str]
+    zones: list[str]
+
+
+@router.get("/summary")
+def summary(service: Running, wanted: Wanted) -> Summary:
+    """Time shares with their coverage, cycles, posture and waits. By default, of everything.
+
+    Open segments count too, and all are cut at the period's edges.
+    """
+    with service.store.reading() as connection:
+        return summarize(connection, make_scope(connection, wanted), service.site)
+
+
+@router.get("/crew-balance")
+def balance(service: Running, wanted: Wanted) -> CrewBalance:
+    """Visits packed into concurrent lanes."""
+    with service.store.reading() as connection:
+        return crew_balance(connection, make_scope(connection, wanted))
+
+
+@router.get("/floor-map")
+def floor(service: Running, wanted: Wanted, source: str) -> FloorMap:
+    """Seconds spent on each square of one camera's floor."""
+    with service.store.reading() as connection:
+        return floor_map(connection, make_scope(connection, wanted), source)
+
+
+@router.get("/comparison")
+def comparison(service: Running, wanted: Wanted, baseline: Baseline) -> Comparison:
+    """Each category's share in the baseline and in the period, with 95% intervals."""
+    if baseline is None:
+        raise InputError("Name the period to compare with, as baseline_from and baseline_to.")
+    with service.store.reading() as connection:
+        before, after = make_scope(connection, baseline), make_scope(connection, wanted)
+        return compare(connection, before, after, service.site)
+
+
+@router.get("/choices")
+def choices(service: Running, source: str | None = None) -> Choices:
+    """The periods, cameras and zones that the store holds."""
+    with service.store.reading() as connection:
+        places = connection.execute(
+            "SELECT source, zone FROM segment_kinds UNION SELECT source, zone FROM open_segments"
+        ).fetchall()
+        return Choices(
+            periods=named_periods(connection, service.site, source),
+            sources=sorted({name for name, _ in places}),
+            zones=sorted({zone for name, zone in places if zone and source in (None, name)}),
+        )
+
+
+@router.get("/analysis.html", include_in_schema=False)
+def analysis(service: Running, wanted: Wanted, baseline: Baseline) -> HTMLResponse:
+    with service.store.reading() as connection:
+        return HTMLResponse(
+            analysis_html(connection, _study(service, connection, wanted, baseline))
+        )
+
+
+@router.get("/report.html", response_class=HTMLResponse)
+def report(service: Running, wanted: Wanted, baseline: Baseline) -> HTMLResponse:
+    """One self-contained, printable file."""
+    with service.store.reading() as connection:
+        page = report_html(connection, _study(service, connection, wanted, baseline))
+    return HTMLResponse(page, headers=attachment("report.html"))
+
+
+@router.get("/export/segments.csv", response_class=StreamingResponse, responses=_CSV)
+def segments_csv(service: Running, wanted: Wanted) -> StreamingResponse:
+    """The segments behind the summary, on the site's clock. Their `seconds` add up to it."""
+    with service.store.reading() as connection:
+        scope = make_scope(connection, wanted)
+    return _download(
+        "segments.csv", export.segments_csv(service.store, scope, service.site.time_zone)
+    )
+
+
+@router.get("/export/shares.csv", response_class=StreamingResponse, responses=_CSV)
+def shares_csv(service: Running, wanted: Wanted) -> StreamingResponse:
+    """Each activity's time and share."""
+    return _download("shares.csv", export.shares_csv(summary(service, wanted)))
+
+
+def attachment(file_name: str) -> dict[str, str]:
+    return {"Content-Disposition": f'attachment; filename="{file_name}"'}
+
+
+def _download(file_name: str, chunks: Iterable[str]) -> StreamingResponse:
+    body = chain([BYTE_ORDER_MARK], chunks)
+    return StreamingResponse(body, media_type="text/csv", headers=attachment(file_name))
+
+
+def _study(
+    service: Service,
+    connection: sqlite3.Connection,
+    wanted: SegmentFilter,
+    baseline: SegmentFilter | None,
+) -> Study:
+    before: Scope | None = baseline and make_scope(connection, baseline)
+    return Study(service.site, service.cameras, make_scope(connection, wanted), before)

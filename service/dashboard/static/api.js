@@ -1,0 +1,36 @@
+// Addresses are relative, so the page also works under a proxy's path.
+
+export const address = (path, query = {}) => {
+  const url = new URL(`api/v1/${path}`, document.baseURI);
+  for (const [name, value] of Object.entries(query)) {
+    if (value != null && value !== "") url.searchParams.set(name, value);
+  }
+  return url;
+};
+
+export async function request(method, path, { query, json, body } = {}) {
+  const headers = json === undefined ? {} : { "Content-Type": "application/json" };
+  const response = await fetch(address(path, query), {
+    method,
+    headers,
+    body: body ?? JSON.stringify(json),
+  }).catch(() => {
+    throw new Error("The box does not answer. Check that Workface is running, then try again.");
+  });
+  if (response.ok) return response;
+  const { detail } = await response.json().catch(() => ({}));
+  const message = Array.isArray(detail)
+    ? detail.map((fault) => `${fault.loc.at(-1)}: ${fault.msg}`).join("; ")
+    : detail;
+  if (response.status === 401) location.reload(); // the box answers with its login page
+  throw Object.assign(new Error(message ?? `The box answered ${response.status}.`), {
+    status: response.status,
+  });
+}
+
+export const get = async (path, query) => (await request("GET", path, { query })).json();
+
+export async function send(method, path, json) {
+  const response = await request(method, path, { json });
+  return response.status === 204 ? null : response.json();
+}

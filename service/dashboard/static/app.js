@@ -1,0 +1,50 @@
+// Shows the view that the address names. A view is a module with `show()` and `hide()`.
+import { get, send } from "./api.js";
+import { byId, guarded, showProblem } from "./dom.js";
+import { watch } from "./live/watch.js";
+import { loadSite } from "./site.js";
+
+const VIEWS = {
+  live: () => import("./live/view.js"),
+  analysis: () => import("./analysis.js"),
+  teach: () => import("./teach/view.js"),
+  setup: () => import("./setup/view.js"),
+};
+const links = [...document.querySelectorAll("nav a")];
+let shown;
+
+function wantedLink() {
+  const name = location.hash.split("?")[0];
+  return links.find((link) => link.hash === name && !link.hidden) ?? links[0];
+}
+
+async function route() {
+  const link = wantedLink();
+  const name = link.hash.slice(1);
+  const view = await VIEWS[name]();
+  if (link !== wantedLink()) return;
+  shown?.hide();
+  shown = view;
+  for (const each of links) {
+    each.ariaCurrent = each === link ? "page" : null;
+    byId(`${each.hash.slice(1)}-view`).hidden = each !== link;
+  }
+  document.title = `${link.textContent} · Workface`;
+  await view.show();
+}
+
+async function start() {
+  const [session] = await Promise.all([get("session"), loadSite()]);
+  for (const link of links) link.hidden = "admin" in link.dataset && session.role !== "admin";
+  byId("sign-out").hidden = !session.login;
+  watch.start();
+  addEventListener("hashchange", guarded(route));
+  await route();
+}
+
+byId("dismiss").onclick = () => showProblem(null);
+byId("sign-out").onclick = guarded(async () => {
+  await send("POST", "logout");
+  location.reload();
+});
+guarded(start)();

@@ -1,0 +1,22 @@
+// Draws the figures that the server wrote into the analysis. Reports carry a copy of this file.
+
+const CONFIG = { responsive: true, displayModeBar: false, showTips: false };
+const chartsIn = (root) => [...root.querySelectorAll(".chart")];
+
+export function drawCharts(root) {
+  const draw = (chart) => Plotly.newPlot(chart, { ...JSON.parse(chart.dataset.figure), config: CONFIG });
+  return Promise.all(chartsIn(root).map(draw));
+}
+
+export const removeCharts = (root) => chartsIn(root).forEach((chart) => Plotly.purge(chart));
+
+// Paper is narrower than the screen, and printing does not wait for Plotly's own resizing.
+const PAPER_WIDTH = "680px";
+for (const [event, width] of [["beforeprint", PAPER_WIDTH], ["afterprint", ""]]) {
+  addEventListener(event, () => {
+    document.querySelector("main").style.width = width;
+    for (const chart of chartsIn(document).filter((each) => each.offsetWidth)) {
+      Plotly.relayout(chart, { width: width ? chart.offsetWidth : null, height: chart.offsetHeight });
+    }
+  });
+}

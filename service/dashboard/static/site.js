@@ -1,0 +1,21 @@
+// What the box knows about the site: its clock, cameras, colours and model.
+import { get } from "./api.js";
+
+export const site = {};
+let clockFormat;
+
+export async function loadSite() {
+  Object.assign(site, await get("dashboard"));
+  clockFormat = new Intl.DateTimeFormat("en-GB", { timeZone: site.time_zone, timeStyle: "medium" });
+}
+
+/** The time of day on the site, wherever the browser is. */
+export const clock = (ms) => clockFormat.format(ms);
+
+export const categoryColor = (category) =>
+  Object.hasOwn(site.category_colors, category)
+    ? site.category_colors[category]
+    : site.category_colors.unclassified;
+
+export const cameraNamed = (name) =>
+  site.cameras.find((camera) => camera.name === name) ?? { name, zones: [], stations: [] };

@@ -1,0 +1,112 @@
+"""The crew-balance chart: who did what beside whom."""
+
+import sqlite3
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from service.events import from_ms
+from service.reports.scope import CUT_TIMES, SEGMENTS_IN_SCOPE, Scope
+from service.reports.shapes import CrewBalance, Lane, Stretch
+from service.reports.shares import by_quarter, split
+from service.reports.totals import time_cells
+from service.store.rollup import QUARTER_MS
+
+LONGEST_QUARTERS = 96
+MOST_WORKER_HOURS = 100
+SLOTS = 480
+"""A lane with more segments than this is drawn in as many equal slots."""
+
+_Piece = tuple[int, int, str, str]
+"""Start, end, activity and category."""
+
+
+@dataclass(slots=True)
+class _Lane:
+    pieces: list[_Piece] = field(default_factory=list)
+    visits: int = 0
+
+
+def crew_balance(connection: sqlite3.Connection, scope: Scope) -> CrewBalance:
+    shown = _latest_part(connection, scope)
+    visits: dict[str, dict[int, list[_Piece]]] = defaultdict(lambda: defaultdict(list))
+    for row in connection.execute(
+        f"SELECT source, worker, {CUT_TIMES}, activity, category FROM {SEGMENTS_IN_SCOPE}",
+        shown.parameters,
+    ):
+        visits[row[0]][row[1]].append(row[2:])
+    lanes = [
+        (source, number, lane)
+        for source in sorted(visits)
+        for number, lane in enumerate(_packed(visits[source].values()), 1)
+    ]
+    start = min((lane.pieces[0][0] for *_, lane in lanes), default=scope.from_ms)
+    end = max((lane.pieces[-1][1] for *_, lane in lanes), default=scope.to_ms)
+    crowded = any(len(lane.pieces) > SLOTS for *_, lane in lanes)
+    slot_ms = 1000 * -((start - end) // (1000 * SLOTS)) if crowded else None
+    return CrewBalance(
+        start=from_ms(start),
+        end=from_ms(end),
+        whole_period=shown == scope,
+        slot_s=slot_ms and slot_ms / 1000,
+        lanes=[_describe(source, number, lane, slot_ms) for source, number, lane in lanes],
+    )
+
+
+def _latest_part(connection: sqlite3.Connection, scope: Scope) -> Scope:
+    """As much of the period's end as one chart can hold."""
+    quarters = by_quarter(time_cells(connection, scope))
+    last, held_ms = max(quarters, default=0), 0
+    first = last
+    for quarter in reversed(quarters):
+        if held_ms > MOST_WORKER_HOURS * 3_600_000 or last - quarter >= LONGEST_QUARTERS:
+            return scope.during(first * QUARTER_MS, scope.to_ms)
+        first, held_ms = quarter, held_ms + quarters[quarter].total()
+    return scope
+
+
+def _packed(visits: Iterable[list[_Piece]]) -> list[_Lane]:
+    """Each visit takes the first lane that is free, which needs the fewest lanes."""
+    lanes: list[_Lane] = []
+    for visit in sorted(map(sorted, visits)):
+        lane = next((each for each in lanes if each.pieces[-1][1] <= visit[0][0]), None)
+        if lane is None:
+            lanes.append(lane := _Lane())
+        lane.pieces += visit
+        lane.visits += 1
+    return lanes
+
+
+def _describe(source: str, number: int, lane: _Lane, slot_ms: int | None) -> Lane:
+    ms: Counter[str] = Counter()
+    for start, end, _, category in lane.pieces:
+        ms[category] += end - start
+    pieces = _in_slots(lane.pieces, slot_ms) if slot_ms else lane.pieces
+    stretches = [
+        Stretch(
+            start=from_ms(start), seconds=(end - start) / 1000, activity=name, category=category
+        )
+        for start, end, name, category in pieces
+    ]
+    return Lane(source=source, number=number, visits=lane.visits, stretches=stretches, **split(ms))
+
+
+def _in_slots(pieces: Iterable[_Piece], slot_ms: int) -> Iterator[_Piece]:
+    """The main activity of each slot's main category, where someone was mostly in view."""
+    slots: dict[int, Counter[tuple[str, str]]] = defaultdict(Counter)
+    for start, end, activity, category in pieces:
+        for slot in range(start // slot_ms, -(-end // slot_ms)):
+            inside = min(end, (slot + 1) * slot_ms) - max(start, slot * slot_ms)
+            slots[slot][activity, category] += inside
+    kept = [(slot, _main(ms)) for slot, ms in slots.items() if 2 * ms.total() >= slot_ms]
+    for (_, kind), run in groupby(enumerate(kept), lambda at: (at[1][0] - at[0], at[1][1])):
+        numbers = [slot for _, (slot, _) in run]
+        yield numbers[0] * slot_ms, (numbers[-1] + 1) * slot_ms, *kind
+
+
+def _main(ms: Counter[tuple[str, str]]) -> tuple[str, str]:
+    categories: Counter[str] = Counter()
+    for (_, category), each in ms.items():
+        categories[category] += each
+    return max(ms, key=lambda kind: (categories[kind[1]], ms[kind]))

@@ -1,0 +1,248 @@
+"""Plotly figures, as plain data for the page and the report to draw."""
+
+import html
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta, timezone
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from capture.settings import CameraSettings
+from service.reports.palette import category_color
+from service.reports.shapes import CrewBalance, FloorMap, Lane, Summary
+from service.reports.shares import direct_work_rate, in_order
+from service.reports.wording import duration, percent, words
+
+Figure = dict[str, Any]
+_Column = tuple[float, str, Mapping[str, float]]
+"""A column's place on the axis, its label, and its seconds by category."""
+
+HOUR = timedelta(hours=1)
+MOST_LABELLED_COLUMNS = 16
+_GRID = "#e6ebf0"
+
+
+def plotly_script() -> Path:
+    """Found without importing plotly, which is slow."""
+    package = find_spec("plotly")
+    assert package and package.origin, "plotly is a dependency"
+    return Path(package.origin).parent / "package_data" / "plotly.min.js"
+
+
+def spans_days(summary: Summary) -> bool:
+    return summary.hours[-1].start - summary.hours[0].start > 26 * HOUR
+
+
+def by_hour(summary: Summary) -> Figure:
+    """Hour after hour, or for a longer period each hour of the day over all its days."""
+    zone, first = ZoneInfo(summary.time_zone), summary.hours[0].start
+    if spans_days(summary):
+        of_day: dict[int, Counter[str]] = defaultdict(Counter)
+        for hour in summary.hours:
+            of_day[hour.start.astimezone(zone).hour].update(hour.categories)
+        return _columns([(at, f"{at:02}:00", of_day[at]) for at in sorted(of_day)])
+    starts = [hour.start.astimezone(zone) for hour in summary.hours]
+    pattern = "%H:%M %Z" if len({start.utcoffset() for start in starts}) > 1 else "%H:%M"
+    return _columns(
+        [
+            ((hour.start - first) / HOUR, start.strftime(pattern), hour.categories)
+            for hour, start in zip(summary.hours, starts, strict=True)
+        ]
+    )
+
+
+def by_day(summary: Summary) -> Figure:
+    return _columns(
+        [(at, f"{day.day:%a %d %b}", day.categories) for at, day in enumerate(summary.days)]
+    )
+
+
+def lane_name(lane: Lane, balance: CrewBalance) -> str:
+    several = balance.lanes[0].source != balance.lanes[-1].source
+    return f"{lane.source} {lane.number}" if several else f"Lane {lane.number}"
+
+
+def crew_balance(balance: CrewBalance, time_zone: ZoneInfo) -> Figure:
+    # One offset throughout, or the hour repeated at a clock change would be drawn over itself.
+    start = balance.start.astimezone(time_zone)
+    clock = timezone(start.utcoffset() or timedelta())
+
+    def local(moment: datetime) -> str:
+        return moment.astimezone(clock).replace(tzinfo=None).isoformat()
+
+    bars = defaultdict(list)
+    for row, lane in enumerate(balance.lanes):
+        for stretch in lane.stretches:
+            bars[stretch.category].append((row, stretch))
+    data = [
+        {
+            "type": "bar",
+            "orientation": "h",
+            "y": [row for row, _ in bars[category]],
+            "base": [local(each.start) for _, each in bars[category]],
+            "x": [each.seconds * 1000 for _, each in bars[category]],
+            "hovertext": [
+                f"{_plain(words(each.activity))}, {duration(each.seconds)}"
+                for _, each in bars[category]
+            ],
+            "hoverinfo": "text",
+            "width": 0.72,
+            "marker": {"color": category_color(category), "line": {"width": 0}},
+        }
+        for category in in_order(bars)
+    ]
+    clock_changes = balance.end.astimezone(time_zone).utcoffset() != start.utcoffset()
+    return _figure(
+        data,
+        height=50 + 38 * len(balance.lanes),
+        barmode="overlay",
+        xaxis={
+            "type": "date",
+            "range": [local(balance.start), local(balance.end)],
+            "fixedrange": False,
+            "title": {"text": f"All times {start:%Z}" if clock_changes else ""},
+        },
+        yaxis={
+            "tickvals": list(range(len(balance.lanes))),
+            "ticktext": [f"{_plain(lane_name(lane, balance))} " for lane in balance.lanes],
+            "autorange": "reversed",
+            "showgrid": False,
+        },
+    )
+
+
+def floor_map(floor: FloorMap, camera: CameraSettings | None) -> Figure:
+    """As the live plan shows it: the camera at the bottom, looking up the page."""
+    most = max(seconds for *_, seconds in floor.cells)
+    marks = [mark for mark in (1, 10, 60, 600, 3600, 36_000, 360_000) if mark <= most]
+    # Plotly stretches a square over any missing row or column, so the grid is made whole.
+    columns, rows = ([cell[axis] for cell in floor.cells] for axis in (0, 1))
+    xs, zs = (_steps(min(axis), max(axis), floor.cell_m) for axis in (columns, rows))
+    seconds = {(x, z): total for x, z, total in floor.cells}
+    grid = [[seconds.get((x, z)) for x in xs] for z in zs]
+    heat = {
+        "type": "heatmap",
+        "x": xs,
+        "y": zs,
+        # On a log scale, or one workplace would hide every path to it.
+        "z": [[total and round(math.log(total), 2) for total in row] for row in grid],
+        "hovertext": [[total and duration(total) for total in row] for row in grid],
+        "hoverinfo": "text",
+        "hoverongaps": False,
+        "zmin": 0,
+        "zmax": math.log(max(most, 2)),
+        "colorscale": [[0, "#e9e4f3"], [0.5, "#9478c4"], [1, "#35146b"]],
+        "colorbar": {
+            "thickness": 10,
+            "outlinewidth": 0,
+            "tickvals": [math.log(mark) for mark in marks],
+            "ticktext": ["1 s", "10 s", "1 min", "10 min", "1 h", "10 h", "100 h"][: len(marks)],
+        },
+    }
+    outlines = [
+        {
+            "x": [x for x, _ in (*shape.polygon, shape.polygon[0])],
+            "y": [z for _, z in (*shape.polygon, shape.polygon[0])],
+            "mode": "lines",
+            "line": {"color": "#7fa6c4", "width": 1.25},
+            "hoverinfo": "skip",
+        }
+        for shape in (camera.zones if camera else ())
+    ]
+    names = [
+        {
+            "x": sum(x for x, _ in shape.polygon) / len(shape.polygon),
+            "y": max(z for _, z in shape.polygon),
+            "text": _plain(shape.name),
+            "showarrow": False,
+            "yanchor": "top",
+        }
+        for shape in (camera.zones if camera else ())
+    ]
+    viewpoint = {
+        "x": [0],
+        "y": [0],
+        "mode": "markers+text",
+        "text": ["Camera"],
+        "textposition": "middle right",
+        "marker": {"symbol": "triangle-down", "size": 12, "color": "#16212c"},
+        "hoverinfo": "skip",
+    }
+    return _figure(
+        [heat, *outlines, viewpoint],
+        height=340,
+        annotations=names,
+        xaxis={"autorange": "reversed", "ticksuffix": " m"},
+        yaxis={"scaleanchor": "x", "ticksuffix": " m "},
+    )
+
+
+def _steps(first: float, last: float, step: float) -> list[float]:
+    """With one more at each end, which gives a lone square its size."""
+    return [first + step * n for n in range(-1, round((last - first) / step) + 2)]
+
+
+def _columns(columns: Sequence[_Column]) -> Figure:
+    """Workers' time stacked by category, with the direct-work rate on top."""
+    places, labels, splits = zip(*columns, strict=True)
+    tallest = max(sum(split.values()) for split in splits)
+    unit_s, unit = (3600, " h ") if tallest > 7200 else (60, " min ")
+    data: list[Figure] = [
+        {
+            "type": "bar",
+            "x": places,
+            "y": [split.get(category, 0) / unit_s for split in splits],
+            "hovertext": [
+                f"{label}<br>{_plain(words(category))}: {duration(split.get(category, 0))}"
+                f"<br>Direct-work rate {percent(direct_work_rate(split))}"
+                for label, split in zip(labels, splits, strict=True)
+            ],
+            "hoverinfo": "text",
+            "width": 0.74,
+            "marker": {"color": category_color(category), "line": {"color": "#fff", "width": 0.5}},
+        }
+        for category in in_order(category for split in splits for category in split)
+    ]
+    rates = [
+        {"x": place, "y": sum(split.values()) / unit_s, "text": f"{rate:.0%}"}
+        | {"showarrow": False, "yanchor": "bottom", "font": {"size": 11}}
+        for place, _, split in columns
+        if (rate := direct_work_rate(split)) is not None
+    ]
+    every = math.ceil(len(columns) / 8)
+    spare = max(0.6, (5 - (places[-1] - places[0])) / 2)
+    return _figure(
+        data,
+        height=260,
+        barmode="stack",
+        annotations=rates if len(columns) <= MOST_LABELLED_COLUMNS else [],
+        xaxis={
+            "tickvals": places[::every],
+            "ticktext": labels[::every],
+            "range": [places[0] - spare, places[-1] + spare],
+            "showgrid": False,
+        },
+        yaxis={"ticksuffix": unit, "range": [0, 1.12 * tallest / unit_s]},
+    )
+
+
+def _figure(data: list[Figure], *, xaxis: Figure, yaxis: Figure, **layout: object) -> Figure:
+    axis = {"automargin": True, "fixedrange": True, "gridcolor": _GRID, "zeroline": False}
+    common = {
+        "margin": {"l": 4, "r": 8, "t": 6, "b": 4},
+        "font": {"family": "Inter, system-ui, sans-serif", "size": 12, "color": "#566573"},
+        "showlegend": False,
+        "hovermode": "closest",
+    }
+    return {
+        "data": data,
+        "layout": common | layout | {"xaxis": axis | xaxis, "yaxis": axis | yaxis},
+    }
+
+
+def _plain(name: str) -> str:
+    """Plotly reads links and styling out of text."""
+    return html.escape(name, quote=False)

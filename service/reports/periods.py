@@ -1,0 +1,58 @@
+"""The periods that the page offers by name."""
+
+import sqlite3
+from datetime import datetime
+
+from pydantic import AwareDatetime
+
+from service.config import Site
+from service.events import Body
+from service.reports.scope import recorded_span
+from service.reports.site_clock import ONE_DAY, SiteClock
+
+
+class Period(Body):
+    """With the site's offset. An open side runs to the first or last segment."""
+
+    name: str
+    start: AwareDatetime | None
+    end: AwareDatetime | None
+
+
+def named_periods(connection: sqlite3.Connection, site: Site, source: str | None) -> list[Period]:
+    """Counted back from the latest segment, so that they suit an old recording too."""
+    span = recorded_span(connection, source)
+    everything = Period(name="Everything", start=None, end=None)
+    if span is None:
+        return [everything]
+    first, last = span
+    clock = SiteClock(site)
+
+    def period(name: str, start: int, end: int | None = None) -> Period:
+        def shown(unix_ms: int) -> datetime:
+            return clock.local(unix_ms).replace(microsecond=0)
+
+        return Period(
+            name=name,
+            start=shown(start) if start > first else None,
+            end=shown(end) if end and end < last else None,
+        )
+
+    day = clock.working_day(last - 1)
+
+    def days_back(count: int) -> int:
+        return clock.day_start(day - count * ONE_DAY)
+
+    periods = [period(f"Latest day, {day:%a %d %b}", days_back(0))]
+    if last - first > 3_600_000:
+        periods.append(period("Latest hour", last - 3_600_000))
+    begun = [s for back in (1, 0) for s in clock.shifts_on(day - back * ONE_DAY) if s[0] < last]
+    if begun and max(begun)[1] > first:
+        periods.append(period("Latest shift", *max(begun)))
+    if first < days_back(0):
+        periods.append(period(f"{day - ONE_DAY:%a %d %b}", days_back(1), days_back(0)))
+        periods.append(period("Latest 7 days", days_back(6)))
+    if first < days_back(6):
+        periods.append(period("The 7 days before", days_back(13), days_back(6)))
+        periods.append(period("Latest 30 days", days_back(29)))
+    return [*periods, everything]

@@ -1,0 +1,110 @@
+"""Which period, camera and zone a figure is about."""
+
+import sqlite3
+import time
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
+
+from capture.errors import InputError
+from service.events import to_ms
+from service.store.pages import OVERLAPS, SEGMENTS_IN_PERIOD, SegmentFilter
+from service.store.rollup import QUARTER_MS
+from service.store.rows import SEGMENTS
+
+LATEST_MS = to_ms(datetime(2200, 1, 1, tzinfo=UTC))
+
+FROM_SOURCE = "(:source IS NULL OR source = :source)"
+IN_PLACE = f"{FROM_SOURCE} AND (:zone IS NULL OR zone = :zone)"
+WHOLE_QUARTERS = f"quarter >= :first_quarter AND quarter < :stop_quarter AND {IN_PLACE}"
+SEGMENTS_IN_SCOPE = f"""(
+    SELECT {SEGMENTS.columns} FROM {SEGMENTS_IN_PERIOD} WHERE {IN_PLACE}
+    UNION ALL SELECT {SEGMENTS.columns} FROM open_segments WHERE {OVERLAPS} AND {IN_PLACE}
+)"""
+"""A subquery of final and open segments alike, for `Scope.parameters`."""
+CUT_TIMES = "max(start_ms, :from_ms), min(end_ms, :to_ms)"
+"""A segment's start and end, cut at the period's edges."""
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    from_ms: int
+    to_ms: int
+    source: str | None = None
+    zone: str | None = None
+
+    @property
+    def whole_quarters(self) -> range:
+        return range(-(-self.from_ms // QUARTER_MS), self.to_ms // QUARTER_MS)
+
+    @property
+    def parameters(self) -> dict[str, int | str | None]:
+        whole = self.whole_quarters
+        return asdict(self) | {"first_quarter": whole.start, "stop_quarter": whole.stop}
+
+    def during(self, from_ms: int, to_ms: int) -> "Scope":
+        return replace(self, from_ms=from_ms, to_ms=to_ms)
+
+    def edges(self) -> list["Scope"]:
+        """The parts of the period that no whole quarter covers. Each lies within one quarter."""
+        first, stop = self.whole_quarters.start * QUARTER_MS, self.whole_quarters.stop * QUARTER_MS
+        if first > stop:
+            return [self] if self.from_ms < self.to_ms else []
+        return [self.during(a, b) for a, b in ((self.from_ms, first), (stop, self.to_ms)) if a < b]
+
+
+def site_ms(moment: datetime | None, time_zone: ZoneInfo) -> int | None:
+    """A time without an offset is read on the site's clock."""
+    return moment and to_ms(moment if moment.tzinfo else moment.replace(tzinfo=time_zone))
+
+
+def make_scope(connection: sqlite3.Connection, wanted: SegmentFilter) -> Scope:
+    """A period that is left open runs from the first segment, or to the last."""
+    start, end = wanted.from_ms, wanted.to_ms
+    if start is None or end is None:
+        first, last = recorded_span(connection, wanted.source) or (round(time.time() * 1000),) * 2
+        if end is None:
+            end = last if start is None else max(start, last)
+        if start is None:
+            start = min(first, end)
+    if end < start:
+        raise InputError("The period ends before it starts. Swap the two times.")
+    start, end = (min(max(moment, 0), LATEST_MS) for moment in (start, end))
+    return Scope(start, end, wanted.source, wanted.zone)
+
+
+def recorded_span(
+    connection: sqlite3.Connection, source: str | None = None
+) -> tuple[int, int] | None:
+    """When the first segment starts and the last one ends."""
+    times = connection.execute(
+        f"SELECT min(start_ms), max(end_ms) FROM open_segments WHERE {FROM_SOURCE}",
+        {"source": source},
+    ).fetchall()
+    for direction in ("ASC", "DESC"):
+        for (quarter,) in connection.execute(
+            f"SELECT quarter FROM time_totals WHERE {FROM_SOURCE}"
+            f" ORDER BY quarter {direction} LIMIT 1",
+            {"source": source},
+        ).fetchall():
+            scope = Scope(quarter * QUARTER_MS, (quarter + 1) * QUARTER_MS, source)
+            times += connection.execute(
+                f"SELECT min(start_ms), max(end_ms) FROM {SEGMENTS_IN_SCOPE}", scope.parameters
+            )
+    known = [moment for pair in times for moment in pair if moment is not None]
+    return (min(known), max(known)) if known else None
+
+
+def recorded_sources(connection: sqlite3.Connection, scope: Scope) -> list[str]:
+    """The cameras that saw anyone in the period."""
+    parameters = scope.parameters
+    found = connection.execute(
+        f"SELECT DISTINCT source FROM time_totals WHERE {WHOLE_QUARTERS}"
+        f" UNION SELECT source FROM open_segments WHERE {OVERLAPS} AND {IN_PLACE}",
+        parameters,
+    ).fetchall()
+    for edge in scope.edges():
+        found += connection.execute(
+            f"SELECT DISTINCT source FROM {SEGMENTS_IN_SCOPE}", edge.parameters
+        )
+    return sorted({source for (source,) in found})

@@ -1,0 +1,114 @@
+"""Turns milliseconds by category into rates and coverage."""
+
+import sqlite3
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from service.config import CATEGORIES, Site
+from service.reports.scope import CUT_TIMES, FROM_SOURCE, Scope
+from service.reports.shapes import UNCLASSIFIED, Coverage, ratio
+from service.reports.site_clock import Interval, SiteClock, merged
+from service.reports.totals import Cell, time_cells
+from service.store.rollup import QUARTER_MS
+
+ByQuarter = dict[int, Counter[str]]
+
+# An outage becomes a stored gap only once it is over.
+_GAPS_SO_FAR = """
+    SELECT source, start_ms, end_ms FROM gaps
+    UNION ALL SELECT name, seen_until_ms, :now_ms FROM sources WHERE outage IS NOT NULL
+"""
+
+
+def in_order(categories: Iterable[str]) -> list[str]:
+    """From direct work to unclassified, the same in every table and chart."""
+    given = set(categories)
+    return [each for each in CATEGORIES if each in given] + sorted(given.difference(CATEGORIES))
+
+
+def by_quarter(cells: Iterable[Cell]) -> ByQuarter:
+    quarters: ByQuarter = defaultdict(Counter)
+    for quarter, _, _, category, ms in cells:
+        quarters[quarter][category] += ms
+    return dict(sorted(quarters.items()))
+
+
+def added(splits: Iterable[Counter[str]]) -> Counter[str]:
+    total: Counter[str] = Counter()
+    for each in splits:
+        total.update(each)
+    return total
+
+
+def classified(ms: Mapping[str, float]) -> float:
+    return sum(ms.values()) - ms.get(UNCLASSIFIED, 0)
+
+
+def direct_work_rate(ms: Mapping[str, float]) -> float | None:
+    return ratio(ms.get("direct_work", 0), classified(ms))
+
+
+def split(ms: Mapping[str, int]) -> dict[str, Any]:
+    """The fields of a `Split`."""
+    return {
+        "direct_work_rate": direct_work_rate(ms),
+        "categories": {category: ms[category] / 1000 for category in in_order(ms)},
+    }
+
+
+def coverage(
+    connection: sqlite3.Connection, scope: Scope, site: Site, quarters: ByQuarter
+) -> Coverage:
+    ms = added(quarters.values())
+    scheduled_s = out_of_view_s = None
+    if site.crew_size and site.shifts:
+        # A replay's clock can run ahead of the wall's.
+        now_ms = max(round(time.time() * 1000), (max(quarters, default=-1) + 1) * QUARTER_MS)
+        shifts = SiteClock(site).shifts(scope.from_ms, min(scope.to_ms, now_ms))
+        scheduled_s = site.crew_size * _length(shifts) / 1000
+        out_of_view_s = _missing_ms(connection, scope, shifts, site.crew_size, quarters) / 1000
+    return Coverage(
+        in_view_s=ms.total() / 1000,
+        classified_s=classified(ms) / 1000,
+        unclassified_s=ms[UNCLASSIFIED] / 1000,
+        classified_share=ratio(classified(ms), ms.total()),
+        gap_s=_gap_ms(connection, scope) / 1000,
+        scheduled_s=scheduled_s,
+        out_of_view_s=out_of_view_s,
+    )
+
+
+def _length(intervals: Iterable[Interval]) -> int:
+    return sum(end - start for start, end in intervals)
+
+
+def _missing_ms(
+    connection: sqlite3.Connection,
+    scope: Scope,
+    shifts: Sequence[Interval],
+    crew_size: int,
+    quarters: ByQuarter,
+) -> int:
+    """Shift by shift, so that visitors on one day do not make up for absence on another."""
+    missing = 0
+    for start, end in shifts:
+        shift = scope.during(start, end)
+        seen = sum(quarters[q].total() for q in shift.whole_quarters if q in quarters)
+        for edge in shift.edges():
+            if edge.from_ms // QUARTER_MS in quarters:
+                seen += sum(cell[-1] for cell in time_cells(connection, edge))
+        missing += max(0, crew_size * (end - start) - seen)
+    return missing
+
+
+def _gap_ms(connection: sqlite3.Connection, scope: Scope) -> int:
+    gaps = defaultdict(list)
+    for source, start, end in connection.execute(
+        f"SELECT source, {CUT_TIMES} FROM ({_GAPS_SO_FAR})"
+        f" WHERE end_ms > :from_ms AND start_ms < :to_ms AND {FROM_SOURCE}",
+        scope.parameters | {"now_ms": round(time.time() * 1000)},
+    ):
+        gaps[source].append((start, end))
+    return sum(_length(merged(of_source)) for of_source in gaps.values())

@@ -1,0 +1,210 @@
+"""Where the crew's time went in one period."""
+
+import sqlite3
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import date
+
+from service.config import Site
+from service.events import from_ms
+from service.reports import shapes
+from service.reports.scope import CUT_TIMES, FROM_SOURCE, IN_PLACE, SEGMENTS_IN_SCOPE, Scope
+from service.reports.shapes import UNCLASSIFIED, ratio
+from service.reports.shares import (
+    ByQuarter,
+    added,
+    by_quarter,
+    classified,
+    coverage,
+    direct_work_rate,
+    in_order,
+    split,
+)
+from service.reports.site_clock import SiteClock
+from service.reports.totals import Cell, floor_totals, motion_totals, time_cells
+from service.store.pages import OVERLAPS
+from service.store.rollup import CELL_M, QUARTER_MS
+
+LISTED_WAITS = 10
+LISTED_DEVIATIONS = 20
+
+# Counted once, in the period in which it ends, so that periods add up.
+_ENDED = f"end_ms > :from_ms AND end_ms <= :to_ms AND {FROM_SOURCE}"
+
+
+def summarize(connection: sqlite3.Connection, scope: Scope, site: Site) -> shapes.Summary:
+    cells = time_cells(connection, scope)
+    quarters = by_quarter(cells)
+    total = added(quarters.values())
+    clock = SiteClock(site)
+    activities, zones = _by_activity_and_zone(cells)
+
+    def share(category: str, ms: int) -> float | None:
+        return None if category == UNCLASSIFIED else ratio(ms, classified(total))
+
+    return shapes.Summary(
+        start=from_ms(scope.from_ms),
+        end=from_ms(scope.to_ms),
+        source=scope.source,
+        zone=scope.zone,
+        time_zone=site.time_zone.key,
+        direct_work_rate=direct_work_rate(total),
+        coverage=coverage(connection, scope, site, quarters),
+        categories=[
+            shapes.CategoryShare(
+                category=category,
+                seconds=total[category] / 1000,
+                share=share(category, total[category]),
+            )
+            for category in in_order(total)
+        ],
+        activities=[
+            shapes.ActivityShare(
+                activity=activity, category=category, seconds=ms / 1000, share=share(category, ms)
+            )
+            for category in in_order(total)
+            for activity, ms in activities[category].most_common()
+        ],
+        hours=_hours(quarters, clock),
+        days=_days(connection, scope, quarters, clock),
+        zones=[
+            shapes.ZoneSplit(zone=zone or None, **split(zones[zone]))
+            for zone in sorted(zones, key=lambda name: (not name, name))
+        ],
+        motion=_motion(connection, scope),
+        longest_waits=_longest_waits(connection, scope),
+        cycles=_cycles(connection, scope),
+        deviations=_deviations(connection, scope),
+    )
+
+
+def floor_map(connection: sqlite3.Connection, scope: Scope, source: str) -> shapes.FloorMap:
+    """Of one camera, since each has a floor plan of its own."""
+    seconds = floor_totals(connection, Scope(scope.from_ms, scope.to_ms, source, scope.zone))
+    cells = [((x + 0.5) * CELL_M, (z + 0.5) * CELL_M, s) for (x, z), s in sorted(seconds.items())]
+    return shapes.FloorMap(source=source, cell_m=CELL_M, cells=cells)
+
+
+def _by_activity_and_zone(
+    cells: Sequence[Cell],
+) -> tuple[dict[str, Counter[str]], dict[str, Counter[str]]]:
+    activities: dict[str, Counter[str]] = defaultdict(Counter)
+    zones: dict[str, Counter[str]] = defaultdict(Counter)
+    for _, zone, activity, category, ms in cells:
+        activities[category][activity] += ms
+        zones[zone][category] += ms
+    return activities, zones
+
+
+def _hours(quarters: ByQuarter, clock: SiteClock) -> list[shapes.HourSplit]:
+    hours: dict[int, Counter[str]] = defaultdict(Counter)
+    for quarter, ms in quarters.items():
+        hours[clock.hour_start(quarter * QUARTER_MS)].update(ms)
+    return [shapes.HourSplit(start=from_ms(start), **split(ms)) for start, ms in hours.items()]
+
+
+def _days(
+    connection: sqlite3.Connection, scope: Scope, quarters: ByQuarter, clock: SiteClock
+) -> list[shapes.DaySplit]:
+    days: dict[date, Counter[str]] = defaultdict(Counter)
+    for quarter, ms in quarters.items():
+        start = max(scope.from_ms, quarter * QUARTER_MS)
+        end = min(scope.to_ms, (quarter + 1) * QUARTER_MS)
+        day, next_day = clock.working_day(start), clock.working_day(end - 1)
+        if day == next_day:
+            days[day].update(ms)
+            continue
+        # A night shift ends inside this quarter.
+        turn = clock.day_start(next_day)
+        for which, part in ((day, scope.during(start, turn)), (next_day, scope.during(turn, end))):
+            for *_, category, part_ms in time_cells(connection, part):
+                days[which][category] += part_ms
+    return [shapes.DaySplit(day=day, **split(ms)) for day, ms in days.items()]
+
+
+def _motion(connection: sqlite3.Connection, scope: Scope) -> shapes.Motion:
+    sums = motion_totals(connection, scope)
+
+    def posture(name: str) -> shapes.Posture:
+        seconds = sums[f"{name}_s"]
+        return shapes.Posture(seconds=seconds, share=ratio(seconds, sums[f"{name}_seen_s"]))
+
+    return shapes.Motion(
+        walked_m=round(sums["walked_m"], 3) if sums["placed_s"] else None,
+        walked_m_per_hour=ratio(sums["walked_m"], sums["placed_s"] / 3600),
+        bent=posture("bent"),
+        kneeling=posture("kneeling"),
+        overhead=posture("overhead"),
+    )
+
+
+def _longest_waits(connection: sqlite3.Connection, scope: Scope) -> list[shapes.Wait]:
+    columns = f"source, worker, zone, {CUT_TIMES}"
+    waiting = f"category = 'waiting' AND {IN_PLACE}"
+    parameters = scope.parameters
+    ended = connection.execute(
+        f"SELECT {columns} FROM segments INDEXED BY waits_by_end"
+        f" WHERE {waiting} AND end_ms > :from_ms AND end_ms <= :to_ms"
+        f" ORDER BY end_ms - max(start_ms, :from_ms) DESC, end_ms LIMIT {LISTED_WAITS}",
+        parameters,
+    )
+    still_open = connection.execute(
+        f"SELECT {columns} FROM open_segments WHERE {waiting} AND {OVERLAPS} AND end_ms <= :to_ms",
+        parameters,
+    )
+    running_on = connection.execute(
+        f"SELECT source, worker, zone, max(start_ms, :period_from_ms), :from_ms"
+        f" FROM {SEGMENTS_IN_SCOPE} WHERE {waiting}",
+        scope.during(scope.to_ms, scope.to_ms + 1).parameters | {"period_from_ms": scope.from_ms},
+    )
+    waits = [
+        shapes.Wait(
+            source=source,
+            worker=worker,
+            zone=zone,
+            start=from_ms(start),
+            seconds=(end - start) / 1000,
+        )
+        for source, worker, zone, start, end in (*ended, *still_open, *running_on)
+        if end > start
+    ]
+    return sorted(waits, key=lambda wait: (-wait.seconds, wait.start))[:LISTED_WAITS]
+
+
+def _cycles(connection: sqlite3.Connection, scope: Scope) -> list[shapes.Cycles]:
+    times: dict[str, list[float]] = defaultdict(list)
+    unfinished: Counter[str] = Counter()
+    for goal, completed, seconds in connection.execute(
+        f"SELECT goal, completed, (end_ms - start_ms) / 1000.0 FROM goals WHERE {_ENDED}",
+        scope.parameters,
+    ):
+        if completed:
+            times[goal].append(seconds)
+        else:
+            unfinished[goal] += 1
+    return [
+        shapes.Cycles(
+            goal=goal,
+            completed=len(seconds),
+            unfinished=unfinished[goal],
+            mean_s=statistics.fmean(seconds) if seconds else None,
+            median_s=statistics.median(seconds) if seconds else None,
+            fastest_s=min(seconds, default=None),
+            slowest_s=max(seconds, default=None),
+        )
+        for goal in sorted({*times, *unfinished})
+        for seconds in [times[goal]]
+    ]
+
+
+def _deviations(connection: sqlite3.Connection, scope: Scope) -> list[shapes.DeviationCount]:
+    rows = connection.execute(
+        f"SELECT goal, kind, activity, cause, count(*) FROM deviations WHERE {_ENDED}"
+        f" GROUP BY 1, 2, 3, 4 ORDER BY 5 DESC, 1, 2, 3 LIMIT {LISTED_DEVIATIONS}",
+        scope.parameters,
+    )
+    return [
+        shapes.DeviationCount(goal=goal, kind=kind, activity=activity, cause=cause, count=count)
+        for goal, kind, activity, cause, count in rows
+    ]
