@@ -76,7 +76,7 @@ def run_jobs(jobs: Sequence[CaptureJob], consume: Consumer[Result]) -> Outcome[R
     )
     overall = progress.add_task("All inputs", total=len(jobs), visible=len(jobs) > 1)
 
-    outcome = Outcome[Result]([], [])
+    outcome: Outcome[Result] = Outcome([], [])
 
     def run(job: CaptureJob) -> Result:
         with closing(_followed(job, progress, interrupted, outcome.errors)) as messages:

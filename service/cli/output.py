@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -64,6 +65,9 @@ def _table(rows: "Sequence[BaseModel]", shape: "type[BaseModel]") -> Iterator[st
     """Padded by hand: Rich's own table takes a millisecond a row."""
     from rich.cells import cell_len
 
+    if "worker" in shape.model_fields:
+        # Events come in the order in which they ended; people read one worker at a time.
+        rows = sorted(rows, key=attrgetter("source", "worker", "start_s"))
     columns = []
     for name in shape.model_fields:
         values = [getattr(row, name) for row in rows]

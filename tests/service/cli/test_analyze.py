@@ -1,0 +1,125 @@
+"""`analyze` and `extract`, from a simulated .bag, from track files and from real recordings."""
+
+import csv
+import json
+import shutil
+from itertools import groupby
+
+import cv2
+import numpy as np
+import pytest
+
+from capture.skeleton import LEFT_HIP, RIGHT_HIP
+from capture.tracks import read_track
+from tests.service.serving import serve, write_crew_track
+
+
+def rows(result):
+    assert result.returncode == 0, result.stderr
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def timeline(segments):
+    return sorted((each["start_s"], each["end_s"], each["activity"]) for each in segments)
+
+
+@pytest.fixture(scope="module")
+def bag(workface, tmp_path_factory):
+    path = tmp_path_factory.mktemp("simulated") / "crew.bag"
+    result = workface("simulate", "-o", path, "--workers", 2, "--seconds", 5, "--fps", 10)
+    assert result.returncode == 0, result.stderr
+    return path
+
+
+@pytest.fixture(scope="module")
+def analyzed(workface, bag):
+    return rows(
+        workface("analyze", bag, "--format", "jsonl", "--annotate", bag.with_suffix(".mp4"))
+    )
+
+
+def test_the_stream_rest_and_analyze_agree(bag, analyzed):
+    assert {segment["worker"] for segment in analyzed} == {1, 2}
+    with serve(bag, "--speed", 0) as server:
+        server.wait_finished()
+        streamed = [event["segment"] for event in server.stored_events() if "segment" in event]
+        assert streamed == server.segments() == analyzed
+
+
+def test_the_annotated_video_has_every_frame(bag, analyzed):
+    video = cv2.VideoCapture(str(bag.with_suffix(".mp4")))
+    assert (video.get(cv2.CAP_PROP_FRAME_COUNT), video.get(cv2.CAP_PROP_FPS)) == (50, 10)
+
+
+def test_extracted_tracks_give_the_segments_of_their_recording(workface, bag, analyzed, tmp_path):
+    other = write_crew_track(tmp_path / "crew_worker1.npz")
+    before = other.read_bytes()
+    written = workface("extract", bag, "-o", tmp_path).stdout.split()
+    assert written == [str(tmp_path / f"crew_worker{name}.npz") for name in ("1_2", "2")]
+    assert other.read_bytes() == before
+    assert timeline(rows(workface("analyze", *written, "--format", "jsonl"))) == timeline(analyzed)
+
+
+def test_a_bad_input_is_named_and_the_others_are_kept(workface, tmp_path):
+    write_crew_track(tmp_path / "=good.npz")
+    (tmp_path / "empty.npz").touch()
+    result = workface("analyze", tmp_path, "-o", tmp_path / "out.csv")
+    assert result.returncode == 1
+    assert "empty.npz" in result.stderr
+    assert len(result.stderr.splitlines()) == 1
+    with open(tmp_path / "out.csv", newline="") as file:
+        segments = list(csv.DictReader(file))
+    assert {segment["source"] for segment in segments} == {"'=good"}
+    assert {"walk", "overhead_work"} <= {segment["activity"] for segment in segments}
+
+
+def test_inputs_with_one_stem_stay_apart(workface, tmp_path):
+    (tmp_path / "tuesday").mkdir()
+    first = write_crew_track(tmp_path / "bay.npz", 8)
+    second = shutil.copy(first, tmp_path / "tuesday")
+    lines = workface("analyze", first, second).stdout.splitlines()
+    assert {line.split("  ")[0] for line in lines} == {"source", "bay", "bay (2)"}
+
+
+def test_an_input_is_never_overwritten(workface, tmp_path):
+    path = write_crew_track(tmp_path / "visit.npz")
+    result = workface("analyze", path, "-o", path)
+    assert (result.returncode, "also an input" in result.stderr) == (1, True)
+    assert len(read_track(path)) > 0
+
+
+@pytest.mark.parametrize("suffix", [".bag", ".db3", ".mp4", ".npz"])
+def test_unreadable_files_get_one_line_each(workface, bag, tmp_path, suffix):
+    contents = {"empty": b"", "text": b"minutes of the site meeting\n" * 99}
+    contents["cut"] = bag.read_bytes()[:300_000]
+    for name, content in contents.items():
+        (tmp_path / f"{name}{suffix}").write_bytes(content)
+    names = [f"{name}{suffix}" for name in (*contents, "missing")]
+    result = workface("analyze", *(tmp_path / name for name in names))
+    assert (result.returncode, result.stdout) == (1, "")
+    for name, line in zip(names, result.stderr.splitlines(), strict=True):
+        assert name in line
+
+
+def test_two_real_people_are_at_their_distances(workface, shared_data, tmp_path):
+    result = workface("extract", shared_data / "recordings" / "two_people.bag", "-o", tmp_path)
+    hips = [read_track(path).joints[:, [LEFT_HIP, RIGHT_HIP]] for path in result.stdout.split()]
+    assert sorted(np.median(each[..., 2]) for each in hips) == pytest.approx([2.2, 2.4], abs=0.15)
+
+
+def test_a_real_empty_office_gives_nobody(workface, shared_data):
+    files = sorted((shared_data / "recordings").glob("empty_office.*"))
+    assert len(files) == 2
+    assert rows(workface("analyze", *files, "--format", "jsonl")) == []
+
+
+def test_six_real_visitors_walk_in_stay_and_walk_out(workface, shared_data):
+    video = shared_data / "recordings" / "six_visitors.mp4"
+    segments = rows(workface("analyze", video, "--format", "jsonl"))
+    assert {segment["worker"] for segment in segments} == set(range(1, 7))
+    for worker in range(1, 7):
+        known = [s for s in segments if s["worker"] == worker and s["activity"] != "unknown"]
+        walks = [s for s in known if s["activity"] == "walk"]
+        assert (known[0], known[-1]) == (walks[0], walks[-1])
+        own = (s["activity"] == "walk" for s in segments if s["worker"] == worker)
+        assert sum(walking for walking, _ in groupby(own)) >= 2
