@@ -201,10 +201,6 @@ class Site(BaseSettings):
     def data_dir(self) -> Path:
         return self.store.data_dir or platformdirs.user_data_path("workface")
 
-    def localize(self, moment: datetime.datetime) -> datetime.datetime:
-        """A time with no offset is by the site's clock."""
-        return moment if moment.tzinfo else moment.replace(tzinfo=self.time_zone)
-
     def categorize(self, activity: str, zone: str | None = None) -> str:
         in_zone = self.zone_categories.get(zone, {}) if zone else {}
         return (

@@ -31,7 +31,7 @@ Timestamp = Annotated[
 
 
 class Body(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
+    model_config = ConfigDict(frozen=True)
 
 
 class Segment(Body):

@@ -1,5 +1,6 @@
 """Changes a site from the dashboard, leaving the rest of its file as the operator wrote it."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import tomlkit
 from pydantic_core import to_jsonable_python
 
+from capture.errors import InputError
 from capture.settings import CameraSettings
 from capture.sources import source_name
 from capture.sources.address import kind_of
@@ -21,6 +23,9 @@ def change_site(
 
     None removes a key. Nothing is written unless the whole file would load.
     """
+    for key in ["cameras"] if camera else changes:
+        if (variable := f"WORKFACE_{key.upper()}") in os.environ:
+            raise InputError(f"{variable} overrides the site file. Unset it to change this here.")
     if path.exists():
         document = tomlkit.parse(read_site_text(path))
         site = load_site(path)

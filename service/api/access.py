@@ -1,6 +1,9 @@
 """Decides who may ask what, before any route sees the request."""
 
+import asyncio
+import contextlib
 import ipaddress
+import math
 import socket
 import time
 from collections import deque
@@ -9,6 +12,7 @@ from pathlib import Path
 
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.requests import HTTPConnection
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -25,6 +29,7 @@ LARGEST_UPLOAD = 64 << 20
 UPLOAD_PREFIX = "/api/v1/teach/"
 FAILURES_A_MINUTE = 10
 _ADDRESSES_REMEMBERED = 10_000
+_RECHECK_S = 5.0
 
 _SAFETY_HEADERS = {
     "X-Content-Type-Options": "nosniff",
@@ -66,12 +71,19 @@ class Access:
             raise HTTPException(
                 403, "Pages of that Origin are refused. Add it to server.allowed_origins."
             )
-        if path in ("/healthz", LOGIN_PATH, LOGOUT_PATH) or method == "OPTIONS":
+        if path in ("/healthz", LOGIN_PATH, LOGOUT_PATH):
             return None
         role = self._identify(request, foreign=foreign)
         if role != "admin" and method not in ("GET", "HEAD"):
             raise HTTPException(403, "This needs the admin token.")
         return role
+
+    async def until_revoked(self, request: HTTPConnection) -> None:
+        """Returns once the token or login that opened a stream is no longer good."""
+        with contextlib.suppress(HTTPException):
+            while True:
+                await asyncio.sleep(_RECHECK_S if self.tokens else math.inf)
+                self.admit(request)
 
     def log_in(self, request: HTTPConnection, token: str) -> Role:
         self._refuse_a_guesser(request)
@@ -136,12 +148,11 @@ class AccessMiddleware:
             send = _with_safety_headers(send)
         try:
             request.state.role = self._access.admit(request)
-            if scope["type"] == "http":
-                receive = _with_size_limit(request, receive)
         except HTTPException as refusal:
             await _explain(refusal, request)(scope, receive, send)
         else:
-            await self._app(scope, receive, send)
+            limit = LARGEST_UPLOAD if scope["path"].startswith(UPLOAD_PREFIX) else LARGEST_BODY
+            await RequestBodyLimitMiddleware(self._app, max_body_size=limit)(scope, receive, send)
 
 
 def _explain(refusal: HTTPException, request: HTTPConnection) -> Response:
@@ -162,21 +173,3 @@ def _with_safety_headers(send: Send) -> Send:
         await send(message)
 
     return sending
-
-
-def _with_size_limit(request: HTTPConnection, receive: Receive) -> Receive:
-    limit = LARGEST_UPLOAD if request.scope["path"].startswith(UPLOAD_PREFIX) else LARGEST_BODY
-    too_large = HTTPException(413, f"The request is over the limit of {limit >> 20} MB.")
-    if int(request.headers.get("content-length", 0)) > limit:
-        raise too_large
-    received = 0
-
-    async def receiving() -> Message:
-        nonlocal received
-        message = await receive()
-        received += len(message.get("body", b""))
-        if received > limit:
-            raise too_large
-        return message
-
-    return receiving

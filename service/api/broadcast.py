@@ -19,6 +19,16 @@ def _texts(events: Sequence[tuple[int, Stored]]) -> Texts:
     return [(seq, event_json(event, seq)) for seq, event in events]
 
 
+def keyed_texts(bodies: Sequence[Current | Pose | Status]) -> dict[Hashable, str]:
+    """Of passing events with the same key, the newer replaces the older."""
+    return {
+        None if isinstance(body, Status) else (type(body), body.source, body.worker): event_json(
+            body
+        )
+        for body in bodies
+    }
+
+
 class Subscription:
     """Stored events come once each and in order. Of passing ones, only the newest of each."""
 
@@ -39,7 +49,7 @@ class Subscription:
         self._news.set()
 
     def offer_passing(self, texts: dict[Hashable, str]) -> None:
-        if len(self._passing) > BACKLOG:
+        if len(self._passing) > BACKLOG:  # mostly of workers who have long left
             self._passing.clear()
         self._passing.update(texts)
         self._news.set()
@@ -50,15 +60,17 @@ class Subscription:
             await self._news.wait()
         self._news.clear()
         stored = [entry for entry in self._stored if entry[0] > self._cursor]
-        self._stored = []
+        passing, self._stored, self._passing = self._passing, [], {}
         if self._behind or (stored and stored[-1][0] - self._cursor != len(stored)):
             self._behind = False
             stored = await self._broadcast.read(self._cursor)
             self._behind |= len(stored) == CATCH_UP_PAGE
         if stored:
             self._cursor = stored[-1][0]
-        passing, self._passing = list(self._passing.values()), {}
-        return stored, passing
+        if self._behind:
+            # So that a status of `finished` never overtakes the segments that led to it.
+            passing, self._passing = {}, passing | self._passing
+        return stored, list(passing.values())
 
 
 class Broadcast:
@@ -75,10 +87,7 @@ class Broadcast:
     def publish(self, bodies: Sequence[Current] | Sequence[Pose] | Sequence[Status]) -> None:
         """Passing events of one kind, from any thread."""
         if bodies and self._loop and self._subscriptions:
-            texts: dict[Hashable, str] = {
-                None if isinstance(b, Status) else (type(b), b.source, b.worker): event_json(b)
-                for b in bodies
-            }
+            texts = keyed_texts(bodies)
             self._loop.call_soon_threadsafe(self._offer_passing, texts, type(bodies[0]) is Pose)
 
     @contextlib.contextmanager

@@ -6,8 +6,9 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, WebSocket, WebSocketDisconnect, status
 
-from service.api.broadcast import Subscription
+from service.api.broadcast import Subscription, keyed_texts
 from service.api.dependencies import Running
+from service.api.fan_out import SEND_BATCH
 from service.events import event_json
 
 router = APIRouter()
@@ -31,20 +32,31 @@ async def stream(
         return
     start = hello.newest_seq if after is None else min(after, hello.newest_seq)
     with service.broadcast.subscribe(start, pose=pose) as subscription:
-        greeting = [event_json(hello), event_json(service.status())]
-        greeting += map(event_json, service.workers())
-        async with asyncio.TaskGroup() as tasks:
-            sender = tasks.create_task(_send(socket, greeting, subscription))
-            while (await socket.receive())["type"] != "websocket.disconnect":
-                pass
-            sender.cancel()
+        subscription.offer_passing(keyed_texts([service.status(), *service.workers()]))
+        async with asyncio.TaskGroup() as group:
+            tasks = [
+                group.create_task(_send(socket, [event_json(hello)], subscription)),
+                group.create_task(_until_closed(socket)),
+                group.create_task(_until_revoked(socket)),
+            ]
+            await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            for task in tasks:
+                task.cancel()
+
+
+async def _until_closed(socket: WebSocket) -> None:
+    while (await socket.receive())["type"] != "websocket.disconnect":
+        pass
+
+
+async def _until_revoked(socket: WebSocket) -> None:
+    await socket.app.state.access.until_revoked(socket)
+    with contextlib.suppress(WebSocketDisconnect):
+        await socket.close(status.WS_1008_POLICY_VIOLATION, "The token is no longer valid.")
 
 
 async def _send(socket: WebSocket, texts: list[str], subscription: Subscription) -> None:
-    # uvicorn raises RuntimeError once it has closed a connection that stopped answering pings.
-    with contextlib.suppress(WebSocketDisconnect, RuntimeError):
-        while True:
-            for text in texts:
-                await socket.send_text(text)
-            stored, passing = await subscription.take()
-            texts = [text for _, text in stored] + passing
+    send_batch = socket.scope["state"][SEND_BATCH]
+    while await send_batch(texts):
+        stored, passing = await subscription.take()
+        texts = [text for _, text in stored] + passing

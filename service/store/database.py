@@ -7,6 +7,7 @@ import json
 import queue
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from operator import itemgetter
@@ -224,11 +225,16 @@ class Store:
 
     def empty_log(self) -> None:
         """Moves the write-ahead log into the file, leaving no copy of what was deleted."""
-        with self._write_lock:
-            self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        # Writers wait while it waits for readers, so it tries often and briefly.
+        with contextlib.closing(self._connect(timeout_s=0.02)) as connection:
+            for _ in range(100):
+                with contextlib.suppress(sqlite3.OperationalError):
+                    if not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                        return
+                time.sleep(0.1)
 
-    def _connect(self) -> sqlite3.Connection:
-        return sqlite3.connect(self.path, timeout=10, isolation_level=None, check_same_thread=False)
+    def _connect(self, timeout_s: float = 10.0) -> sqlite3.Connection:
+        return sqlite3.connect(self.path, timeout_s, isolation_level=None, check_same_thread=False)
 
     def _claim(self, opened: contextlib.ExitStack) -> None:
         folder = self.path.parent

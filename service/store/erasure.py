@@ -1,10 +1,7 @@
 """Deletes a period, on request or for retention, in steps small enough for capture to go on."""
 
 import time
-from datetime import datetime
 
-from capture.errors import InputError
-from service import events
 from service.store import rollup
 from service.store.database import Store, Transaction
 from service.store.pages import BLOCK_BITS, OVERLAPS, SEGMENTS_IN_PERIOD
@@ -15,12 +12,6 @@ DAY_MS = 24 * HOUR_MS
 EARLIEST_MS = -(2**62)
 # SQLite's lock is not fair: without a pause, a service in another process would never get it.
 _PAUSE_SHARE = 0.5
-
-
-def checked_period(start: datetime, end: datetime) -> tuple[int, int]:
-    if events.to_ms(start) >= events.to_ms(end):
-        raise InputError("The period must end after it starts; its end is not included.")
-    return events.to_ms(start), events.to_ms(end)
 
 
 def erase(store: Store, from_ms: int, to_ms: int) -> int:
@@ -44,14 +35,15 @@ def expire(store: Store, retention_days: float, now_ms: int) -> int:
 
 
 def _delete(store: Store, from_ms: int, to_ms: int, ended_by_ms: int) -> int:
-    deleted = 0
+    deleted, first_ms = 0, from_ms
     while (start_ms := _next_stored(store, from_ms, to_ms)) is not None:
         from_ms = min(to_ms, (start_ms // HOUR_MS + 1) * HOUR_MS)
         started = time.monotonic()
         with store.writing() as transaction:
             deleted += _delete_hour(transaction, start_ms, from_ms, ended_by_ms)
         time.sleep(_PAUSE_SHARE * (time.monotonic() - started))
-    store.empty_log()
+    if from_ms != first_ms:
+        store.empty_log()
     return deleted
 
 

@@ -33,7 +33,7 @@ class Journal:
         self._events: list[Stored] = []
         self._samples: list[Sample] = []
         self._tried = 0.0
-        self._failing = False
+        self.error: str | None = None
 
     @property
     def is_full(self) -> bool:
@@ -52,7 +52,7 @@ class Journal:
         self.open_segments = list
 
     def flush_if_due(self, *, more_coming: bool) -> None:
-        if self._failing:
+        if self.error:
             wait_s = RETRY_S
         elif self._events:
             wait_s = BATCH_S if more_coming else 0.0
@@ -71,12 +71,12 @@ class Journal:
                     transaction.set_open_segments(self._history.name, self.open_segments())
                 self._history.save(transaction)
         except StoreFull as error:
-            if not self._failing:
+            if not self.error:
                 log.error("%s Events are held in memory until then.", error)
-            self._failing = True
+            self.error = str(error)
             return False
-        if self._failing:
+        if self.error:
             log.info("The store can be written again; %d events were held.", len(self._events))
         self._metrics.stage(self._history.name, "store", time.monotonic() - self._tried)
-        self._events, self._samples, self._failing = [], [], False
+        self._events, self._samples, self.error = [], [], None
         return True

@@ -36,6 +36,7 @@ def start_logging(settings: LogSettings) -> None:
     handler.setFormatter(_Formatter(as_json=chosen == "json"))
     # Libraries stay at warnings: below that, the WebSocket library logs headers, tokens and all.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.captureWarnings(True)
     logging.getLogger("service").setLevel(settings.level.upper())
     # uvicorn says this of every WebSocket that is refused with a reason.
     logging.getLogger("uvicorn.error").addFilter(

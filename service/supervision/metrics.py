@@ -72,7 +72,7 @@ class Metrics:
         yield CounterMetricFamily("workface_events", "Events stored", store.hello().newest_seq)
         for name, meaning, value in (
             ("subscribers", "Open subscriptions to the stream", service.broadcast.subscribers),
-            ("store_writable", "0 while events cannot be stored", store.error is None),
+            ("store_writable", "0 while events cannot be stored", service.store_error is None),
             ("store_bytes", "The size of the store", store.path.stat().st_size),
             ("disk_free_bytes", "Room on the store's disk", shutil.disk_usage(store.path).free),
         ):

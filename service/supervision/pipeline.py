@@ -65,7 +65,7 @@ class Pipeline:
             *self._history.follow(update, events, samples, empty=not self.in_view, blind=blind)
         )
         if self._history.is_news(update.t):
-            self._publish_current()
+            self._publish_current(changed=bool(seen or departed))
             self._publish_poses(seen)
             for number, worker in seen.items():
                 self._service.tell_listeners(self._history.name, number, worker)
@@ -76,11 +76,14 @@ class Pipeline:
     def _open_segments(self) -> list[Segment]:
         return self._history.admit(self._segmenter.open_segments())
 
-    def _publish_current(self) -> None:
+    def _publish_current(self, *, changed: bool) -> None:
+        now = time.monotonic()
+        due = now - self._refreshed >= CURRENT_REFRESH_S
+        if not (changed or due):
+            return
         before = {(each.worker, each.activity, each.zone) for each in self.current}
         self.current = [self._on_the_clock(each) for each in self._segmenter.current()]
-        now = time.monotonic()
-        if now - self._refreshed >= CURRENT_REFRESH_S:
+        if due:
             self._refreshed, before = now, set()
         self._service.broadcast.publish(
             [each for each in self.current if (each.worker, each.activity, each.zone) not in before]

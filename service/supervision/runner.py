@@ -13,6 +13,7 @@ from capture.messages import CaptureStatus, CrewUpdate, Message, Opened, Preview
 from capture.process import CaptureFailed, CaptureProcess
 from capture.settings import CameraSettings
 from service.events import Current, SourceState, SourceStatus, from_ms
+from service.reports.provenance import note_simulated
 from service.supervision.journal import RETRY_S, Journal
 from service.supervision.pipeline import Pipeline
 from service.supervision.plan import PlannedSource
@@ -27,13 +28,13 @@ log = logging.getLogger(__name__)
 POLL_S = 0.1
 STALLED_S = 4.0
 HUNG_S = 15.0
-"""Silence after which a child is killed. It doubles each time in a row, for a slow box's sake."""
+"""Silence after which a child is killed. It doubles with each failure, for a slow box's sake."""
 OPENING_S = 120.0
 """The same before the first frame, which may wait for weights and for kernels to compile."""
 FIRST_BACK_OFF_S, LONGEST_BACK_OFF_S = 0.5, 30.0
-STEADY_S = 60.0
+STEADY_S = 10.0
 """A run that lasted this long starts the back-off afresh."""
-MOST_FRUITLESS_RUNS = 3
+MOST_FRUITLESS_RUNS = 5
 """A recording that crashes capture this often, with no headway, is given up."""
 
 
@@ -45,6 +46,8 @@ class _Run:
     pipeline: Pipeline | None = None
     report: CaptureStatus | None = None
     made_headway: bool = False
+    first_s: float = 0.0
+    frames_for_s: float = 0.0
 
 
 class SourceRunner:
@@ -63,7 +66,6 @@ class SourceRunner:
         self._time_s: tuple[float, int] | None = None
         self._interrupt = threading.Event()
         self._stopping = False
-        self._hangs = 0
         self._log = logging.LoggerAdapter(log, {"source": self.history.name})
         self._thread = threading.Thread(target=self._supervise, name=f"source {self.history.name}")
 
@@ -82,6 +84,10 @@ class SourceRunner:
         self.camera = camera
         self._interrupt.set()
 
+    @property
+    def store_error(self) -> str | None:
+        return self._journal.error
+
     def workers(self) -> list[Current]:
         pipeline = self._run.pipeline
         return pipeline.current if pipeline else []
@@ -96,13 +102,12 @@ class SourceRunner:
     def _supervise(self) -> None:
         child, failures = self._planned.child, 0
         while child is not None:
-            started = time.monotonic()
-            failure = self._follow_to_its_end(child)
-            if failure is None:
+            failure = self._follow_to_its_end(child, failures)
+            lasted = self._run.frames_for_s > STEADY_S or not self.history.live
+            if failure is None or (lasted and self._run.made_headway):
                 failures = 0
-            else:
-                steady = time.monotonic() - started > STEADY_S or not self.history.live
-                failures = 1 if steady and self._run.made_headway else failures + 1
+            if failure is not None:
+                failures += 1
                 if not self._back_off(failure, failures):
                     return
             child = self._next_child()
@@ -114,11 +119,13 @@ class SourceRunner:
         self._interrupt.clear()
         return None if self._stopping else self.history.plan(self.camera, self._service.site.pose)
 
-    def _follow_to_its_end(self, child: CaptureProcess | CaptureJob) -> InputError | None:
+    def _follow_to_its_end(
+        self, child: CaptureProcess | CaptureJob, failures: int
+    ) -> InputError | None:
         self._run, failure, ended = _Run(), None, False
         try:
             with child if isinstance(child, CaptureProcess) else CaptureProcess(child) as process:
-                self._follow(process)
+                self._follow(process, failures)
         except EOFError:
             ended = True
             failure = InputError("The camera stopped.") if self.history.live else None
@@ -132,7 +139,7 @@ class SourceRunner:
         self._settle(failure, ended=ended)
         return failure
 
-    def _follow(self, process: CaptureProcess) -> None:
+    def _follow(self, process: CaptureProcess, failures: int) -> None:
         """Returns when interrupted. Silence is counted in polls, so a slow disk adds none."""
         silent_s, previewing = 0.0, False
         slowness = 1 / min(1.0, self._planned.speed or 1.0)
@@ -151,8 +158,7 @@ class SourceRunner:
                     silent_s = 0.0
                 continue
             silent_s += POLL_S / slowness
-            if silent_s > (HUNG_S if self._run.pipeline else OPENING_S) * 2**self._hangs:
-                self._hangs = min(self._hangs + 1, 3)
+            if silent_s > (HUNG_S * 2 ** min(failures, 3) if self._run.pipeline else OPENING_S):
                 raise CaptureFailed(f"Capture hung for {silent_s:.0f} s.", crashed=True)
             if silent_s > STALLED_S and self._status.state == "running":
                 self._change("stalled")
@@ -164,6 +170,8 @@ class SourceRunner:
                 self._recognize(message)
             case Opened(info):
                 run.info = info
+                if info.simulated:
+                    note_simulated(self._service.store, status.name)
                 self._change(
                     status.state,
                     simulated=info.simulated,
@@ -192,11 +200,13 @@ class SourceRunner:
         run, started = self._run, time.monotonic()
         if run.pipeline is None:
             assert run.info is not None
+            run.first_s = update.t
             self.history.begin(update, run.info.started_at)
             run.pipeline = Pipeline(self._service, self.history, self._journal, run.info)
         in_view = run.pipeline.in_view
         run.pipeline.update(update, blind=run.report is not None and run.report.blind)
         run.made_headway |= self.history.is_news(update.t)
+        run.frames_for_s = update.t - run.first_s
         self._time_s = update.t, self.history.time_ms(update.t)
         self._service.metrics.stage(self.history.name, "recognition", time.monotonic() - started)
         if update.arrived:

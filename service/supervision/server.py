@@ -16,6 +16,7 @@ from fastapi import APIRouter
 from capture.errors import InputError
 from service.api.access import Access
 from service.api.app import create_app
+from service.api.fan_out import BatchingProtocol
 from service.api.tls import tls_files
 from service.api.tokens import Tokens
 from service.store import StoreFull
@@ -49,7 +50,7 @@ def serve(
     routers: Sequence[APIRouter],
 ) -> None:
     """`home` keeps the tokens and the certificate, which outlive a throw-away store."""
-    settings = service.site.server
+    site, settings = service.site, service.site.server
     tokens = Tokens(home) if exposed or settings.allowed_hosts else None
     secure = (exposed or settings.certificate is not None) if settings.tls is None else settings.tls
     certificate, key = tls_files(settings, home) if secure else (None, None)
@@ -57,13 +58,14 @@ def serve(
         create_app(service, Access(settings, tokens), routers),
         loop="asyncio",
         http="h11",
-        ws="websockets-sansio",
+        ws=BatchingProtocol,
         ws_max_size=LARGEST_CLIENT_MESSAGE,
         ws_per_message_deflate=False,
         lifespan="off",
         log_config=None,
         access_log=False,
         server_header=False,
+        proxy_headers=bool(settings.allowed_hosts),
         timeout_graceful_shutdown=2,
         ssl_certfile=certificate,
         ssl_keyfile=key and str(key),
@@ -81,6 +83,11 @@ def serve(
         print(f"Dashboard: {_address(listener, secure=secure)}", flush=True)
         if tokens:
             log.info("Logging in needs a token: `workface token --data-dir %s` prints it.", home)
+        mapped = {
+            name for table in (site.categories, *site.zone_categories.values()) for name in table
+        }
+        if strangers := sorted(mapped - {"unknown", *service.model.activities}):
+            log.warning("categories: the model has no activity called %s.", ", ".join(strangers))
         if exposed and not secure:
             log.warning("server.tls is off, so tokens cross the network readable.")
 

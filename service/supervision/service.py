@@ -1,5 +1,6 @@
 """The running service, as routes and tasks see it."""
 
+import contextlib
 import logging
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -12,8 +13,10 @@ from capture.settings import CameraSettings
 from service.api.broadcast import Broadcast
 from service.config import SAVED_SITE, Site
 from service.events import Current, SourceStatus, Status
-from service.recognition.model import load_model
-from service.store import Store
+from service.goals.settings import check_names
+from service.recognition.model import Model, load_model
+from service.reports.provenance import note_model
+from service.store import Store, StoreFull
 from service.supervision.metrics import Metrics
 from service.supervision.plan import PlannedSource
 from service.supervision.runner import SourceRunner
@@ -38,7 +41,7 @@ class Service:
         self.data_dir = store.path.parent
         self.throw_away = throw_away
         self.model_path = model_path
-        self.model = load_model(model_path)
+        self.model = self._load_model(model_path)
         self.broadcast = Broadcast(store)
         self.metrics = Metrics(self)
         self.remote_sources: dict[str, SourceStatus] = {}
@@ -54,7 +57,14 @@ class Service:
     def cameras(self) -> dict[str, CameraSettings]:
         return {name: runner.camera for name, runner in self._runners.items()}
 
+    @property
+    def store_error(self) -> str | None:
+        """A nearly full disk may still take one source's small write while refusing another's."""
+        errors = (self.store.error, *(runner.store_error for runner in self._runners.values()))
+        return next(filter(None, errors), None)
+
     def start(self) -> None:
+        self._note_model()
         for runner in self._runners.values():
             runner.start()
 
@@ -70,7 +80,7 @@ class Service:
 
     def status(self) -> Status:
         own = (runner.status() for runner in self._runners.values())
-        return Status(sources=(*own, *self.remote_sources.values()), store_error=self.store.error)
+        return Status(sources=(*own, *self.remote_sources.values()), store_error=self.store_error)
 
     def publish_status(self) -> None:
         if self.broadcast.subscribers:
@@ -79,7 +89,7 @@ class Service:
     def is_healthy(self) -> bool:
         """A hub is not unwell because one of its boxes is."""
         states = {runner.status().state for runner in self._runners.values()}
-        return self.store.error is None and not states & {"stalled", "failed"}
+        return self.store_error is None and not states & {"stalled", "failed"}
 
     def workers(self) -> list[Current]:
         own = (runner.workers() for runner in self._runners.values())
@@ -109,12 +119,13 @@ class Service:
     def switch_model(self, path: Path | None) -> None:
         """Open segments are closed, and the same workers carry on. None is the default model."""
         path = path and path.absolute()
-        model = load_model(path)
+        model = self._load_model(path)
         with self._editing:
             # A model in a throw-away folder will be gone at the next start.
             if not self.throw_away:
                 self.change_site({"model": path})
             self.model, self.model_path = model, path
+            self._note_model()
         log.info("Now using %s.", path or "the default model")
 
     def change_site(self, changes: Mapping[str, Any], camera: str | None = None) -> None:
@@ -137,3 +148,17 @@ class Service:
                     identity = {"source": runner.camera.source, "name": runner.camera.name}
                     if (updated := saved.model_copy(update=identity)) != runner.camera:
                         runner.reconfigure(updated)
+
+    def _load_model(self, path: Path | None) -> Model:
+        model = load_model(path)
+        try:
+            check_names(self.site.goals, activities=model.activities)
+        except ValueError as error:
+            raise InputError(f"The site's goals do not fit the model: {error}.") from None
+        return model
+
+    def _note_model(self) -> None:
+        # On a full disk the service must still come up, to report it.
+        with contextlib.suppress(StoreFull):
+            if self._runners:
+                note_model(self.store, self.model.metadata, built_in=self.model_path is None)

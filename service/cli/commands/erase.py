@@ -19,17 +19,20 @@ def erase(
 
     from capture.errors import InputError
     from service.config import load_site, with_saved_site
+    from service.reports.scope import site_ms
     from service.store import Store, erasure
 
     site = load_site(config)
     folder = data_dir or site.data_dir
     site = with_saved_site(site, folder)
     try:
-        first, last = (site.localize(datetime.fromisoformat(text)) for text in (start, end))
+        first, last = (site_ms(datetime.fromisoformat(t), site.time_zone) for t in (start, end))
     except ValueError:
         raise InputError(f"--from and --to take a time {_TIME}") from None
-    period = erasure.checked_period(first, last)
+    if first is None or last is None or first >= last:
+        raise InputError("--to must be later than --from; the period's end is not included.")
     with Store(folder, exclusive=False) as store:
         if not yes:
-            confirm(f"Erase from {first} to {last} in {store.path}?", abort=True, err=True)
-        print(f"Erased {erasure.erase(store, *period)} events.")
+            question = f"Erase {start} to {end} (site clock: {site.time_zone}) from {store.path}?"
+            confirm(question, abort=True, err=True)
+        print(f"Erased {erasure.erase(store, first, last)} events.")
