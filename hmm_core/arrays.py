@@ -65,3 +65,18 @@ def log(probabilities: ArrayLike) -> Floats:
     """The natural logarithm, with zero becoming minus infinity and no warning."""
     with np.errstate(divide="ignore"):
         return np.log(floats(probabilities))
+
+
+def distribution(name: str, values: ArrayLike) -> Floats:
+    """Checks that the last axis holds probabilities that sum to 1."""
+    array = floats(values)
+    if not (array.size and (array >= 0).all() and (abs(array.sum(-1) - 1) < 1e-6).all()):
+        raise ValueError(f"{name} must be non-negative and sum to 1 along the last axis")
+    return array
+
+
+def freeze(model: object, field: str) -> Floats:
+    """Gives a frozen dataclass its own float64 copy of an array."""
+    array = np.array(getattr(model, field), np.float64, order="C")
+    object.__setattr__(model, field, array)
+    return array

@@ -6,9 +6,12 @@ Score arrays are padded to whole vectors with minus infinity.
 from typing import Any
 
 import numpy as np
+from numba import types
+from numba.extending import overload
 
 from hmm_core.arrays import Floats
 from hmm_core.simd import (
+    INLINE_OPTIONS,
     LANES,
     inlined,
     largest,
@@ -19,7 +22,6 @@ from hmm_core.simd import (
     store,
     where_greater,
 )
-from hmm_core.transitions import Index
 
 
 @inlined
@@ -54,12 +56,12 @@ def _dense_moves(n: int, tiles: Floats, scores: Floats, out: Floats, back: Any, 
         store(back, at + block, origin)
 
 
-@inlined
-def best_moves(
-    n: int, weights: Floats, index: Index, scores: Floats, out: Floats, back: Any, at: int
-) -> None:
+def best_moves(n: Any, weights: Any, index: Any, scores: Any, out: Any, back: Any, at: Any) -> None:
     """Writes each state's best score after one move to `out`, and the state that it came from
-    (the lowest, in a tie) to the flat array `back`, from offset `at`."""
+    (the lowest, in a tie) to the flat array `back`, from offset `at`.
+
+    Kernels pick an overload by the type of `weights`; this body is the one for an array.
+    """
     if len(index) == 0:
         _dense_moves(n, weights, scores, out, back, at)
         return
@@ -73,6 +75,11 @@ def best_moves(
             best = offer if offer > best else best
         out[target] = best
         back[np.uint64(at + target)] = origin
+
+
+@overload(best_moves, jit_options=INLINE_OPTIONS, strict=False)
+def _for_array(n: Any, weights: Any, index: Any, scores: Any, out: Any, back: Any, at: Any) -> Any:
+    return best_moves if isinstance(weights, types.Array) else None
 
 
 @inlined

@@ -10,6 +10,7 @@ from hmm_core.max_product import add_exactly, best_moves, first_best, observe
 from hmm_core.simd import LANES, exp, kernel, load, store
 from hmm_core.streams import (
     BEGINS,
+    CONTESTED,
     CURRENT,
     DECIDED,
     ERROR,
@@ -18,6 +19,7 @@ from hmm_core.streams import (
     HELD,
     IMPOSSIBLE,
     INVALID,
+    LOG_RIVAL,
     SEEN,
     STATE,
     STREAM,
@@ -68,10 +70,9 @@ class OnlineViterbi(OnlineDecoder):
         self._labels = np.arange(n) if labels is None else whole_numbers("labels", labels, n, 2**31)
         if self._table[_START].max() == -np.inf:
             raise ValueError("log_start forbids every state")
-        successors = np.bincount(self._transitions.moves[0], minlength=n)
-        if not successors.all():
+        if (state := self._transitions.dead_end()) is not None:
             raise ValueError(
-                f"state {successors.argmin()} has no allowed move, so a stream could not go on "
+                f"state {state} has no allowed move, so a stream could not go on "
                 "from it: let it stay in itself"
             )
         super().__init__(n, max_lag)
@@ -164,7 +165,11 @@ def _advance(
                 if t - oldest < lag:
                     break
                 state = force(nodes, labels, scores, best, t, oldest)
+                dropped = 0.0
+                for other in range(n):
+                    dropped = max(dropped, shares[t & ring, other] * (scores[other] == -np.inf))
                 counters[FORCED] += 1
+                counters[CONTESTED] += dropped > np.exp(LOG_RIVAL)
             decided[STATE, count], decided[STREAM, count] = labels[state], stream
             decided[BEGINS, count] = nodes[oldest & ring, RUN, state] == 1
             confidence[count] = share(shares[oldest & ring], labels, labels[state])

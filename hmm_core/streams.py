@@ -1,8 +1,10 @@
 """What the online decoders share: their results, their bookkeeping and their interface."""
 
+import copy
+import math
 import operator
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,14 +13,16 @@ from hmm_core.arrays import Floats, Integers, frames, not_log_probabilities
 
 # Columns of `counters`, which has a row for each stream. SEEN, DECIDED and FIRST number frames;
 # FIRST is the one with which the present sequence began.
-SEEN, DECIDED, FIRST, FORCED, IMPOSSIBLE, CURRENT, HELD, NEXT_CHECK = range(8)
-# Columns of `sums`: the best path's log-probability, and its rounding error.
-TOTAL, ERROR = range(2)
+SEEN, DECIDED, FIRST, FORCED, IMPOSSIBLE, CURRENT, HELD, CONTESTED, NEXT_CHECK = range(9)
+# Columns of `sums`: the best path's log-probability, its rounding error, and its latest term.
+TOTAL, ERROR, LAST_TOP = range(3)
 # Rows of the integers that a kernel writes for each decision.
 STATE, BEGINS, STREAM = range(3)
 # In place of a count of rows taken: the block holds NaN or plus infinity.
 INVALID = -1
 UNLIMITED = 2**62
+# A path at least this probable, relative to the best, is a rival.
+LOG_RIVAL = math.log(0.01)
 
 _NO_STREAMS = np.zeros(0, np.int64)
 _FIRST_WINDOW = 64
@@ -35,15 +39,6 @@ class Decisions(NamedTuple):
     """That state's share, from 0 to 1, of the scores of all best paths into the frame."""
     begins: Integers
     """1 where a new stay begins, else 0."""
-
-
-class PoolDecisions(NamedTuple):
-    """Frames of several streams that have just become final, each stream's in order."""
-
-    streams: Integers
-    states: Integers
-    confidence: Floats
-    begins: Integers
 
 
 class OnlineDecoder(ABC):
@@ -69,7 +64,7 @@ class OnlineDecoder(ABC):
 
     def _open(self, streams: int) -> None:
         self._counters = np.zeros((streams, NEXT_CHECK + 1), np.int64)
-        self._sums = np.zeros((streams, 2))
+        self._sums = np.zeros((streams, 3))
         self._window = _FIRST_WINDOW
         self._state, self._rings = self._allocate(streams, self._window)
         self._make_output()
@@ -77,7 +72,6 @@ class OnlineDecoder(ABC):
     def _make_output(self) -> None:
         size = 2 * self._window + 1024
         self._decided, self._confidence = np.empty((3, size), np.int64), np.empty(size)
-        self._states, self._begins = self._decided[STATE], self._decided[BEGINS]
 
     def _widen(self) -> None:
         # Repeating a ring keeps every frame where the wider modulus looks for it.
@@ -118,9 +112,9 @@ class OnlineDecoder(ABC):
             if taken == 1:
                 return Decisions(
                     first,
-                    self._states[:count].copy(),
+                    self._decided[STATE, :count].copy(),
                     self._confidence[:count].copy(),
-                    self._begins[:count].copy(),
+                    self._decided[BEGINS, :count].copy(),
                 )
         decided, confidence = self._run(frames(block, self.n_states), _NO_STREAMS)
         return Decisions(first, decided[STATE], confidence, decided[BEGINS])
@@ -128,6 +122,27 @@ class OnlineDecoder(ABC):
     def flush(self) -> Decisions:
         """Ends the sequence and returns its undecided frames. The next frame begins a new one."""
         return self._flush(0)
+
+    def peek(self, log_likelihoods: ArrayLike = ()) -> Decisions:
+        """What `update` and then `flush` would return together. The decoder stays as it is."""
+        twin, first = self.copy(), self.decided
+        decided, confidence = twin._run(frames(log_likelihoods, self.n_states), _NO_STREAMS)
+        rest = twin.flush()
+        return Decisions(
+            first,
+            np.append(decided[STATE], rest.states),
+            np.append(confidence, rest.confidence),
+            np.append(decided[BEGINS], rest.begins),
+        )
+
+    def copy(self) -> Self:
+        """An independent decoder at the same point of the stream."""
+        twin = copy.copy(self)
+        twin._counters, twin._sums = self._counters.copy(), self._sums.copy()
+        twin._state = [array.copy() for array in self._state]
+        twin._rings = [array.copy() for array in self._rings]
+        twin._make_output()
+        return twin
 
     def _flush(self, stream: int) -> Decisions:
         first = self._counters.item(stream, DECIDED)
@@ -160,6 +175,12 @@ class OnlineDecoder(ABC):
         return self._counters.item(FORCED)
 
     @property
+    def contested(self) -> int:
+        """How many of those dropped a path at least a hundredth as probable as the best. If many,
+        a longer lag would change the result."""
+        return self._counters.item(CONTESTED)
+
+    @property
     def impossible(self) -> int:
         """How many were passed over because no surviving path could explain them."""
         return self._counters.item(IMPOSSIBLE)
@@ -167,4 +188,4 @@ class OnlineDecoder(ABC):
     @property
     def log_probability(self) -> float:
         """Of the best path through the latest sequence."""
-        return float(self._sums[0].sum())
+        return float(self._sums[0, TOTAL] + self._sums[0, ERROR])

@@ -148,6 +148,16 @@ class Transitions:
         self.index = np.concatenate([bounds, sources[order]]).astype(np.uint32)
         return self
 
+    def dead_end(self) -> int | None:
+        """A state with no allowed move, if there is one."""
+        successors = np.bincount(self.moves[0], minlength=self.n_states)
+        return None if successors.all() else int(successors.argmin())
+
+    @cached_property
+    def listed(self) -> "Transitions":
+        """The same moves as a list, however many they are."""
+        return self if len(self.index) else Transitions.from_moves(self.n_states, *self.moves)
+
     @cached_property
     def moves(self) -> tuple[Integers, Integers, Floats]:
         """The sources, targets and log-probabilities of the allowed moves, by rising target."""

@@ -1,0 +1,77 @@
+"""A Markov chain: where it starts, how it moves and where it may end."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hmm_core.arrays import Floats, floats, log, log_probabilities
+from hmm_core.transitions import Transitions, square
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Chain:
+    log_start: Floats
+    """`[N]`"""
+    log_transitions: Floats
+    """`[N, N]`, from row to column."""
+    log_end: Floats
+    """`[N]`: the weight of ending in each state, or in a `Network` of leaving from it."""
+
+    def __init__(
+        self, log_start: ArrayLike, log_transitions: ArrayLike, log_end: ArrayLike | None = None
+    ) -> None:
+        n = len(square(log_transitions))
+        vars(self).update(
+            log_start=log_probabilities("log_start", log_start, n),
+            log_transitions=log_probabilities("log_transitions", log_transitions, n, n),
+            log_end=np.zeros(n) if log_end is None else log_probabilities("log_end", log_end, n),
+        )
+
+    @property
+    def n_states(self) -> int:
+        return len(self.log_start)
+
+    @cached_property
+    def transitions(self) -> Transitions:
+        return Transitions(self.log_transitions)
+
+    @classmethod
+    def dense(cls, n_states: int, stay: ArrayLike | None = None) -> Self:
+        """Starts and ends anywhere, and stays with probability `stay` (by default 1 / N) or moves
+        to any other state alike."""
+        stays = _stays(n_states, 1 / max(n_states, 1) if stay is None else stay)
+        moves = np.repeat((1 - stays[:, None]) / max(n_states - 1, 1), n_states, axis=1)
+        np.fill_diagonal(moves, stays if n_states > 1 else 1.0)
+        return cls(np.full(n_states, -np.log(n_states)), log(moves))
+
+    @classmethod
+    def left_right(cls, n_states: int, stay: ArrayLike = 0.9) -> Self:
+        """Passes through every state in order, staying with probability `stay`, one number or
+        `[N]`. The last state's move onward is the end."""
+        stays = _stays(n_states, stay)
+        return cls._in_order(stays, 1 - stays)
+
+    @classmethod
+    def ordered(cls, n_states: int) -> Self:
+        """Passes through every state in order, with no preference for how long it takes: for use
+        with `Durations`, which would otherwise count the length twice."""
+        free = _stays(n_states, 1.0)
+        return cls._in_order(free, free)
+
+    @classmethod
+    def _in_order(cls, stay: Floats, leave: Floats) -> Self:
+        start, end = np.zeros((2, len(stay)))
+        start[0], end[-1] = 1.0, leave[-1]
+        return cls(log(start), log(np.diag(stay) + np.diag(leave[:-1], 1)), log(end))
+
+
+def _stays(n_states: int, stay: ArrayLike) -> Floats:
+    if n_states < 1:
+        raise ValueError(f"n_states must be 1 or more, not {n_states}")
+    stays = floats(stay)
+    if stays.shape not in ((), (n_states,)) or not ((stays >= 0) & (stays <= 1)).all():
+        raise ValueError(f"stay must be a probability, or {n_states} of them")
+    return np.full(n_states, stays)

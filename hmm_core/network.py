@@ -1,0 +1,157 @@
+"""One chain for each activity, joined under a grammar for continuous decoding."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hmm_core.archive import Arrays, group, nest, reading
+from hmm_core.arrays import Floats, ImpossibleSequence, Integers, frames, log_probabilities
+from hmm_core.chain import Chain
+from hmm_core.decoding import viterbi
+from hmm_core.durations import Durations
+from hmm_core.online import OnlineViterbi
+from hmm_core.online_durations import OnlineSemiMarkov
+from hmm_core.semi_markov import stay_model
+from hmm_core.streams import OnlineDecoder
+from hmm_core.transitions import Transitions
+
+
+class Segmentation(NamedTuple):
+    path: Integers
+    """The activity of each frame."""
+    log_probability: float
+    begins: Integers
+    """1 where a new stay begins, else 0."""
+
+
+class Network:
+    """Activities that follow one another, each with its own inner states.
+
+    A stay in activity k starts as `chains[k]` does and leaves by its `log_end`, into activity j by
+    `log_grammar[k, j]`. Log-likelihoods have a column for each state of each chain, in order. A
+    sequence may begin and end in the middle of a stay, in any of the activity's states.
+
+    With `durations`, one for each activity, the model is semi-Markov: a stay is also weighed by the
+    probability of its length, raised to `duration_weight`. The first stay is weighed by
+    `Durations.remaining`, and the last by the chance of lasting at least as long.
+    """
+
+    def __init__(
+        self,
+        chains: Sequence[Chain],
+        log_start: ArrayLike,
+        log_grammar: ArrayLike,
+        durations: Sequence[Durations] | None = None,
+        duration_weight: float = 1.0,
+    ) -> None:
+        count = len(chains)
+        if not count or (durations is not None and len(durations) != count):
+            raise ValueError("give at least one chain and, if any durations, one for each chain")
+        if not 0 < duration_weight < math.inf:
+            raise ValueError(f"duration_weight must be positive, not {duration_weight}")
+        for activity, chain in enumerate(chains):
+            if chain.log_transitions.max(axis=1).min() == -np.inf:
+                raise ValueError(f"chain {activity} has a state with no move within the chain")
+        self.chains = tuple(chains)
+        self.log_start = log_probabilities("log_start", log_start, count)
+        self.log_grammar = log_probabilities("log_grammar", log_grammar, count, count)
+        if self.log_start.max() == -np.inf:
+            raise ValueError("log_start forbids every activity")
+        self.durations = None if durations is None else tuple(durations)
+        self.duration_weight = float(duration_weight)
+        sizes = [chain.n_states for chain in chains]
+        self.activities: Integers = np.repeat(np.arange(count), sizes)
+        """The activity of each state."""
+        self.n_states = len(self.activities)
+        self._log_opens = np.repeat(self.log_start - np.log(sizes), sizes)
+        if self.durations is not None:
+            within = Transitions.from_moves(self.n_states, *self._moves_within())
+            self._grammar = Transitions(self.log_grammar)
+            self._stays = stay_model(
+                chains, self._log_opens, within, self.durations, duration_weight
+            )
+
+    @classmethod
+    def semi_markov(
+        cls, log_start: ArrayLike, log_transitions: ArrayLike, durations: Sequence[Durations]
+    ) -> "Network":
+        """The usual hidden semi-Markov model, with one state for each activity."""
+        return cls([Chain.ordered(1)] * len(durations), log_start, log_transitions, durations)
+
+    def to_arrays(self) -> Arrays:
+        """Plain arrays, for `numpy.savez`."""
+        arrays = {
+            "log_start": self.log_start,
+            "log_grammar": self.log_grammar,
+            "duration_weight": np.array(self.duration_weight),
+        }
+        for name, parts in [("chain", self.chains), ("durations", self.durations or ())]:
+            for activity, part in enumerate(parts):
+                arrays |= nest(f"{name}{activity}", part)
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Any]) -> "Network":
+        """Raises ValueError if the arrays are not what `to_arrays` made."""
+        with reading("network"):
+            activities = range(len(arrays["log_start"]))
+            chains = [Chain(**group(arrays, f"chain{each}", Chain)) for each in activities]
+            durations = None
+            if any(name.startswith("durations") for name in arrays):
+                durations = [
+                    Durations(**group(arrays, f"durations{each}", Durations)) for each in activities
+                ]
+            weight = float(arrays["duration_weight"])
+            return cls(chains, arrays["log_start"], arrays["log_grammar"], durations, weight)
+
+    def _moves_within(self) -> tuple[Integers, Integers, Floats]:
+        offsets = np.searchsorted(self.activities, np.arange(len(self.chains)))
+        sources, targets, weights = zip(*(c.transitions.moves for c in self.chains), strict=True)
+        shifts = np.repeat(offsets, [len(each) for each in weights])
+        return (
+            np.concatenate(sources) + shifts,
+            np.concatenate(targets) + shifts,
+            np.concatenate(weights),
+        )
+
+    @cached_property
+    def chain(self) -> Chain:
+        """The whole network as one plain chain over all states, without the durations."""
+        leave = np.concatenate([chain.log_end for chain in self.chains])
+        enter = np.concatenate([chain.log_start for chain in self.chains])
+        moves = leave[:, None] + self.log_grammar[np.ix_(self.activities, self.activities)] + enter
+        sources, targets, weights = self._moves_within()
+        moves[sources, targets] = np.logaddexp(moves[sources, targets], weights)
+        return Chain(self._log_opens, moves)
+
+    def online(self, max_lag: int | None = None) -> OnlineDecoder:
+        """A new stream's decoder, which reports activities. `max_lag` is as for `OnlineViterbi`."""
+        if self.durations is not None:
+            return OnlineSemiMarkov(self._stays, self._grammar, max_lag)
+        return OnlineViterbi(
+            self._log_opens, self.chain.transitions, max_lag, labels=self.activities
+        )
+
+    def viterbi(self, log_likelihoods: ArrayLike) -> Segmentation:
+        """The most probable activities, given `[T, n_states]` log-likelihoods. Without durations,
+        an activity that follows itself is reported as one stay."""
+        scores = frames(log_likelihoods, self.n_states)
+        if self.durations is None:
+            states, score = viterbi(self._log_opens, self.chain.transitions, scores)
+            path = self.activities[states]
+            return Segmentation(path, score, (np.diff(path, prepend=-1) != 0).astype(np.int64))
+        decoder = self.online()
+        parts = decoder.update(scores), decoder.flush()
+        if decoder.impossible:
+            decoder = self.online()
+            for frame in scores:
+                decoder.update(frame)
+                if decoder.impossible:
+                    raise ImpossibleSequence(decoder.frames - 1)
+        path = np.concatenate([part.states for part in parts])
+        begins = np.concatenate([part.begins for part in parts])
+        return Segmentation(path, decoder.log_probability, begins)
