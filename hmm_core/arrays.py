@@ -1,10 +1,13 @@
 """Array types, and the checks that public functions make before they call a kernel."""
 
+from typing import Union
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
+Seed = Union[int, "np.random.Generator", None]
 
 
 class ImpossibleSequence(ValueError):

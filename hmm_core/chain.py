@@ -35,6 +35,13 @@ class Chain:
         return len(self.log_start)
 
     @cached_property
+    def leaves(self) -> bool:
+        """Whether `log_end` is a probability of leaving, which with each row sums to 1, rather than
+        a fixed weight."""
+        totals = np.exp(self.log_transitions).sum(axis=1) + np.exp(self.log_end)
+        return bool(abs(totals - 1).max() < 1e-6 and self.log_end.max() > -np.inf)
+
+    @cached_property
     def transitions(self) -> Transitions:
         return Transitions(self.log_transitions)
 

@@ -4,7 +4,7 @@ The instructions are written out because LLVM vectorises neither a running maxim
 without fast-math, and fast-math would assume that there are no infinities. One vector is one
 AVX-512 register, two AVX2 registers or four NEON registers.
 
-Vectors take `+`, `-` and `*`. Arrays must be C-contiguous and are addressed by flat offset,
+Vectors take `+`, `-`, `*` and `/`. Arrays must be C-contiguous and are addressed by flat offset,
 unchecked. numba's cache does not notice a change to a function in another file: after editing
 this one, delete the `__pycache__` folders.
 """
@@ -65,6 +65,7 @@ for _operation, _in_place, _instruction in [
     (operator.add, operator.iadd, "fadd"),
     (operator.sub, operator.isub, "fsub"),
     (operator.mul, operator.imul, "fmul"),
+    (operator.truediv, operator.itruediv, "fdiv"),
 ]:
     _define_operator(_operation, _instruction)
     _define_operator(_in_place, _instruction)

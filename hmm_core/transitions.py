@@ -154,20 +154,22 @@ class Transitions:
         return None if successors.all() else int(successors.argmin())
 
     @cached_property
-    def listed(self) -> "Transitions":
-        """The same moves as a list, however many they are."""
-        return self if len(self.index) else Transitions.from_moves(self.n_states, *self.moves)
+    def listed(self) -> tuple[Floats, Index]:
+        """`weights` and `index` as a list of moves, however many they are."""
+        if len(self.index):
+            return self.weights, self.index
+        n = self.n_states
+        tiles = self.weights.reshape(-1, n, LANES)
+        matrix = tiles.transpose(1, 0, 2).reshape(n, -1)[:, :n].copy()
+        layout: tuple[Floats, Index] = lay_out(matrix, count_allowed(matrix), True)
+        return layout
 
     @cached_property
     def moves(self) -> tuple[Integers, Integers, Floats]:
         """The sources, targets and log-probabilities of the allowed moves, by rising target."""
-        n = self.n_states
-        if len(self.index):
-            targets = np.repeat(np.arange(n), np.diff(self.index[: n + 1]))
-            return self.index[n + 1 :].astype(np.int64), targets, self.weights
-        into = self.weights.reshape(-1, n, LANES).transpose(0, 2, 1).reshape(-1, n)
-        targets, sources = np.nonzero(into > -np.inf)
-        return sources, targets, into[targets, sources]
+        n, (weights, index) = self.n_states, self.listed
+        targets = np.repeat(np.arange(n), np.diff(index[: n + 1]))
+        return index[n + 1 :].astype(np.int64), targets, weights
 
 
 def prepared(log_transitions: ArrayLike | Transitions) -> Transitions:

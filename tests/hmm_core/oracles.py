@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 from hypothesis import strategies as st
 
-from hmm_core import Chain, Durations, Network
+from hmm_core import Chain, Discrete, Durations, Gaussian, GaussianMixture, Network
 
 randoms = st.integers(0, 2**32).map(np.random.default_rng)
 
@@ -96,3 +96,16 @@ def feed(decoder, pieces):
     lengths = [len(part.states) for part in parts]
     assert np.diff([part.first_frame for part in parts]).tolist() == lengths[:-1]
     return [np.concatenate(column) for column in list(zip(*parts, strict=True))[1:]]
+
+
+def random_emissions(random, kind, n, size, apart=1.0):
+    if kind == "discrete":
+        return Discrete(random.dirichlet(np.full(5, 1 / apart), (size, n)))
+    shape = (n, 2) if "mixture" in kind else (n,)
+    means, spread = random.normal(0, apart, (*shape, size)), random.uniform(0.5, 1, (*shape, size))
+    if "full" in kind:
+        roots = random.normal(0, 0.5, (*shape, size, size))
+        spread = roots @ roots.mT + 0.3 * np.eye(size)
+    if "mixture" in kind:
+        return GaussianMixture(random.dirichlet([5, 5], n), means, spread)
+    return Gaussian(means, spread)

@@ -1,0 +1,1 @@
+"""How probable an observation is in each state."""

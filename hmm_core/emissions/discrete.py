@@ -1,0 +1,123 @@
+"""Symbols in r parallel streams, independent given the state."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hmm_core.arrays import Floats, Integers, Seed, distribution, freeze, log, shaped
+from hmm_core.emissions.base import DEFAULT_PRIORS, Emissions, Priors, as_rows, one_hot
+from hmm_core.simd import LANES, kernel, load, load_first, splat, store, store_first
+from hmm_core.transitions import whole_numbers
+
+
+@dataclass(frozen=True, eq=False)
+class Discrete(Emissions):
+    """Observations are `[T, r]` integers, with -1 for what is missing."""
+
+    probabilities: Floats
+    """`[r, N, symbols]`: one output matrix for each stream. A single one may be `[N, symbols]`."""
+
+    def __post_init__(self) -> None:
+        table = freeze(self, "probabilities")
+        if table.ndim not in (2, 3):
+            raise ValueError(f"probabilities must be [streams, states, symbols], not {table.shape}")
+        distribution("probabilities", table)
+        object.__setattr__(self, "probabilities", table.reshape(-1, *table.shape[-2:]))
+
+    @classmethod
+    def from_labels(
+        cls,
+        observations: ArrayLike,
+        states: ArrayLike,
+        n_states: int,
+        n_symbols: int | None = None,
+        priors: Priors = DEFAULT_PRIORS,
+    ) -> Self:
+        """From each frame's state, -1 for none. By default the largest symbol seen is the last."""
+        codes = symbol_rows(observations)
+        n_symbols = n_symbols or int(codes.max(initial=0)) + 1
+        blank = cls(np.full((codes.shape[1], n_states, n_symbols), 1 / n_symbols))
+        return blank.reestimate(codes, one_hot(states, len(codes), n_states), priors)
+
+    @property
+    def n_states(self) -> int:
+        return int(self.probabilities.shape[1])
+
+    def checked(self, observations: ArrayLike) -> Integers:
+        streams, _, symbols = self.probabilities.shape
+        codes = symbol_rows(observations, streams)
+        if codes.max(initial=0) >= symbols:
+            raise ValueError(f"symbol {codes.max()} is not among the model's, 0 to {symbols - 1}")
+        return codes
+
+    @cached_property
+    def _table(self) -> Floats:
+        """`[r, 1 + symbols, padded states]`, with a row of zeros first for the missing symbol."""
+        streams, n, symbols = self.probabilities.shape
+        table = np.zeros((streams, 1 + symbols, n + -n % LANES))
+        table[:, 1:, :n] = log(self.probabilities).mT
+        return table
+
+    def log_likelihoods(self, observations: ArrayLike) -> Floats:
+        codes = self.checked(observations)
+        out = np.empty((len(codes), self.n_states))
+        _look_up(codes, self._table, out)
+        return out
+
+    def reestimate(
+        self, observations: ArrayLike, weights: ArrayLike, priors: Priors = DEFAULT_PRIORS
+    ) -> Self:
+        codes, counts = self.checked(observations), np.zeros(self._table.shape)
+        _count(codes, shaped("weights", weights, len(codes), self.n_states), counts)
+        return type(self)(priors.estimate(counts[:, 1:, : self.n_states].mT, self.probabilities))
+
+    def log_prior(self, priors: Priors) -> float:
+        return priors.log_density(self.probabilities)
+
+    def sample(self, states: ArrayLike, seed: Seed = None) -> Integers:
+        states = whole_numbers("states", states, np.size(states), self.n_states)
+        random = np.random.default_rng(seed)
+        return np.stack([draw(table, states, random) for table in self.probabilities], axis=1)
+
+
+def symbol_rows(observations: ArrayLike, streams: int | None = None) -> Integers:
+    codes = as_rows(np.asarray(observations), streams)
+    if codes.size and (codes.dtype.kind not in "iub" or codes.min() < -1 or codes.max() >= 2**31):
+        raise ValueError(
+            "symbols must be integers from 0, or -1 for missing; Quantizer makes them from numbers"
+        )
+    return np.asarray(codes, np.int64, "C")
+
+
+def draw(table: Floats, rows: Integers, random: np.random.Generator) -> Integers:
+    """A column of `table` for each of `rows`, with that row's probabilities."""
+    chosen = np.empty(len(rows), np.int64)
+    for row, shares in enumerate(table):
+        here = np.flatnonzero(rows == row)
+        chosen[here] = random.choice(len(shares), len(here), p=shares / shares.sum())
+    return chosen
+
+
+@kernel
+def _look_up(codes: Integers, table: Floats, out: Floats) -> None:
+    n = out.shape[1]
+    for t in range(len(codes)):
+        for block in range(0, n, LANES):
+            score = splat(0.0)
+            for stream in range(len(table)):
+                score += load(table[stream, codes[t, stream] + 1], block)
+            store_first(out, t * n + block, n - block, score)
+
+
+@kernel
+def _count(codes: Integers, weights: Floats, counts: Floats) -> None:
+    n = weights.shape[1]
+    for t in range(len(codes)):
+        for block in range(0, n, LANES):
+            weight = load_first(weights, t * n + block, n - block, 0.0)
+            for stream in range(len(counts)):
+                row = counts[stream, codes[t, stream] + 1]
+                store(row, block, load(row, block) + weight)

@@ -1,0 +1,189 @@
+"""Gaussian densities and sufficient statistics, eight states at a time.
+
+Parameters and statistics are tiled as `[block of eight states, term, lane]`. Everything is measured
+from the state's own mean, so data far from the origin loses no precision.
+"""
+
+import math
+
+import numpy as np
+
+from hmm_core.arrays import Floats
+from hmm_core.simd import (
+    LANES,
+    exp,
+    fma,
+    kernel,
+    load,
+    load_first,
+    log,
+    maximum,
+    splat,
+    store,
+    store_first,
+)
+from hmm_core.transitions import aligned
+
+# Frames that are summed in registers before a statistic is touched.
+BATCH = 32
+
+
+def zeros(*shape: int) -> Floats:
+    array: Floats = aligned(math.prod(shape)).reshape(shape)
+    array.fill(0.0)
+    return array
+
+
+def tiled(values: Floats) -> Floats:
+    """From `[N, ...]`."""
+    flat = values.reshape(len(values), -1)
+    tiles = zeros(-(-len(flat) // LANES), flat.shape[1], LANES)
+    for block, tile in enumerate(tiles):
+        part = flat[block * LANES : (block + 1) * LANES]
+        tile[:, : len(part)] = part.T
+    return tiles
+
+
+def untiled(tiles: Floats, n: int) -> Floats:
+    """To `[N, terms]`."""
+    return tiles.transpose(0, 2, 1).reshape(-1, tiles.shape[1])[:n]
+
+
+@kernel
+def column_moments(x: Floats, sums: Floats) -> None:
+    """Each column's count and first value, and the sums of the differences from that value and of
+    their squares."""
+    for t in range(len(x)):
+        for d in range(x.shape[1]):
+            if not np.isnan(x[t, d]):
+                if sums[0, d] == 0:
+                    sums[1, d] = x[t, d]
+                sums[0, d] += 1
+                sums[2, d] += x[t, d] - sums[1, d]
+                sums[3, d] += (x[t, d] - sums[1, d]) ** 2
+
+
+@kernel
+def diagonal_densities(x: Floats, tiles: Floats, out: Floats) -> None:
+    """Three terms a dimension: the mean, -1 / (2 variance), and the log normaliser."""
+    n = out.shape[1]
+    for t in range(len(x)):
+        row = x[t]
+        for block in range(len(tiles)):
+            terms, score = tiles[block], splat(0.0)
+            for d in range(len(row)):
+                if not np.isnan(row[d]):
+                    at = 3 * LANES * d
+                    gap = splat(row[d]) - load(terms, at)
+                    score += fma(gap * gap, load(terms, at + LANES), load(terms, at + 2 * LANES))
+            store_first(out[t], block * LANES, n - block * LANES, score)
+
+
+@kernel
+def diagonal_statistics(x: Floats, weights: Floats, tiles: Floats, sums: Floats) -> None:
+    """Three terms a dimension: the weighted sums of 1, the gap from the mean, and its square."""
+    n = weights.shape[1]
+    for first in range(0, len(x), BATCH):
+        for block in range(len(tiles)):
+            lane = block * LANES
+            for d in range(x.shape[1]):
+                at = (block * x.shape[1] + d) * 3 * LANES
+                mean = load(tiles, at)
+                count = linear = square = splat(0.0)
+                for t in range(first, min(first + BATCH, len(x))):
+                    if not np.isnan(x[t, d]):
+                        weight = load_first(weights, t * n + lane, n - lane, 0.0)
+                        gap = splat(x[t, d]) - mean
+                        count, weight = count + weight, weight * gap
+                        linear, square = linear + weight, fma(weight, gap, square)
+                store(sums, at, load(sums, at) + count)
+                store(sums, at + LANES, load(sums, at + LANES) + linear)
+                store(sums, at + 2 * LANES, load(sums, at + 2 * LANES) + square)
+
+
+@kernel
+def full_densities(x: Floats, tiles: Floats, gaps: Floats, out: Floats) -> None:
+    """Terms: the mean, the log normaliser, and the rows of the triangle that whitens. `gaps` is
+    room for `[D, 4, lanes]`: four frames share each load of the triangle."""
+    (length, size), n = x.shape, out.shape[1]
+    for first in range(0, length, 4):
+        for block in range(len(tiles)):
+            terms, at = tiles[block], (size + 1) * LANES
+            a = b = c = d = splat(0.0)
+            for row in range(size):
+                for k in range(4):
+                    value = splat(x[min(first + k, length - 1), row])
+                    store(gaps, (4 * row + k) * LANES, value - load(terms, row * LANES))
+                p = q = r = s = splat(0.0)
+                for gap in range(0, 4 * LANES * (row + 1), 4 * LANES):
+                    factor = load(terms, at)
+                    p, q = fma(factor, load(gaps, gap), p), fma(factor, load(gaps, gap + LANES), q)
+                    r = fma(factor, load(gaps, gap + 2 * LANES), r)
+                    s = fma(factor, load(gaps, gap + 3 * LANES), s)
+                    at += LANES
+                a, b, c, d = fma(p, p, a), fma(q, q, b), fma(r, r, c), fma(s, s, d)
+            for t in range(first, min(first + 4, length)):
+                score = fma(a, splat(-0.5), load(terms, size * LANES))
+                store_first(out[t], block * LANES, n - block * LANES, score)
+                a, b, c = b, c, d
+
+
+@kernel
+def full_statistics(x: Floats, weights: Floats, means: Floats, gaps: Floats, sums: Floats) -> None:
+    """Adds up the weighted outer products of (1, gap from the mean), at least in the lower
+    triangle of `[D + 1, width]`, with `width` a multiple of 4. `gaps` is zeroed room for
+    `[BATCH, 1 + width, lanes]`."""
+    size, n, width = x.shape[1], weights.shape[1], gaps.shape[1] - 1
+    stride = (width + 1) * LANES
+    for first in range(0, len(x), BATCH):
+        rows = min(BATCH, len(x) - first)
+        for block in range(len(means)):
+            lane = block * LANES
+            for k in range(rows):
+                weight = load_first(weights, (first + k) * n + lane, n - lane, 0.0)
+                store(gaps, k * stride + width * LANES, weight)
+                store(gaps, k * stride, splat(1.0))
+                for row in range(size):
+                    gap = splat(x[first + k, row]) - load(means[block], row * LANES)
+                    store(gaps, k * stride + (row + 1) * LANES, gap)
+            for row in range(size + 1):
+                for column in range(0, (row + 1) * LANES, 4 * LANES):
+                    at = (block * (size + 1) + row) * width * LANES + column
+                    a, b = load(sums, at), load(sums, at + LANES)
+                    c, d = load(sums, at + 2 * LANES), load(sums, at + 3 * LANES)
+                    for frame in range(0, rows * stride, stride):
+                        left = load(gaps, frame + width * LANES) * load(gaps, frame + row * LANES)
+                        a = fma(left, load(gaps, frame + column), a)
+                        b = fma(left, load(gaps, frame + column + LANES), b)
+                        c = fma(left, load(gaps, frame + column + 2 * LANES), c)
+                        d = fma(left, load(gaps, frame + column + 3 * LANES), d)
+                    store(sums, at, a)
+                    store(sums, at + LANES, b)
+                    store(sums, at + 2 * LANES, c)
+                    store(sums, at + 3 * LANES, d)
+
+
+@kernel
+def mix(densities: Floats, log_weights: Floats, out: Floats, share_out: bool) -> None:
+    """From the components' `[T, M, N]` log densities to the mixtures' `[T, N]` in `out`. With
+    `share_out`, instead divides the weights in `out` among the components, in `densities`."""
+    length, count, n = densities.shape
+    for t in range(length):
+        row = densities[t]
+        for block in range(0, n, LANES):
+            best, mass, lanes = splat(-np.inf), splat(0.0), n - block
+            for at in range(block, count * n, n):
+                value = load_first(row, at, lanes, 0.0) + load_first(log_weights, at, lanes, 0.0)
+                best = maximum(best, value)
+            for at in range(block, count * n, n):
+                value = load_first(row, at, lanes, 0.0) + load_first(log_weights, at, lanes, 0.0)
+                value = exp(value - best)
+                mass += value
+                if share_out:
+                    store_first(row, at, lanes, value)
+            if share_out:
+                scale = load_first(out[t], block, lanes, 0.0) / maximum(mass, splat(1.0))
+                for at in range(block, count * n, n):
+                    store_first(row, at, lanes, load_first(row, at, lanes, 0.0) * scale)
+            else:
+                store_first(out[t], block, lanes, best + log(mass))

@@ -1,0 +1,139 @@
+"""A mixture of Gaussians for each state."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hmm_core.arrays import Floats, Seed, distribution, freeze, log, shaped
+from hmm_core.emissions.base import DEFAULT_PRIORS, Emissions, Priors, moments, one_hot, real_rows
+from hmm_core.emissions.clusters import cluster
+from hmm_core.emissions.discrete import draw
+from hmm_core.emissions.gaussian import Covariance, Gaussian
+from hmm_core.emissions.gaussian_kernels import mix
+from hmm_core.transitions import whole_numbers
+
+# Component densities held at once: few enough to stay in the cache.
+_CHUNK = 2**17
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianMixture(Emissions):
+    """Observations are `[T, D]`, with NaN for what is missing."""
+
+    weights: Floats
+    """`[N, M]`; each row sums to 1."""
+    means: Floats
+    """`[N, M, D]`"""
+    covariances: Floats
+    """`[N, M, D]` variances, or `[N, M, D, D]` matrices."""
+
+    def __post_init__(self) -> None:
+        weights = distribution("weights", freeze(self, "weights"))
+        means, spread = freeze(self, "means"), freeze(self, "covariances")
+        if means.ndim != 3 or not weights.shape == means.shape[:2] == spread.shape[:2]:
+            raise ValueError("weights, means and covariances must begin with [states, components]")
+        _ = self._components  # checks the means and covariances
+
+    @cached_property
+    def _components(self) -> Gaussian:
+        """Component m of state n is Gaussian m * N + n, so that a vector holds eight states."""
+        parts = self.means, self.covariances
+        return Gaussian(*(part.swapaxes(0, 1).reshape(-1, *part.shape[2:]) for part in parts))
+
+    @cached_property
+    def _log_weights(self) -> Floats:
+        return log(self.weights.T)
+
+    @classmethod
+    def _from_components(cls, weights: Floats, components: Gaussian) -> Self:
+        means, spread = (
+            part.reshape(*weights.shape[::-1], *part.shape[1:]).swapaxes(0, 1)
+            for part in (components.means, components.covariances)
+        )
+        return cls(weights, means, spread)
+
+    @classmethod
+    def from_labels(
+        cls,
+        observations: ArrayLike,
+        states: ArrayLike,
+        n_states: int,
+        components: int = 2,
+        covariance: Covariance = "diagonal",
+        priors: Priors = DEFAULT_PRIORS,
+        seed: Seed = 0,
+        iterations: int = 10,
+    ) -> Self:
+        """From each frame's state, -1 for none: k-means within each state, then EM."""
+        if components < 1:
+            raise ValueError(f"components must be 1 or more, not {components}")
+        x, random = real_rows(observations), np.random.default_rng(seed)
+        weights, priors, variance = (
+            one_hot(states, len(x), n_states),
+            priors.scaled_to(x),
+            moments(x)[1],
+        )
+        labels = np.full(len(x), -1)
+        for state, rows in enumerate(weights.T > 0):
+            labels[rows] = state + n_states * cluster(x[rows], components, random, variance)
+        gaussians = Gaussian.from_labels(x, labels, n_states * components, covariance, priors)
+        model = cls._from_components(np.full((n_states, components), 1 / components), gaussians)
+        for _ in range(iterations):
+            model = model.reestimate(x, weights, priors)
+        return model
+
+    @property
+    def n_states(self) -> int:
+        return len(self.weights)
+
+    def checked(self, observations: ArrayLike) -> Floats:
+        return self._components.checked(observations)
+
+    def _densities(self, x: Floats) -> Iterator[tuple[slice, Floats]]:
+        step = max(_CHUNK // self.weights.size, 1024)
+        for first in range(0, max(len(x), 1), step):
+            rows = slice(first, first + step)
+            densities = self._components.log_likelihoods(x[rows])
+            yield rows, densities.reshape(-1, *self._log_weights.shape)
+
+    def log_likelihoods(self, observations: ArrayLike) -> Floats:
+        x = self.checked(observations)
+        out = np.empty((len(x), self.n_states))
+        for rows, densities in self._densities(x):
+            mix(densities, self._log_weights, out[rows], False)
+        return out
+
+    def reestimate(
+        self, observations: ArrayLike, weights: ArrayLike, priors: Priors = DEFAULT_PRIORS
+    ) -> Self:
+        x = self.checked(observations)
+        weights = shaped("weights", weights, len(x), self.n_states)
+        counts = np.zeros(self.weights.size)
+        sums: list[Any] = [0.0, 0.0, 0.0]
+        for rows, shares in self._densities(x):
+            mix(shares, self._log_weights, weights[rows], True)
+            shares = shares.reshape(-1, self.weights.size)
+            counts += np.ones(len(shares)) @ shares
+            for which, part in enumerate(self._components.statistics(x[rows], shares)):
+                sums[which] += part
+        return self._from_components(
+            priors.estimate(counts.reshape(self._log_weights.shape).T, self.weights),
+            self._components.fitted(tuple(sums), priors.scaled_to(x)),
+        )
+
+    def constrained(self, observations: Floats, priors: Priors) -> tuple[Self, Priors]:
+        components, priors = self._components.constrained(observations, priors)
+        return self._from_components(self.weights, components), priors
+
+    def log_prior(self, priors: Priors) -> float:
+        return priors.log_density(self.weights) + self._components.log_prior(priors)
+
+    def sample(self, states: ArrayLike, seed: Seed = None) -> Floats:
+        states = whole_numbers("states", states, np.size(states), self.n_states)
+        random = np.random.default_rng(seed)
+        chosen = draw(self.weights, states, random)
+        return self._components.sample(chosen * self.n_states + states, random)

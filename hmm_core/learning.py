@@ -1,0 +1,189 @@
+"""Learning without labels, by Baum-Welch."""
+
+import math
+import warnings
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from hmm_core import guesses
+from hmm_core.arrays import Floats, ImpossibleSequence, Integers, Seed, log
+from hmm_core.chain import Chain
+from hmm_core.emissions.base import DEFAULT_PRIORS, Emissions, Priors, real_rows
+from hmm_core.emissions.discrete import Discrete, symbol_rows
+from hmm_core.emissions.gaussian import Gaussian
+from hmm_core.emissions.mixture import GaussianMixture
+from hmm_core.inference import Expectations, sweep
+from hmm_core.model import HMM
+from hmm_core.sum_product import COUNT, SCORE
+
+# A state that explains fewer frames is reported.
+_LEAST_FRAMES = 0.5
+
+
+class FitError(ValueError):
+    """The data cannot be fitted."""
+
+
+class FitWarning(UserWarning):
+    """The model is usable, but the fit ran out of iterations or left a state without data."""
+
+
+class Fit(NamedTuple):
+    model: HMM
+    objective: Floats
+    """The log-likelihood plus the log prior, before the first step and after each. Never falls."""
+    converged: bool
+    occupancy: Floats
+    """`[N]`: how many frames each state explained in the last step."""
+
+
+def baum_welch(
+    model: HMM,
+    sequences: Iterable[ArrayLike],
+    *,
+    iterations: int = 100,
+    tolerance: float | None = 1e-4,
+    priors: Priors = DEFAULT_PRIORS,
+) -> Fit:
+    """Improves `model` on a list of sequences. Whatever it forbids stays forbidden.
+
+    Stops when a step gains less than `tolerance` a frame; with None, takes all `iterations`.
+    """
+    x, bounds = _joined(sequences, model.emissions.checked)
+    return _reported(_improve(model, x, bounds, iterations, tolerance, priors), tolerance)
+
+
+def fit(
+    sequences: Iterable[ArrayLike],
+    chain: Chain | int,
+    emissions: Literal["diagonal", "full", "discrete"] = "diagonal",
+    *,
+    components: int = 1,
+    n_symbols: int | None = None,
+    restarts: int = 3,
+    seed: Seed = 0,
+    iterations: int = 100,
+    tolerance: float | None = 1e-4,
+    priors: Priors = DEFAULT_PRIORS,
+) -> Fit:
+    """Learns a model from a list of sequences, keeping the best of `restarts` first guesses.
+
+    `chain` gives the topology; a number means that many states, all connected. More than one of
+    `components` makes Gaussian mixtures. `n_symbols` is as for `Discrete.from_labels`.
+    """
+    if emissions not in ("diagonal", "full", "discrete"):
+        raise ValueError(f"emissions must be 'diagonal', 'full' or 'discrete', not {emissions!r}")
+    if restarts < 1 or components < 1 or (components > 1 and emissions == "discrete"):
+        raise ValueError("restarts and components must be 1 or more, and only Gaussians are mixed")
+    chain = chain if isinstance(chain, Chain) else Chain.dense(chain, 0.5)
+    x, bounds = _joined(sequences, symbol_rows if emissions == "discrete" else real_rows)
+    n, random, fits = chain.n_states, np.random.default_rng(seed), []
+    in_order = np.isneginf(chain.log_transitions[np.tri(n, k=-1, dtype=bool)]).all()
+    guess: Emissions
+    for restart in range(restarts):
+        if in_order:
+            states = guesses.in_order(bounds, n, random if restart else None)
+        elif emissions == "discrete":
+            states = guesses.by_symbol(x, n, random)
+        else:
+            states = guesses.by_cluster(x, n, 1 if restart % 2 else components, random)
+        if emissions == "discrete":
+            guess = Discrete.from_labels(x, states, n, n_symbols, Priors(counts=1.0))
+        elif components == 1:
+            guess = Gaussian.from_labels(x, states, n, emissions, priors)
+        else:
+            guess = GaussianMixture.from_labels(
+                x, states, n, components, emissions, priors, random, 1
+            )
+        fits.append(_improve(HMM(chain, guess), x, bounds, iterations, tolerance, priors))
+    return _reported(max(fits, key=lambda each: each.objective[-1]), tolerance)
+
+
+def _joined(sequences: Iterable[ArrayLike], check: Any) -> tuple[NDArray[Any], Integers]:
+    if isinstance(sequences, np.ndarray) and sequences.ndim < 3 and sequences.dtype != object:
+        raise ValueError("give a list of sequences: for a single one, [observations]")
+    parts = [np.asarray(sequence) for sequence in sequences]
+    filled = [part for part in parts if part.size]
+    if not filled:
+        raise FitError("there are no frames to learn from")
+    if not filled[0].ndim or len({part.shape[1:] for part in filled}) > 1:
+        raise ValueError("give a list of sequences, each with one row a frame and the same columns")
+    x = check(filled[0] if len(filled) == 1 else np.concatenate(filled))
+    return x, np.cumsum([0, *map(len, parts)])
+
+
+def _improve(
+    model: HMM, x: Any, bounds: Integers, iterations: int, tolerance: float | None, priors: Priors
+) -> Fit:
+    if iterations < 1:
+        raise ValueError(f"iterations must be 1 or more, not {iterations}")
+    emissions, priors = model.emissions.constrained(x, priors)
+    chain, filled = _normalised(model.chain), np.diff(bounds) > 0
+    firsts, lasts = bounds[:-1][filled], bounds[1:][filled] - 1
+    objective: list[float] = []
+    converged, weights = False, np.zeros((0, chain.n_states))
+    for step in range(iterations + 1):
+        expected = _expect(chain, emissions, x, bounds, COUNT if step < iterations else SCORE)
+        start, rows = _probabilities(chain)
+        prior = priors.log_density(start) + priors.log_density(rows) + emissions.log_prior(priors)
+        objective.append(expected.log_likelihoods.sum() + prior)
+        if not math.isfinite(objective[-1]):
+            raise FitError("the likelihood is not finite: rescale the observations")
+        if step and tolerance is not None:
+            converged = objective[-1] - objective[-2] < tolerance * len(x)
+        if converged or step == iterations:
+            break
+        weights, moves = expected.probabilities, expected.moves
+        if chain.leaves:
+            moves = np.column_stack([moves, weights[lasts].sum(axis=0)])
+        start = priors.estimate(weights[firsts].sum(axis=0), start)
+        chain = _rebuilt(chain, start, priors.estimate(moves, rows))
+        emissions = emissions.reestimate(x, weights, priors)
+    return Fit(
+        HMM(chain, emissions), np.array(objective), bool(converged), np.ones(len(x)) @ weights
+    )
+
+
+def _expect(
+    chain: Chain, emissions: Emissions, x: Any, bounds: Integers, want: int
+) -> Expectations:
+    scores = emissions.log_likelihoods(x)
+    try:
+        return sweep(chain.log_start, chain.transitions, scores, chain.log_end, want, bounds)
+    except ImpossibleSequence as error:
+        sequence = int(np.searchsorted(bounds, error.frame, side="right")) - 1
+        raise FitError(
+            f"the model cannot produce sequence {sequence} as far as its frame "
+            f"{error.frame - bounds[sequence]}: it may be shorter than the chain, or hold an "
+            "observation that the model forbids"
+        ) from None
+
+
+def _probabilities(chain: Chain) -> tuple[Floats, Floats]:
+    """The start, and the rows that are learned: with the end as a last column if it is one."""
+    rows = chain.log_transitions
+    if chain.leaves:
+        rows = np.column_stack([rows, chain.log_end])
+    return np.exp(chain.log_start), np.exp(rows)
+
+
+def _rebuilt(chain: Chain, start: Floats, rows: Floats) -> Chain:
+    logs, n = log(rows), len(start)
+    return Chain(log(start), logs[:, :n], logs[:, n] if chain.leaves else chain.log_end)
+
+
+def _normalised(chain: Chain) -> Chain:
+    (start, rows), plain = _probabilities(chain), Priors(counts=0.0)
+    return _rebuilt(chain, plain.estimate(start, start), plain.estimate(rows, rows))
+
+
+def _reported(result: Fit, tolerance: float | None) -> Fit:
+    if tolerance is not None and not result.converged:
+        steps = len(result.objective) - 1
+        warnings.warn(f"still improving after {steps} iterations: allow more", FitWarning, 3)
+    if idle := np.flatnonzero(result.occupancy < _LEAST_FRAMES).tolist():
+        warnings.warn(f"states {idle} explain no frame: try fewer states", FitWarning, 3)
+    return result

@@ -1,0 +1,259 @@
+"""Forward-backward on scaled probabilities: the fast way, for dense transitions.
+
+Scaling loses what underflows. That is harmless as long as every state is predicted at every frame
+with far more than was lost, so the forward pass checks this and otherwise gives the sequence up to
+`log_sum_product`.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+
+from hmm_core.arrays import Floats, Integers
+from hmm_core.max_product import add_exactly
+from hmm_core.simd import (
+    LANES,
+    exp,
+    fma,
+    inlined,
+    largest,
+    load,
+    load_first,
+    maximum,
+    padded,
+    splat,
+    store,
+    store_first,
+    total,
+    where_greater,
+)
+from hmm_core.transitions import aligned
+
+# What a pass is to write: nothing, filtered or smoothed probabilities, or those and move counts.
+SCORE, FILTER, SMOOTH, COUNT = range(4)
+
+_SAFE = 1e-100
+# Frames whose outer products are summed in registers before the move counts are touched.
+_BATCH = 16
+
+
+@inlined
+def _multiply(n: int, tiles: Floats, row: Floats, out: Floats, turn: int) -> None:
+    """`out = row @ matrix`. Turns alternate in direction, to begin with what is still cached."""
+    blocks = padded(n) // LANES
+    pairs = blocks // 2
+    for pair in range(pairs):
+        block = 2 * LANES * (pairs - 1 - pair if turn & 1 else pair)
+        a = b = c = d = splat(0.0)
+        for source in range(0, n - 1, 2):
+            even, odd = splat(row[source]), splat(row[source + 1])
+            tile = block * n + source * LANES
+            a, b = fma(even, load(tiles, tile), a), fma(odd, load(tiles, tile + LANES), b)
+            tile += n * LANES
+            c, d = fma(even, load(tiles, tile), c), fma(odd, load(tiles, tile + LANES), d)
+        if n & 1:
+            last, tile = splat(row[n - 1]), block * n + (n - 1) * LANES
+            a, c = fma(last, load(tiles, tile), a), fma(last, load(tiles, tile + n * LANES), c)
+        store(out, block, a + b)
+        store(out, block + LANES, c + d)
+    if blocks & 1:
+        block = (blocks - 1) * LANES
+        a = b = splat(0.0)
+        for source in range(0, n - 1, 2):
+            tile = block * n + source * LANES
+            a = fma(splat(row[source]), load(tiles, tile), a)
+            b = fma(splat(row[source + 1]), load(tiles, tile + LANES), b)
+        if n & 1:
+            a = fma(splat(row[n - 1]), load(tiles, block * n + (n - 1) * LANES), a)
+        store(out, block, a + b)
+
+
+@inlined
+def read_frame(frames: Floats, ends: Floats, t: int, first: int, last: int, out: Floats) -> float:
+    """Copies frame `t`, with the start and end weights if they apply, and returns its maximum:
+    plus infinity if it holds that or NaN."""
+    n, best = frames.shape[1], splat(-np.inf)
+    for block in range(0, n, LANES):
+        value = load_first(frames, t * n + block, n - block, -np.inf)
+        if t == first:
+            value += load_first(ends, block, n - block, 0.0)
+        if t == last:
+            value += load_first(ends, n + block, n - block, 0.0)
+        best = maximum(best, where_greater(splat(np.inf), value, value, splat(np.inf)))
+        store(out, block, value)
+    top: float = largest(best)
+    return top
+
+
+@inlined
+def _forward(
+    tiles: Floats,
+    offset: float,
+    ends: Floats,
+    frames: Floats,
+    span: tuple[int, int],
+    want: int,
+    out: Floats,
+    work: Floats,
+) -> float:
+    """NaN if it gives up. For smoothing, leaves each frame's prediction in `out`."""
+    n, (first, last), predicted, joint = frames.shape[1], span, work[0], work[1]
+    score = error = 0.0
+    scale = product = 1.0
+    for block in range(0, n, LANES):
+        store(predicted, block, splat(1.0))
+    for t in range(first, last + 1):
+        if t > first:
+            _multiply(n, tiles, joint, predicted, t)
+        top = read_frame(frames, ends, t, first, last, joint)
+        mass = unsafe = splat(0.0)
+        for block in range(0, n, LANES):
+            # Scaling after the product keeps the division out of the chain from frame to frame.
+            prediction = load(predicted, block) * splat(scale)
+            value = prediction * exp(load(joint, block) - splat(top))
+            store(joint, block, value)
+            mass += value
+            unsafe = where_greater(load(work[2], block), prediction, splat(1.0), unsafe)
+            if want >= SMOOTH:
+                store_first(out, t * n + block, n - block, prediction)
+        evidence = total(mass)
+        if largest(unsafe) or not evidence > 0:
+            return np.nan
+        scale = 1 / evidence
+        if want == FILTER:
+            for block in range(0, n, LANES):
+                store_first(out, t * n + block, n - block, load(joint, block) * splat(scale))
+        product *= evidence
+        if not _SAFE < product < 1 / _SAFE:
+            top, product = top + np.log(product), 1.0
+        score, error = add_exactly(score, error, top)
+    return float(score + (error + np.log(product) + offset * (last - first)))
+
+
+@inlined
+def _add_outer_products(n: int, left: Floats, right: Floats, rows: int, sums: Floats) -> None:
+    width = padded(n)
+    for block in range(0, n, LANES):
+        for source in range(0, width, 4):
+            at = block * width + source * LANES
+            a, b = load(sums, at), load(sums, at + LANES)
+            c, d = load(sums, at + 2 * LANES), load(sums, at + 3 * LANES)
+            for row in range(rows):
+                value, factors = load(right, row * width + block), left[row]
+                a, b = (
+                    fma(splat(factors[source]), value, a),
+                    fma(splat(factors[source + 1]), value, b),
+                )
+                c = fma(splat(factors[source + 2]), value, c)
+                d = fma(splat(factors[source + 3]), value, d)
+            store(sums, at, a)
+            store(sums, at + LANES, b)
+            store(sums, at + 2 * LANES, c)
+            store(sums, at + 3 * LANES, d)
+
+
+@inlined
+def _backward(
+    turned: Floats,
+    ends: Floats,
+    frames: Floats,
+    span: tuple[int, int],
+    want: int,
+    out: Floats,
+    work: Floats,
+    sums: Floats,
+) -> None:
+    n, (first, last), beta, likely, ahead = frames.shape[1], span, work[0], work[1], work[3]
+    left, right, rows = work[4 : 4 + _BATCH], work[4 + _BATCH :], 0
+    for block in range(0, n, LANES):
+        store(beta, block, splat(1.0))
+    for t in range(last, first - 1, -1):
+        top, mass = read_frame(frames, ends, t, first, last, likely), splat(0.0)
+        for block in range(0, n, LANES):
+            value = exp(load(likely, block) - splat(top))
+            store(likely, block, value)
+            mass = fma(value, load_first(out, t * n + block, n - block, 0.0), mass)
+        scale = splat(1 / total(mass))
+        if t < last:
+            _multiply(n, turned, ahead, beta, t)
+        for block in range(0, n, LANES):
+            prediction = load_first(out, t * n + block, n - block, 0.0)
+            value = load(likely, block) * scale
+            if want == COUNT and t < last:
+                store(left[rows], block, prediction * value)
+                store(right[rows], block, load(ahead, block))
+            value *= load(beta, block)
+            store(ahead, block, value)
+            store_first(out, t * n + block, n - block, prediction * value)
+        rows += want == COUNT and t < last
+        if rows == _BATCH or (rows and t == first):
+            _add_outer_products(n, left, right, rows, sums)
+            rows = 0
+
+
+@njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+def scaled_passes(
+    log_tiles: Floats,
+    ends: Floats,
+    frames: Floats,
+    bounds: Integers,
+    want: int,
+    out: Floats,
+    scores: Floats,
+    counts: Floats,
+) -> int:
+    """Sequence s is `frames[bounds[s] : bounds[s + 1]]`. Writes its log-likelihood to `scores[s]`,
+    or NaN if it gives up, and returns how often it gave up. `ends` is the log start and log end."""
+    n = frames.shape[1]
+    width = padded(n)
+    work = aligned((4 + 2 * _BATCH) * width).reshape(4 + 2 * _BATCH, width)
+    tiles, turned = aligned(n * width), aligned(width * width if want >= SMOOTH else 0)
+    sums = aligned(width * width if want == COUNT else 0)
+    given_up: int = _passes(
+        log_tiles, ends, frames, bounds, want, out, scores, counts, (work, tiles, turned, sums)
+    )
+    return given_up
+
+
+@inlined
+def _passes(
+    log_tiles: Floats,
+    ends: Floats,
+    frames: Floats,
+    bounds: Integers,
+    want: int,
+    out: Floats,
+    scores: Floats,
+    counts: Floats,
+    scratch: Any,
+) -> int:
+    work, tiles, turned, sums = scratch
+    n, width, best, given_up = frames.shape[1], work.shape[1], splat(-np.inf), 0
+    for at in range(0, len(tiles), LANES):
+        best = maximum(best, load(log_tiles, at))
+    offset = largest(best) if largest(best) > -np.inf else 0.0
+    for at in range(0, len(tiles), LANES):
+        store(tiles, at, exp(load(log_tiles, at) - splat(offset)))
+    for state in range(width):
+        work[2, state] = _SAFE if state < n else 0.0
+    if want >= SMOOTH:
+        for block in range(0, n, LANES):
+            for target in range(n):
+                for lane in range(LANES):
+                    at = (target & -LANES) * n + (block + lane) * LANES + target % LANES
+                    turned[block * n + target * LANES + lane] = tiles[at] if block + lane < n else 0
+    for at in range(0, len(sums), LANES):
+        store(sums, at, splat(0.0))
+    for sequence in range(len(scores)):
+        span = bounds[sequence], bounds[sequence + 1] - 1
+        scores[sequence] = _forward(tiles, offset, ends, frames, span, want, out, work)
+        if np.isnan(scores[sequence]):
+            given_up += 1
+        elif want >= SMOOTH:
+            _backward(turned, ends, frames, span, want, out, work, sums)
+    for source in range(len(counts)):
+        for target in range(n):
+            block, at = target & -LANES, source * LANES + target % LANES
+            counts[source, target] += sums[block * width + at] * tiles[block * n + at]
+    return given_up

@@ -1,0 +1,153 @@
+import numpy as np
+import pytest
+from hmmlearn.base import BaseHMM
+from hypothesis import given
+from scipy.special import logsumexp
+
+import hmm_core
+from hmm_core import ImpossibleSequence, Transitions, filtering, log_likelihood, smoothing, viterbi
+from hmm_core.arrays import log
+from hmm_core.inference import sweep
+from hmm_core.sum_product import COUNT
+from tests.hmm_core.oracles import every_path, log_weights, randoms, small_model
+
+BATCH = [viterbi, log_likelihood, filtering, smoothing]
+
+
+def layouts(moves):
+    sources, targets = np.indices(moves.shape).reshape(2, -1)
+    return [moves, Transitions.from_moves(len(moves), sources, targets, moves.ravel())]
+
+
+def marginals(paths, scores, n):
+    return np.einsum("p,ptn->tn", np.exp(scores - logsumexp(scores)), np.eye(n)[paths])
+
+
+@pytest.mark.parametrize("scale", [1, 128, 1024])
+@given(randoms)
+def test_every_algorithm_equals_enumeration(scale, random):
+    start, moves, frames = small_model(random)
+    frames, n = frames * scale, len(start)
+    end = log_weights(random, n, forbidden=0.2, ties=True) if random.random() < 0.5 else None
+    paths, scores = every_path(start, moves, frames, end)
+    for transitions in layouts(moves):
+        model = start, transitions, frames
+        assert log_likelihood(*model, log_end=end) == pytest.approx(logsumexp(scores))
+        if scores.max() == -np.inf:
+            for function in (viterbi, smoothing):
+                with pytest.raises(ImpossibleSequence):
+                    function(*model, log_end=end)
+            continue
+        best = viterbi(*model, log_end=end)
+        assert best.log_probability == pytest.approx(scores.max())
+        assert best.path.tolist() == paths[scores.argmax()].tolist()
+
+        expected, smoothed = marginals(paths, scores, n), smoothing(*model, log_end=end)
+        np.testing.assert_allclose(smoothed.probabilities, expected, atol=1e-11)
+        forbidden = np.eye(n)[paths[scores > -np.inf]].sum(axis=0) == 0
+        assert not smoothed.probabilities[forbidden].any()
+        for t, row in enumerate(filtering(*model).probabilities):
+            so_far = marginals(*every_path(start, moves, frames[: t + 1]), n)
+            np.testing.assert_allclose(row, so_far[t], atol=1e-11)
+        counts, shares = np.zeros((n, n)), np.exp(scores - logsumexp(scores))
+        np.add.at(counts, (paths[:, :-1], paths[:, 1:]), shares[:, None])
+        np.testing.assert_allclose(sweep(*model, end, COUNT).moves, counts, atol=1e-10)
+
+
+class GivenScores(BaseHMM):
+    def _compute_log_likelihood(self, frames):
+        return frames
+
+
+@pytest.mark.parametrize("n", [1, 2, 7, 8, 9, 16, 17, 24, 31, 50, 67])
+@pytest.mark.parametrize("topology", ["dense", "sparse", "left-right"])
+def test_results_agree_with_hmmlearn(n, topology):
+    random = np.random.default_rng(n)
+    allowed = {
+        "dense": 1,
+        "sparse": np.eye(n) + (random.random((n, n)) < 0.04),
+        "left-right": np.eye(n) + np.eye(n, k=1),
+    }[topology]
+    moves = random.random((n, n)) * allowed
+    peer = GivenScores(n)
+    peer.startprob_, peer.transmat_ = random.dirichlet(np.ones(n)), moves / moves.sum(1)[:, None]
+    frames = random.normal(0, 4, (150, n))
+    model = log(peer.startprob_), log(peer.transmat_), frames
+    score, path = peer.decode(frames)
+    assert viterbi(*model).log_probability == pytest.approx(score, rel=1e-12)
+    np.testing.assert_array_equal(viterbi(*model).path, path)
+    score, posteriors = peer.score_samples(frames)
+    assert log_likelihood(*model) == pytest.approx(score, rel=1e-12)
+    np.testing.assert_allclose(smoothing(*model).probabilities, posteriors, atol=1e-11)
+    dense, listed = (sweep(model[0], each, frames, None, COUNT) for each in layouts(model[1]))
+    np.testing.assert_allclose(dense.moves, listed.moves, atol=1e-10)
+
+
+def test_a_path_that_underflows_and_then_wins_is_not_lost():
+    stay = log(np.eye(2))
+    frames = np.repeat([[0, -500.0], [-600, 0]], 5, axis=0)
+    result = smoothing(np.zeros(2), stay, frames)
+    assert result.log_likelihood == pytest.approx(-2500)
+    np.testing.assert_allclose(result.probabilities[:, 1], 1)
+
+
+def test_sampled_paths_follow_their_probabilities():
+    random = np.random.default_rng(0)
+    start, moves, frames = log_weights(random, 3), log_weights(random, 3, 3), random.random((3, 3))
+    moves[0, 1] = -np.inf
+    paths, scores = every_path(start, moves, frames)
+    transitions = Transitions(moves)
+    drawn = [hmm_core.sample_posterior(start, transitions, frames, random) for _ in range(4000)]
+    shares = (np.array(drawn)[:, None] == paths).all(axis=2).mean(axis=0)
+    np.testing.assert_allclose(shares, np.exp(scores - logsumexp(scores)), atol=0.025)
+    assert not shares[scores == -np.inf].any()
+    chain = hmm_core.Chain.left_right(4)
+    path = hmm_core.sample_path(chain.log_start, chain.transitions, 4, log_end=chain.log_end)
+    assert path.tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("empty", [[], np.zeros((0, 2))])
+def test_an_empty_sequence_has_probability_one(empty):
+    model = np.zeros(2), np.zeros((2, 2)), empty
+    assert (viterbi(*model).path.shape, viterbi(*model).log_probability) == ((0,), 0)
+    assert log_likelihood(*model) == 0
+    assert smoothing(*model).probabilities.shape == (0, 2)
+    assert len(hmm_core.sample_posterior(*model)) == 0
+
+
+@pytest.mark.parametrize("function", BATCH)
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("which", range(3))
+@pytest.mark.parametrize("n", [3, 50])
+def test_nan_and_plus_infinity_are_named(function, bad, which, n):
+    model = [log(np.eye(n)[0]), log(np.eye(n)), np.zeros((4, n))]
+    model[which].flat[-1] = bad
+    name = ["log_start", "log_transitions", "log_likelihoods"][which]
+    with pytest.raises(ValueError, match=rf"{name}\[.*{n - 1}\] is {bad}"):
+        function(*model)
+
+
+@pytest.mark.parametrize("function", BATCH)
+@pytest.mark.parametrize(
+    "shapes",
+    [
+        [(3,), (2, 2), (5, 2)],
+        [(2, 1), (2, 2), (5, 2)],
+        [(2,), (2, 3), (5, 2)],
+        [(2,), (2,), (5, 2)],
+        [(2,), (2, 2), (2, 5)],
+        [(2,), (2, 2), (2,)],
+        [(0,), (0, 0), (5, 0)],
+    ],
+)
+def test_wrong_shapes_are_named(function, shapes):
+    with pytest.raises(ValueError, match=r"must (have shape|be square)"):
+        function(*map(np.zeros, shapes))
+
+
+def test_any_layout_and_type_of_array_is_taken():
+    random = np.random.default_rng(0)
+    model = [log_weights(random, *shape, ties=True) for shape in [(9,), (9, 9), (20, 9)]]
+    for change in [np.asfortranarray, np.float32, np.int8, np.ndarray.tolist]:
+        np.testing.assert_equal(viterbi(*map(change, model)), viterbi(*model))
+        np.testing.assert_equal(smoothing(*map(change, model)), smoothing(*model))
