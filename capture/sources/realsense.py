@@ -171,8 +171,9 @@ class RealSenseSource(ABC):
         felt = self._accel_to_color @ np.nan_to_num([reading.x, reading.y, reading.z], posinf=0)
         weight = min(1.0, 1 / (_GRAVITY_SMOOTHING_S * self._streams["accel"].fps))
         before = felt if self._gravity is None else self._gravity
-        self._gravity = before + weight * (felt - before)
-        return self._gravity
+        smoothed: NDArray[np.float64] = before + weight * (felt - before)
+        self._gravity = smoothed
+        return smoothed
 
     def _next_match(self) -> Match | None:
         try:

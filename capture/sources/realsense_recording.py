@@ -1,15 +1,24 @@
 """Lossless replay of a RealSense `.bag` or `.db3`."""
 
+import contextlib
 import tempfile
+import threading
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from capture.errors import InputError
 from capture.frames import SIMULATED_CAMERA, SourceInfo
 from capture.sources.file_checks import SdkContainer, count_color_images, damaged
-from capture.sources.pairing import Role
+from capture.sources.pairing import Pairing, Role
 from capture.sources.realsense import RealSenseSource, Stream, usable_streams
 from capture.sources.sdk import describe, new_context, rs
+
+
+def _end_when_stopped(pairing: Pairing, status: Any) -> None:
+    """Not a method: the SDK keeps this callback, and would keep the recording open with it."""
+    if status == rs.playback_status.stopped:
+        pairing.end()
 
 
 class RealSenseRecording(RealSenseSource):
@@ -23,6 +32,8 @@ class RealSenseRecording(RealSenseSource):
             self._context = new_context()
             device = self._context.load_device(str(link))
             self._playback = device.as_playback()
+            # It waits for the SDK's reader, which may be waiting for us to take frames.
+            self._resuming = threading.Thread(target=self._playback.resume, daemon=True)
             duration_s = self._playback.get_duration().total_seconds()
             super().__init__(self._choose_streams(device), live=False, duration_s=duration_s)
             simulated = describe(device, "name") == SIMULATED_CAMERA
@@ -66,20 +77,23 @@ class RealSenseRecording(RealSenseSource):
     def _play(self) -> None:
         try:
             self._playback.set_real_time(False)
-            self._playback.set_status_changed_callback(self._on_status)
+            self._playback.set_status_changed_callback(partial(_end_when_stopped, self._pairing))
             for sensor, streams in self._by_sensor():
                 self._open(sensor, streams)
             # Otherwise the first sensor to start sets the file going, and the others lose frames.
             self._playback.pause()
             for sensor in self._opened:
                 sensor.start(self._on_frame)
-            self._playback.resume()
+            self._resuming.start()
         except RuntimeError as error:
             raise damaged(self._path, self._container, f"is damaged ({error})") from None
 
-    def _on_status(self, status: Any) -> None:
-        if status == rs.playback_status.stopped:
-            self._pairing.end()
+    def _stop_sensors(self) -> None:
+        """Stopping rewinds the file, which crashes the SDK's reader if it is still at work."""
+        with contextlib.suppress(RuntimeError):
+            self._resuming.join()
+            self._playback.pause()
+        super()._stop_sensors()
 
     def _stalled(self, role: Role) -> InputError:
         return damaged(self._path, self._container, "made the RealSense SDK hang")
