@@ -201,6 +201,10 @@ class Site(BaseSettings):
     def data_dir(self) -> Path:
         return self.store.data_dir or platformdirs.user_data_path("workface")
 
+    def localize(self, moment: datetime.datetime) -> datetime.datetime:
+        """A time with no offset is by the site's clock."""
+        return moment if moment.tzinfo else moment.replace(tzinfo=self.time_zone)
+
     def categorize(self, activity: str, zone: str | None = None) -> str:
         in_zone = self.zone_categories.get(zone, {}) if zone else {}
         return (
@@ -208,6 +212,12 @@ class Site(BaseSettings):
             or self.categories.get(activity)
             or DEFAULT_CATEGORIES.get(activity, "unclassified")
         )
+
+    def cameras_for(self, source: str | None) -> tuple[CameraSettings, ...]:
+        """What a command works on: the source that it was given, or else the site's cameras."""
+        if source is not None:
+            return (self.camera_for(source),)
+        return self.cameras or (CameraSettings(source="realsense"),)
 
     def camera_for(self, source: str) -> CameraSettings:
         """The settings for a source named on the command line, which may be a camera's name."""

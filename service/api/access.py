@@ -143,6 +143,9 @@ class AccessMiddleware:
         self._access = access
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+            return
         request = HTTPConnection(scope)
         if scope["type"] == "http":
             send = _with_safety_headers(send)

@@ -7,7 +7,7 @@ from fastapi import Depends, HTTPException, Query
 from fastapi.requests import HTTPConnection
 
 from capture.errors import InputError
-from service.reports.scope import site_ms
+from service.events import to_ms
 from service.store import SegmentFilter
 from service.store.pages import LARGEST_INTEGER
 from service.supervision.service import Service
@@ -39,10 +39,10 @@ async def _selection(
     activity: str | None = None,
     zone: str | None = None,
 ) -> SegmentFilter:
-    from_ms, to_ms = (site_ms(moment, service.site.time_zone) for moment in (start, end))
-    if from_ms is not None and to_ms is not None and from_ms > to_ms:
+    first, last = (to_ms(service.site.localize(t)) if t else None for t in (start, end))
+    if first is not None and last is not None and first > last:
         raise InputError("`from` is later than `to`; swap them.")
-    return SegmentFilter(source, worker, activity, zone, from_ms, to_ms)
+    return SegmentFilter(source, worker, activity, zone, first, last)
 
 
 Selection = Annotated[SegmentFilter, Depends(_selection)]

@@ -52,6 +52,7 @@ def find_segments(
         tables = f"segment_kinds k CROSS JOIN segments s INDEXED BY {index}"
         conditions += [
             "s.source = k.source AND s.activity = k.activity AND ifnull(s.zone, '') = +k.zone",
+            "k.last_ms >= :from_ms AND k.first_ms < :to_ms",
             *(f"k.{key} = :{key}" for key in ("source", "activity", "zone") if key in given),
             *(["s.worker = :worker"] if "worker" in given else []),
         ]
@@ -74,8 +75,10 @@ def _runs(
     blocks = connection.execute(
         f"{_BLOCKS} AND block >= :first ORDER BY block", period | {"first": after >> BLOCK_BITS}
     ).fetchall()
-    first = 0
+    # Short ranges first: a page usually fills early, and each kind is read to the range's end.
+    first, longest = 0, 32
     for place, (block,) in enumerate(blocks):
-        if place + 1 == len(blocks) or blocks[place + 1][0] != block + 1:
+        is_last = place + 1 == len(blocks) or blocks[place + 1][0] != block + 1
+        if is_last or place - first == longest:
             yield (blocks[first][0] << BLOCK_BITS) - 1, ((block + 1) << BLOCK_BITS) - 1
-            first = place + 1
+            first, longest = place + 1, 2 * longest

@@ -31,8 +31,8 @@ CREATE TABLE open_segments (id TEXT NOT NULL, {_SEGMENT_COLUMNS});
 CREATE INDEX segments_by_kind ON segments (source, activity, ifnull(zone, ''));
 CREATE INDEX segments_by_worker ON segments (source, worker, activity, ifnull(zone, ''));
 CREATE TABLE segment_kinds (
-    source TEXT NOT NULL, activity TEXT NOT NULL, zone TEXT NOT NULL,
-    PRIMARY KEY (source, activity, zone)
+    source TEXT NOT NULL, activity TEXT NOT NULL, zone TEXT NOT NULL, first_ms INTEGER NOT NULL,
+    last_ms INTEGER NOT NULL, PRIMARY KEY (source, activity, zone)
 ) WITHOUT ROWID;
 -- A row for each day in a block, so that one box with a wrong clock does not widen every block.
 CREATE TABLE segment_blocks (
@@ -40,8 +40,10 @@ CREATE TABLE segment_blocks (
     last_ms INTEGER NOT NULL, PRIMARY KEY (block, day)
 ) WITHOUT ROWID;
 CREATE TRIGGER map_segment AFTER INSERT ON segments BEGIN
-    INSERT INTO segment_kinds VALUES (new.source, new.activity, ifnull(new.zone, ''))
-    ON CONFLICT DO NOTHING;
+    INSERT INTO segment_kinds
+    VALUES (new.source, new.activity, ifnull(new.zone, ''), new.start_ms, new.end_ms)
+    ON CONFLICT DO UPDATE
+    SET first_ms = min(first_ms, new.start_ms), last_ms = max(last_ms, new.end_ms);
     INSERT INTO segment_blocks
     VALUES (new.seq >> {BLOCK_BITS}, new.start_ms / 86400000, new.start_ms, new.end_ms)
     ON CONFLICT DO UPDATE

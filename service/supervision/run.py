@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from capture.errors import InputError
-from capture.settings import CameraSettings
 from capture.sources import is_live
 from service.config import Site, with_saved_site
 from service.store import Store
@@ -48,7 +47,7 @@ def run_service(
     if not 0 <= speed < math.inf:
         raise InputError("--speed must be 0, for unpaced, or a multiple of real time such as 2.")
     home = (data_dir or site.data_dir).absolute()
-    cameras = _cameras(site, source) if capture else ()
+    cameras = site.cameras_for(source) if capture else ()
     throw_away = capture and data_dir is None and not any(map(is_live, cameras))
     if loop and not throw_away:
         raise InputError(
@@ -57,7 +56,7 @@ def run_service(
         )
     if not throw_away:
         site = with_saved_site(site, home)
-        cameras = _cameras(site, source) if capture else ()
+        cameras = site.cameras_for(source) if capture else ()
     start_logging(site.log)
     if capture and site.fleet.broker:
         if throw_away:
@@ -95,12 +94,6 @@ def run_service(
         cleanup.callback(service.stop)
         exposed = not ipaddress.ip_address(listener.getsockname()[0]).is_loopback
         serve(service, listener, home, exposed=exposed, tasks=tasks, routers=routers)
-
-
-def _cameras(site: Site, source: str | None) -> tuple[CameraSettings, ...]:
-    if source is not None:
-        return (site.camera_for(source),)
-    return site.cameras or (CameraSettings(source="realsense"),)
 
 
 def _listen(host: str, port: int) -> socket.socket:

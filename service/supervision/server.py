@@ -61,7 +61,7 @@ def serve(
         ws=BatchingProtocol,
         ws_max_size=LARGEST_CLIENT_MESSAGE,
         ws_per_message_deflate=False,
-        lifespan="off",
+        lifespan="on",
         log_config=None,
         access_log=False,
         server_header=False,

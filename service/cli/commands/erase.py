@@ -19,17 +19,17 @@ def erase(
 
     from capture.errors import InputError
     from service.config import load_site, with_saved_site
-    from service.reports.scope import site_ms
+    from service.events import to_ms
     from service.store import Store, erasure
 
     site = load_site(config)
     folder = data_dir or site.data_dir
     site = with_saved_site(site, folder)
     try:
-        first, last = (site_ms(datetime.fromisoformat(t), site.time_zone) for t in (start, end))
+        first, last = (to_ms(site.localize(datetime.fromisoformat(t))) for t in (start, end))
     except ValueError:
         raise InputError(f"--from and --to take a time {_TIME}") from None
-    if first is None or last is None or first >= last:
+    if first >= last:
         raise InputError("--to must be later than --from; the period's end is not included.")
     with Store(folder, exclusive=False) as store:
         if not yes:

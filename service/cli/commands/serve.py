@@ -11,7 +11,7 @@ def serve(
         str | None,
         Argument(
             help="realsense[:SERIAL], webcam[:N], an rtsp:// address, a recording, a track file "
-            "or a camera's name. By default the site file's cameras, or else the first RealSense."
+            "or a camera's name. By default the site file's cameras, or else the one RealSense."
         ),
     ] = None,
     config: SiteFile = None,

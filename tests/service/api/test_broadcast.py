@@ -30,6 +30,7 @@ def test_a_stalled_subscriber_holds_little_and_loses_nothing(tmp_path):
                 assert len(stalled._stored) <= BACKLOG
             assert (await reading)[0] == list(range(1, total + 1))
             seqs, passing = await read_all(stalled)
+            passing = passing or (await stalled.take())[1]
         assert seqs == list(range(1, total + 1))
         assert [json.loads(text)["status"]["store_error"] for text in passing] == [str(first)]
         broadcast.close()
