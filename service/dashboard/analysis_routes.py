@@ -1,8 +1,6 @@
 """A period's figures, as JSON, as the page's HTML, as a report and as spreadsheets."""
 
-import sqlite3
 from collections.abc import Iterable
-from dataclasses import replace
 from datetime import datetime
 from itertools import chain
 from typing import Annotated
@@ -18,12 +16,11 @@ from service.reports.balance import crew_balance
 from service.reports.comparison import compare
 from service.reports.document import Study, analysis_html, report_html
 from service.reports.periods import Period, named_periods
-from service.reports.scope import Scope, make_scope, site_ms
+from service.reports.scope import make_scope, recorded_places, selected
 from service.reports.shapes import Comparison, CrewBalance, FloorMap, Summary
 from service.reports.spreadsheet import BYTE_ORDER_MARK
 from service.reports.summary import floor_map, summarize
 from service.store import SegmentFilter
-from service.supervision.service import Service
 
 router = APIRouter(prefix="/api/v1", tags=["analysis"])
 
@@ -38,8 +35,7 @@ async def _wanted(
     source: str | None = None,
     zone: str | None = None,
 ) -> SegmentFilter:
-    from_ms, to_ms = (site_ms(moment, service.site.time_zone) for moment in (start, end))
-    return SegmentFilter(source=source, zone=zone, from_ms=from_ms, to_ms=to_ms)
+    return selected(service.site, start, end, source, zone)
 
 
 Wanted = Annotated[SegmentFilter, Depends(_wanted)]
@@ -51,8 +47,9 @@ async def _baseline(
     baseline_from: Annotated[datetime | None, Query(description=_TIME)] = None,
     baseline_to: Annotated[datetime | None, Query(description=_TIME)] = None,
 ) -> SegmentFilter | None:
-    from_ms, to_ms = (site_ms(t, service.site.time_zone) for t in (baseline_from, baseline_to))
-    return replace(wanted, from_ms=from_ms, to_ms=to_ms) if baseline_from or baseline_to else None
+    if not (baseline_from or baseline_to):
+        return None
+    return selected(service.site, baseline_from, baseline_to, wanted.source, wanted.zone)
 
 
 Baseline = Annotated[SegmentFilter | None, Depends(_baseline)]
@@ -102,29 +99,22 @@ def comparison(service: Running, wanted: Wanted, baseline: Baseline) -> Comparis
 def choices(service: Running, source: str | None = None) -> Choices:
     """The periods, cameras and zones that the store holds."""
     with service.store.reading() as connection:
-        places = connection.execute(
-            "SELECT source, zone FROM segment_kinds UNION SELECT source, zone FROM open_segments"
-        ).fetchall()
-        return Choices(
-            periods=named_periods(connection, service.site, source),
-            sources=sorted({name for name, _ in places}),
-            zones=sorted({zone for name, zone in places if zone and source in (None, name)}),
-        )
+        sources, zones = recorded_places(connection, source)
+        periods = named_periods(connection, service.site, source)
+    return Choices(periods=periods, sources=sources, zones=zones)
 
 
 @router.get("/analysis.html", include_in_schema=False)
 def analysis(service: Running, wanted: Wanted, baseline: Baseline) -> HTMLResponse:
-    with service.store.reading() as connection:
-        return HTMLResponse(
-            analysis_html(connection, _study(service, connection, wanted, baseline))
-        )
+    return HTMLResponse(
+        analysis_html(Study(service.store, service.site, service.cameras, wanted, baseline))
+    )
 
 
 @router.get("/report.html", response_class=HTMLResponse)
 def report(service: Running, wanted: Wanted, baseline: Baseline) -> HTMLResponse:
     """One self-contained, printable file."""
-    with service.store.reading() as connection:
-        page = report_html(connection, _study(service, connection, wanted, baseline))
+    page = report_html(Study(service.store, service.site, service.cameras, wanted, baseline))
     return HTMLResponse(page, headers=attachment("report.html"))
 
 
@@ -151,13 +141,3 @@ def attachment(file_name: str) -> dict[str, str]:
 def _download(file_name: str, chunks: Iterable[str]) -> StreamingResponse:
     body = chain([BYTE_ORDER_MARK], chunks)
     return StreamingResponse(body, media_type="text/csv", headers=attachment(file_name))
-
-
-def _study(
-    service: Service,
-    connection: sqlite3.Connection,
-    wanted: SegmentFilter,
-    baseline: SegmentFilter | None,
-) -> Study:
-    before: Scope | None = baseline and make_scope(connection, baseline)
-    return Study(service.site, service.cameras, make_scope(connection, wanted), before)

@@ -3,10 +3,10 @@
 from fastapi import APIRouter, Request, Response
 from fastapi.staticfiles import StaticFiles
 
-from capture.settings import Station, Zone
 from capture.skeleton import BONES
 from service.api.dependencies import Running
-from service.dashboard import analysis_routes
+from service.dashboard import analysis_routes, setup_routes, teach_routes
+from service.dashboard.setup_routes import CameraPlan
 from service.events import Body
 from service.reports.charts import plotly_script
 from service.reports.document import STATIC
@@ -20,13 +20,8 @@ _POLICY = (
 _files = StaticFiles(directory=STATIC)
 
 router = APIRouter()
-router.include_router(analysis_routes.router)
-
-
-class CameraPlan(Body):
-    name: str
-    zones: tuple[Zone, ...]
-    stations: tuple[Station, ...]
+for _part in (analysis_routes, teach_routes, setup_routes):
+    router.include_router(_part.router)
 
 
 class PageFacts(Body):

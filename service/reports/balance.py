@@ -100,9 +100,11 @@ def _in_slots(pieces: Iterable[_Piece], slot_ms: int) -> Iterator[_Piece]:
             inside = min(end, (slot + 1) * slot_ms) - max(start, slot * slot_ms)
             slots[slot][activity, category] += inside
     kept = [(slot, _main(ms)) for slot, ms in slots.items() if 2 * ms.total() >= slot_ms]
-    for (_, kind), run in groupby(enumerate(kept), lambda at: (at[1][0] - at[0], at[1][1])):
+    for (_, (activity, category)), run in groupby(
+        enumerate(kept), lambda at: (at[1][0] - at[0], at[1][1])
+    ):
         numbers = [slot for _, (slot, _) in run]
-        yield numbers[0] * slot_ms, (numbers[-1] + 1) * slot_ms, *kind
+        yield numbers[0] * slot_ms, (numbers[-1] + 1) * slot_ms, activity, category
 
 
 def _main(ms: Counter[tuple[str, str]]) -> tuple[str, str]:

@@ -1,7 +1,7 @@
 """The analysis as HTML. The dashboard shows it, and a report is the same thing in one file."""
 
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
@@ -16,8 +16,9 @@ from service.reports.balance import crew_balance
 from service.reports.comparison import compare
 from service.reports.palette import category_color
 from service.reports.provenance import model_notices, simulated_among
-from service.reports.scope import Scope, recorded_sources
+from service.reports.scope import make_scope, recorded_sources
 from service.reports.summary import floor_map, summarize
+from service.store import SegmentFilter, Store
 
 if TYPE_CHECKING:
     import jinja2
@@ -29,21 +30,23 @@ MOST_LANES = 48
 
 @dataclass(frozen=True, slots=True)
 class Study:
+    store: Store
     site: Site
     cameras: Mapping[str, CameraSettings]
-    scope: Scope
-    baseline: Scope | None
-    """An earlier period to compare with."""
+    """For the zones on their floor maps."""
+    wanted: SegmentFilter
+    baseline: SegmentFilter | None = None
+    """Another period to compare with."""
+    remarks: Sequence[str] = ()
 
 
-def analysis_html(connection: sqlite3.Connection, study: Study) -> str:
-    return _render("analysis.html", connection, study)
+def analysis_html(study: Study) -> str:
+    return _render("analysis.html", study)
 
 
-def report_html(connection: sqlite3.Connection, study: Study) -> str:
+def report_html(study: Study) -> str:
     return _render(
         "report.html",
-        connection,
         study,
         style=(STATIC / "theme.css").read_text("utf-8"),
         library=charts.plotly_script().read_text("utf-8"),
@@ -52,36 +55,34 @@ def report_html(connection: sqlite3.Connection, study: Study) -> str:
     )
 
 
-def _render(template: str, connection: sqlite3.Connection, study: Study, **more: str) -> str:
-    site, scope = study.site, study.scope
+def _render(template: str, study: Study, **more: str) -> str:
+    def local(moment: datetime, pattern: str = "%a %d %b %Y, %H:%M") -> str:
+        return moment.astimezone(study.site.time_zone).strftime(pattern)
+
+    with study.store.reading() as connection:
+        figures = _figures(connection, study)
+    page = _templates().get_template(template)
+    return page.render(
+        figures, study=study, charts=charts, local=local, most_lanes=MOST_LANES, **more
+    )
+
+
+def _figures(connection: sqlite3.Connection, study: Study) -> dict[str, object]:
+    scope = make_scope(connection, study.wanted)
+    baseline = study.baseline and make_scope(connection, study.baseline)
     sources = recorded_sources(connection, scope)
     mapped = sources if len(sources) <= MOST_FLOOR_MAPS else []
     floors = (floor_map(connection, scope, source) for source in mapped)
-
-    def local(moment: datetime, pattern: str = "%a %d %b %Y, %H:%M") -> str:
-        return moment.astimezone(site.time_zone).strftime(pattern)
-
-    # A change of model between the two periods matters as much as one within them.
-    both = scope.during(
-        min(scope.from_ms, (study.baseline or scope).from_ms),
-        max(scope.to_ms, (study.baseline or scope).to_ms),
-    )
-    page = _templates().get_template(template)
-    return page.render(
-        study=study,
-        sources=sources,
-        simulated=simulated_among(connection, sources),
-        notices=model_notices(connection, both),
-        summary=summarize(connection, scope, site),
-        balance=crew_balance(connection, scope),
-        comparison=study.baseline and compare(connection, study.baseline, scope, site),
-        floors=[floor for floor in floors if floor.cells],
-        too_many_cameras=sources != mapped,
-        most_lanes=MOST_LANES,
-        charts=charts,
-        local=local,
-        **more,
-    )
+    return {
+        "sources": sources,
+        "simulated": simulated_among(connection, sources),
+        "notices": model_notices(connection, [baseline, scope] if baseline else [scope]),
+        "summary": summarize(connection, scope, study.site),
+        "balance": crew_balance(connection, scope),
+        "comparison": baseline and compare(connection, baseline, scope, study.site),
+        "floors": [floor for floor in floors if floor.cells],
+        "too_many_cameras": sources != mapped,
+    }
 
 
 @cache

@@ -5,7 +5,7 @@ It is kept in the store, so that a report made months later still says so.
 
 import json
 import sqlite3
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import asdict
 
 from service.recognition.metadata import Metadata
@@ -59,19 +59,23 @@ def simulated_among(connection: sqlite3.Connection, sources: Collection[str]) ->
     return [source for source in sources if connection.execute(query, (source,)).fetchone()]
 
 
-def model_notices(connection: sqlite3.Connection, scope: Scope) -> list[str]:
-    """One for each model whose segments fall in the period."""
+def model_notices(connection: sqlite3.Connection, scopes: Sequence[Scope]) -> list[str]:
+    """One for each model whose segments fall in the periods."""
     row = connection.execute("SELECT value FROM meta WHERE key = 'models'").fetchone()
     if row is None:
         return [_UNKNOWN_MODEL]
     used = json.loads(row[0])
     stops = [*(model["after"] for model in used[1:]), LARGEST_INTEGER]
-    wanted = SegmentFilter(**asdict(scope))
+    filters = [SegmentFilter(**asdict(scope)) for scope in scopes]
     notices = [
         model["notice"]
         for model, stop in zip(used, stops, strict=True)
-        if any(seq <= stop for seq, _ in find_segments(connection, wanted, model["after"], 1))
+        if any(
+            seq <= stop
+            for wanted in filters
+            for seq, _ in find_segments(connection, wanted, model["after"], 1)
+        )
     ]
     if len(notices) > 1:
-        notices.insert(0, "The model was changed in this period, which can itself move the shares.")
+        notices.insert(0, "The model was changed along the way, which can itself move the shares.")
     return list(dict.fromkeys(notices)) or [used[-1]["notice"]]

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from capture.errors import InputError
+from service.config import Site
 from service.events import to_ms
 from service.store.pages import OVERLAPS, SEGMENTS_IN_PERIOD, SegmentFilter
 from service.store.rollup import QUARTER_MS
@@ -56,6 +57,13 @@ class Scope:
 def site_ms(moment: datetime | None, time_zone: ZoneInfo) -> int | None:
     """A time without an offset is read on the site's clock."""
     return moment and to_ms(moment if moment.tzinfo else moment.replace(tzinfo=time_zone))
+
+
+def selected(
+    site: Site, start: datetime | None, end: datetime | None, source: str | None, zone: str | None
+) -> SegmentFilter:
+    first, last = (site_ms(moment, site.time_zone) for moment in (start, end))
+    return SegmentFilter(source=source, zone=zone, from_ms=first, to_ms=last)
 
 
 def make_scope(connection: sqlite3.Connection, wanted: SegmentFilter) -> Scope:
@@ -108,3 +116,14 @@ def recorded_sources(connection: sqlite3.Connection, scope: Scope) -> list[str]:
             f"SELECT DISTINCT source FROM {SEGMENTS_IN_SCOPE}", edge.parameters
         )
     return sorted({source for (source,) in found})
+
+
+def recorded_places(
+    connection: sqlite3.Connection, source: str | None
+) -> tuple[list[str], list[str]]:
+    """Every camera that ever saw anyone, and the zones of one camera or of all."""
+    places = connection.execute(
+        "SELECT source, zone FROM segment_kinds UNION SELECT source, zone FROM open_segments"
+    ).fetchall()
+    zones = {zone for name, zone in places if zone and source in (None, name)}
+    return sorted({name for name, _ in places}), sorted(zones)

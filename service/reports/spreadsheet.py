@@ -23,6 +23,11 @@ def as_text(cell: object) -> object:
     return cell
 
 
+def from_text(cell: str) -> str:
+    """Undoes `as_text`."""
+    return cell[1:] if as_text(cell[1:]) == cell else cell
+
+
 def table_csv(header: Sequence[str], rows: Iterable[Iterable[object]]) -> Iterator[str]:
     """Yields the file in chunks, so that a long export needs no more memory than a short one."""
     remaining = iter(rows)

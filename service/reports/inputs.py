@@ -1,0 +1,66 @@
+"""Opens what `workface report` was given: a data folder, or recordings."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from capture.errors import InputError
+from capture.sources import source_name
+from service.config import Site, with_saved_site
+from service.reports.document import Study
+from service.reports.provenance import note_model
+from service.reports.scope import recorded_places
+from service.store import SegmentFilter, Store
+from service.store.database import FILE_NAME
+
+
+def open_study(
+    inputs: Sequence[str], site: Site, model: Path | None, cleanup: ExitStack
+) -> tuple[Study, list[str]]:
+    """A study of everything, and why any of several recordings could not be read."""
+    paths = [path.parent if path.name == FILE_NAME else path for path in map(Path, inputs)]
+    folders = [path for path in paths if (path / FILE_NAME).is_file()] if paths else [site.data_dir]
+    if not folders:
+        return _from_recordings(inputs, site, model or site.model, cleanup)
+    if len(paths) > 1:
+        raise InputError(f"{folders[0]} is a data folder, which must be the only input.")
+    if model:
+        raise InputError("A data folder's segments are already decoded. Leave out --model.")
+    store = cleanup.enter_context(Store(folders[0], exclusive=False))
+    site = with_saved_site(site, folders[0])
+    cameras = {source_name(camera): camera for camera in site.cameras}
+    return Study(store, site, cameras, SegmentFilter()), []
+
+
+def check_places(store: Store, wanted: SegmentFilter) -> None:
+    """A misspelt name would otherwise give a report of nobody."""
+    with store.reading() as connection:
+        sources, zones = recorded_places(connection, wanted.source)
+    for kind, name, known in (("camera", wanted.source, sources), ("zone", wanted.zone, zones)):
+        if name is not None and name not in known:
+            others = f"Choose from {', '.join(known)}." if known else "Leave out the option."
+            raise InputError(f"Nobody was seen in a {kind} called {name!r}. {others}")
+
+
+def _from_recordings(
+    inputs: Sequence[str], site: Site, model_path: Path | None, cleanup: ExitStack
+) -> tuple[Study, list[str]]:
+    from service.batch import plan_jobs
+    from service.recognition.model import load_model
+    from service.reports.recordings import store_recordings
+
+    jobs, model = plan_jobs(inputs, site), load_model(model_path)
+    folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="workface-report-")))
+    store = cleanup.enter_context(Store(folder, durable=False))
+    note_model(store, model.metadata, built_in=model_path is None)
+    outcome = store_recordings(store, jobs, site, model)
+    if not outcome.results:
+        outcome.raise_errors()
+    remarks = ["Not all of the input could be read."] if outcome.errors else []
+    if clockless := list(filter(None, outcome.results)):
+        which = clockless[0] if len(clockless) == 1 else f"{len(clockless)} of the inputs"
+        remarks.append(f"There is no clock in {which}, so times there count from 00:00.")
+        site = site.model_copy(update={"shifts": ()})
+    cameras = {source_name(job.camera): job.camera for job in jobs}
+    return Study(store, site, cameras, SegmentFilter(), remarks=remarks), outcome.errors

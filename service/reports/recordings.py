@@ -1,0 +1,82 @@
+"""Fills a store from recordings, so that they are reported on exactly as a served day is."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime, time
+from itertools import chain
+from pathlib import Path
+
+from capture.errors import InputError
+from capture.job import CaptureJob
+from capture.messages import CrewUpdate, Message, Opened
+from capture.sources import source_name
+from service.analysis import analyze_source
+from service.batch import Outcome, run_jobs
+from service.config import Site
+from service.events import Stored
+from service.recognition.model import Model
+from service.reports.motion import MotionSampler, Sample
+from service.reports.provenance import note_simulated
+from service.segmenter import Segmenter
+from service.store import Store
+from service.supervision.replay_history import content_key
+
+UNIX_TIMES_FROM_S = 1e9
+"""A track whose own `t` is this large counts from 1970, not from its start."""
+
+
+def store_recordings(
+    store: Store, jobs: Sequence[CaptureJob], site: Site, model: Model
+) -> Outcome[str | None]:
+    """Each result is the name of a recording that has no wall clock, or None."""
+    _refuse_copies(jobs)
+
+    def consume(job: CaptureJob, messages: Iterator[Message]) -> str | None:
+        name = source_name(job.camera)
+        head = _up_to_first_update(messages)
+        if not head or not isinstance(head[0], Opened):
+            return None
+        info, epoch = head[0].info, head[0].info.started_at
+        if isinstance(head[-1], CrewUpdate) and head[-1].t > UNIX_TIMES_FROM_S:
+            epoch = 0.0
+        clockless = epoch is None
+        if epoch is None:
+            epoch = _midnight_before_saving(Path(job.camera.source), site)
+        sampler = MotionSampler(name, epoch)
+        samples: list[Sample] = []
+
+        def sample(message: Message, segmenter: Segmenter, _: list[Stored]) -> None:
+            for worker in message.workers if isinstance(message, CrewUpdate) else ():
+                number = segmenter.number(worker.worker)
+                samples.extend(
+                    sampler.update(number, worker.track, worker.zones, on_floor=info.has_depth)
+                )
+
+        everything = chain(head, messages)
+        events = analyze_source(job, everything, site, model, fallback_epoch=epoch, watch=sample)
+        store.append(events, samples)
+        if info.simulated:
+            note_simulated(store, name)
+        return name if clockless else None
+
+    return run_jobs(jobs, consume)
+
+
+def _up_to_first_update(messages: Iterator[Message]) -> list[Message]:
+    head = []
+    for message in messages:
+        head.append(message)
+        if isinstance(message, CrewUpdate):
+            break
+    return head
+
+
+def _midnight_before_saving(path: Path, site: Site) -> float:
+    saved = datetime.fromtimestamp(path.stat().st_mtime, site.time_zone)
+    return datetime.combine(saved.date(), time(), site.time_zone).timestamp()
+
+
+def _refuse_copies(jobs: Sequence[CaptureJob]) -> None:
+    seen: dict[str, Path] = {}
+    for path in (Path(job.camera.source) for job in jobs):
+        if path.is_file() and (first := seen.setdefault(content_key(path), path)) is not path:
+            raise InputError(f"{first} and {path} are the same recording. Name it once.")

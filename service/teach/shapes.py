@@ -1,0 +1,44 @@
+"""What passes between Teach's routes and its training process."""
+
+from pathlib import Path
+
+from service.events import Body
+
+
+class Request(Body):
+    tracks: Path
+    labels: Path
+    output: Path
+    present: Path | None
+    """The model in use. None, here and below, is the built-in one."""
+    present_name: str
+    original: Path | None
+    """The model from before any teaching. Adapting starts from it, since it has seen no label."""
+    adapt: bool
+    max_delay_s: float
+
+
+class TrainingState(Body):
+    running: bool = False
+    share: float = 0
+    step: str = ""
+    error: str | None = None
+
+
+class Score(Body):
+    accuracy: float
+    f1: float
+    """Of segments, at 50% overlap."""
+    misallocated: float
+    """The share of time given to the wrong activity's total."""
+    recall: dict[str, float]
+
+
+class SiteCheck(Score):
+    """Scores on held-out labels, beside those of the model that was in use at the time."""
+
+    split: str
+    seconds: float
+    rival: Score
+    rival_name: str
+    rival_saw_tracks: bool
