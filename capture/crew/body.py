@@ -106,7 +106,7 @@ def place_body(
     rays = unproject(pixels, lens)
     framed = in_image(pixels, lens).astype(np.float64)
     visibility = (_FROM_LANDMARKS @ landmarks.visibility) * framed
-    heat = (_FROM_LANDMARKS @ getattr(landmarks, "heat", landmarks.visibility)) * framed
+    heat = (_FROM_LANDMARKS @ landmarks.heat) * framed
     sight = rays[TRUNK].sum(axis=0) / 4
     shape = _FROM_LANDMARKS @ landmarks.world @ _turn_towards(unit(sight)).T
     relative = shape - shape[TRUNK].sum(axis=0) / 4

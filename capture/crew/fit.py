@@ -9,7 +9,7 @@ from numba import njit
 from capture.crew.body import FLESH_M
 from capture.site.cloud import NOISE_PER_SQUARE_M
 from capture.site.geometry import Array
-from capture.skeleton import BONES, JOINT_COUNT
+from capture.skeleton import BONES, JOINT_COUNT, TORSO_BONES
 
 # The bones, then the braces that keep the trunk and the head in shape.
 EDGES = np.array([*BONES, (1, 8), (2, 7), (1, 0), (2, 0)])
@@ -24,16 +24,20 @@ _TRUNK_RADIUS_M = 0.125
 class Trust(NamedTuple):
     """The usual error of each kind of evidence, in metres."""
 
-    pixel_seen: float = 0.025
-    pixel_hidden: float = 0.08
-    depth: float = 0.03
-    depth_buried: float = 0.7
+    pixel: float = 0.02
+    pixel_hidden: float = 0.04
+    """Added for a joint that the network thinks hidden."""
+    pixel_vague: float = 0.065
+    """Added for a joint without a peak in the heat map."""
+    depth: float = 0.022
+    depth_buried: float = 0.9
     """Added for each metre of the body that lies in front of the joint."""
-    shape_across: float = 0.07
-    shape_along: float = 0.09
+    bone_across: float = 0.13
+    bone_along: float = 0.09
+    """A bone as the network's 3D has it, across the line of sight and along it."""
     length: float = 0.03
-    past_across: float = 0.06
-    past_along: float = 0.06
+    past: float = 0.038
+    """Less smooths more, and rounds off fast strokes."""
 
 
 TRUST = Trust()
@@ -71,8 +75,9 @@ def burial(joints: Array) -> Array:
 def fit_skeleton(
     rough: Array,
     visibility: Array,
+    heat: Array,
     surface_z: Array,
-    shape: Array,
+    bones: Array,
     lengths: Array,
     past: Array,
     past_weight: float,
@@ -84,36 +89,37 @@ def fit_skeleton(
     buried = burial(rough)
     for step in range(5):
         system = np.zeros((size, size + 1))
+        if step == 2:
+            buried += 0.5 * (burial(joints) - buried)
         # Outliers are let go by degrees, so that a poor start cannot reject good evidence.
         lenience = 1.5 + 6.0 / (1 + step * step)
         for j in range(JOINT_COUNT):
             x, y, z = rough[j, 0], rough[j, 1], rough[j, 2]
-            error = trust.pixel_hidden + visibility[j] * (trust.pixel_seen - trust.pixel_hidden)
+            error = trust.pixel + trust.pixel_hidden * (1 - visibility[j])
+            error += trust.pixel_vague * (1 - heat[j]) ** 2
             _add(system, joints, j, -1, (1.0, 0.0, -x / z), 0.0, error, 2 * lenience)
             _add(system, joints, j, -1, (0.0, 1.0, -y / z), 0.0, error, 2 * lenience)
             _add(system, joints, j, -1, (0.0, 0.0, 1.0), z, 0.7, 10.0)
             if surface_z[j] > 0:
-                error = trust.depth + 0.3 * NOISE_PER_SQUARE_M * z * z
+                error = trust.depth + 0.17 * NOISE_PER_SQUARE_M * z * z
                 error += trust.depth_buried * (buried[j] - FLESH_M[j])
                 target = surface_z[j] + buried[j]
                 _add(system, joints, j, -1, (0.0, 0.0, 1.0), target, error, lenience)
             if past_weight > 0:
-                across, along = trust.past_across / past_weight, trust.past_along / past_weight
+                error = trust.past / past_weight
                 target = past[j, 0] - x / z * past[j, 2]
-                _add(system, joints, j, -1, (1.0, 0.0, -x / z), target, across, lenience)
+                _add(system, joints, j, -1, (1.0, 0.0, -x / z), target, error, 1.6 * lenience)
                 target = past[j, 1] - y / z * past[j, 2]
-                _add(system, joints, j, -1, (0.0, 1.0, -y / z), target, across, lenience)
-                _add(system, joints, j, -1, (0.0, 0.0, 1.0), past[j, 2], along, lenience)
+                _add(system, joints, j, -1, (0.0, 1.0, -y / z), target, error, 1.6 * lenience)
+                _add(system, joints, j, -1, (0.0, 0.0, 1.0), past[j, 2], error, 1.6 * lenience)
         for edge in range(len(EDGES)):
             a, b = EDGES[edge, 0], EDGES[edge, 1]
-            x, y, z = (
-                shape[a, 0] - shape[b, 0],
-                shape[a, 1] - shape[b, 1],
-                shape[a, 2] - shape[b, 2],
-            )
-            _add(system, joints, a, b, (1.0, 0.0, 0.0), x, trust.shape_across, 2 * lenience)
-            _add(system, joints, a, b, (0.0, 1.0, 0.0), y, trust.shape_across, 2 * lenience)
-            _add(system, joints, a, b, (0.0, 0.0, 1.0), z, trust.shape_along, 2 * lenience)
+            x, y, z = bones[edge, 0], bones[edge, 1], bones[edge, 2]
+            doubt = 1 + 0.5 * (1 - min(visibility[a], visibility[b]))
+            doubt *= 1.0 if len(TORSO_BONES) <= edge < len(BONES) else 2.0
+            _add(system, joints, a, b, (1.0, 0.0, 0.0), x, doubt * trust.bone_across, 2 * lenience)
+            _add(system, joints, a, b, (0.0, 1.0, 0.0), y, doubt * trust.bone_across, 2 * lenience)
+            _add(system, joints, a, b, (0.0, 0.0, 1.0), z, doubt * trust.bone_along, 2 * lenience)
             x, y = joints[a, 0] - joints[b, 0], joints[a, 1] - joints[b, 1]
             z = joints[a, 2] - joints[b, 2]
             length = math.sqrt(x * x + y * y + z * z) + 1e-9

@@ -17,7 +17,7 @@ from capture.pose.landmarks import PoseBackend
 from capture.settings import CameraSettings, PoseSettings
 from capture.site.cloud import thin
 from capture.site.geometry import Array
-from capture.site.mask import GREY, exclusion_mask
+from capture.site.mask import Masks
 from capture.site.survey import Survey
 
 MOST_WORKERS = 12
@@ -51,8 +51,7 @@ class CrewTracker:
         self._beat = self._depth_at = -math.inf
         self._rounds: deque[float] = deque(maxlen=31)
         self._has_depth = True
-        self._mask: NDArray[np.bool_] | None = None
-        self._mask_for: Array | None = None
+        self._masks = Masks(camera.zones)
 
     @property
     def camera_to_site(self) -> Array | None:
@@ -91,17 +90,11 @@ class CrewTracker:
 
     def masked(self, frame: Frame) -> NDArray[np.uint8]:
         """The colour image without anything that could show someone in an exclusion zone."""
-        if not self._excludes:
-            return frame.color
-        site = self.camera_to_site
-        if self.blind or site is None or not self._survey.is_sure:
-            return np.full_like(frame.color, GREY)
-        if self._mask is None or self._mask_for is not site:
-            self._mask = exclusion_mask(self._zones, site, frame.calibration.color)
-            self._mask_for = site
-        image = frame.color.copy()
-        image[self._mask] = GREY
-        return image
+        return self._masks.color(frame, self._trusted_site()) if self._excludes else frame.color
+
+    def masked_depth(self, frame: Frame) -> NDArray[np.uint16] | None:
+        """The depth image likewise, with zero where it is masked."""
+        return self._masks.depth(frame, self._trusted_site()) if self._excludes else frame.depth
 
     def update(self, frame: Frame) -> CrewFrame:
         t = frame.t
@@ -127,6 +120,9 @@ class CrewTracker:
                 survey.witness(worker.figure.joints, worker.figure.confidence)
         gone = roster.dismiss(t, frame.calibration.color)
         return self._visits.report(seen, gone, frame.calibration)
+
+    def _trusted_site(self) -> Array | None:
+        return self.camera_to_site if self._survey.is_sure and not self.blind else None
 
     def _aim(self, frame: Frame) -> list[Aim]:
         crew = self._roster.workers

@@ -55,6 +55,8 @@ class Worker:
         # Without depth, distance comes from apparent size and is a guess.
         range_spread = spread + body.centre[2] * (0.15 if body.support is None else 0.015)
         distance = (across / spread) ** 2 + (along / range_spread) ** 2
+        if distance > 30:
+            return math.inf
         looks = clothing_difference(self.clothing, body.clothing)
         size = math.log(body.scale / self.figure.scale) / 0.15
         return (
@@ -71,7 +73,7 @@ class Worker:
         if body.support is None:
             sight = body.centre / math.sqrt(body.centre @ body.centre)
             surprise = surprise - sight * (surprise @ sight) * math.exp(-elapsed / 0.5)
-        drift = self.velocity * elapsed
+        self.figure.update(t, body, self.velocity)
         self.centre = expected + surprise
         self.velocity = self.velocity * math.exp(-elapsed / 3) + surprise / (elapsed + 0.25)
         self.velocity *= min(1.0, _TOP_SPEED / (math.sqrt(self.velocity @ self.velocity) + 1e-9))
@@ -81,4 +83,3 @@ class Worker:
         self.misses = 0
         if in_the_clear:
             self.clothing = blend_clothing(self.clothing, body.clothing)
-        self.figure.update(t, body, drift)

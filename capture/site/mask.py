@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from capture.frames import Intrinsics
+from capture.frames import Frame, Intrinsics
 from capture.settings import Zone
 from capture.site.geometry import Array, project, transform
 
@@ -14,6 +14,37 @@ GREY = 96
 _TALLEST_M = 2.6
 _ARM_M = 0.5
 _NEAREST_M = 0.06
+
+
+class Masks:
+    """Without a site frame to go by, all of an image is masked."""
+
+    def __init__(self, zones: Sequence[Zone]) -> None:
+        self._zones = zones
+        self._masks: dict[tuple[bytes, Intrinsics], NDArray[np.bool_]] = {}
+
+    def color(self, frame: Frame, camera_to_site: Array | None) -> NDArray[np.uint8]:
+        image = np.full_like(frame.color, GREY)
+        if camera_to_site is not None:
+            shown = ~self._mask(camera_to_site, frame.calibration.color)
+            cv2.copyTo(frame.color, shown.view(np.uint8), image)
+        return image
+
+    def depth(self, frame: Frame, camera_to_site: Array | None) -> NDArray[np.uint16] | None:
+        calibration = frame.calibration.depth
+        if frame.depth is None or calibration is None:
+            return None
+        if camera_to_site is None:
+            return np.zeros_like(frame.depth)
+        return frame.depth * ~self._mask(
+            camera_to_site @ calibration.to_color, calibration.intrinsics
+        )
+
+    def _mask(self, to_site: Array, lens: Intrinsics) -> NDArray[np.bool_]:
+        key = to_site.tobytes(), lens
+        if key not in self._masks:
+            self._masks[key] = exclusion_mask(self._zones, to_site, lens)
+        return self._masks[key]
 
 
 def exclusion_mask(
