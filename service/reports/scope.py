@@ -4,7 +4,6 @@ import sqlite3
 import time
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
-from zoneinfo import ZoneInfo
 
 from capture.errors import InputError
 from service.config import Site
@@ -54,15 +53,10 @@ class Scope:
         return [self.during(a, b) for a, b in ((self.from_ms, first), (stop, self.to_ms)) if a < b]
 
 
-def site_ms(moment: datetime | None, time_zone: ZoneInfo) -> int | None:
-    """A time without an offset is read on the site's clock."""
-    return moment and to_ms(moment if moment.tzinfo else moment.replace(tzinfo=time_zone))
-
-
 def selected(
     site: Site, start: datetime | None, end: datetime | None, source: str | None, zone: str | None
 ) -> SegmentFilter:
-    first, last = (site_ms(moment, site.time_zone) for moment in (start, end))
+    first, last = (to_ms(site.localize(moment)) if moment else None for moment in (start, end))
     return SegmentFilter(source=source, zone=zone, from_ms=first, to_ms=last)
 
 

@@ -23,9 +23,7 @@ export async function request(method, path, { query, json, body } = {}) {
     ? detail.map((fault) => `${fault.loc.at(-1)}: ${fault.msg}`).join("; ")
     : detail;
   if (response.status === 401) location.reload(); // the box answers with its login page
-  throw Object.assign(new Error(message ?? `The box answered ${response.status}.`), {
-    status: response.status,
-  });
+  throw new Error(message ?? `The box failed (error ${response.status}). Its log says why.`);
 }
 
 export const get = async (path, query) => (await request("GET", path, { query })).json();

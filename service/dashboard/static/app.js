@@ -21,7 +21,8 @@ function wantedLink() {
 async function route() {
   const link = wantedLink();
   const name = link.hash.slice(1);
-  const view = await VIEWS[name]();
+  // Someone else may have changed the zones or the time zone since the last view.
+  const [view] = await Promise.all([VIEWS[name](), shown && loadSite().catch(showProblem)]);
   if (link !== wantedLink()) return;
   shown?.hide();
   shown = view;

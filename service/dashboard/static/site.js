@@ -2,15 +2,17 @@
 import { get } from "./api.js";
 
 export const site = {};
-let clockFormat;
+let clockFormat, dateFormat;
 
 export async function loadSite() {
   Object.assign(site, await get("dashboard"));
   clockFormat = new Intl.DateTimeFormat("en-GB", { timeZone: site.time_zone, timeStyle: "medium" });
+  dateFormat = new Intl.DateTimeFormat("en-GB", { timeZone: site.time_zone, dateStyle: "medium" });
 }
 
 /** The time of day on the site, wherever the browser is. */
 export const clock = (ms) => clockFormat.format(ms);
+export const dateAndClock = (ms) => `${dateFormat.format(ms)}, ${clock(ms).slice(0, 5)}`;
 
 export const categoryColor = (category) =>
   Object.hasOwn(site.category_colors, category)

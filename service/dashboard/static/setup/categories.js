@@ -1,0 +1,56 @@
+// Which category each activity counts towards, everywhere or in one zone.
+import { get, send } from "../api.js";
+import { byId, el, fillSelect, guarded, swatch } from "../dom.js";
+import { words } from "../format.js";
+import { categoryColor, site } from "../site.js";
+
+const place = byId("category-zone");
+let everywhere, byZone;
+
+const mapOf = (table) => new Map(Object.entries(table));
+
+export async function loadCategories() {
+  const saved = await get("setup/categories");
+  everywhere = mapOf(saved.categories);
+  byZone = new Map([...mapOf(saved.zone_categories)].map(([zone, table]) => [zone, mapOf(table)]));
+  byId("categories-state").textContent = "";
+  showCategories();
+}
+
+export function showCategories() {
+  const zones = site.cameras.flatMap((camera) => camera.zones).filter((zone) => !zone.exclude);
+  const names = new Set([...zones.map((zone) => zone.name), ...byZone.keys()]);
+  fillSelect(place, [["", "Everywhere"], ...[...names].map((name) => [name, `In ${name}`])]);
+  place.hidden = !names.size;
+  const table = place.value ? (byZone.get(place.value) ?? new Map()) : everywhere;
+  byId("mapping").replaceChildren(...[...everywhere.keys()].map((activity) => row(activity, table)));
+}
+
+function row(activity, table) {
+  const color = () => categoryColor(table.get(activity) ?? everywhere.get(activity));
+  const mark = swatch(color());
+  const menu = el("select", { ariaLabel: words(activity) });
+  const inherit = place.value ? [["", "As everywhere"]] : [];
+  const categories = Object.keys(site.category_colors).map((name) => [name, words(name)]);
+  fillSelect(menu, [...inherit, ...categories], table.get(activity) ?? "");
+  menu.onchange = () => {
+    if (menu.value) table.set(activity, menu.value);
+    else table.delete(activity);
+    if (place.value) byZone.set(place.value, table);
+    mark.style.background = color();
+    byId("categories-state").textContent = "Not saved yet";
+  };
+  return el("tr", {}, el("td", {}, mark, words(activity)), el("td", { className: "number" }, menu));
+}
+
+place.onchange = showCategories;
+byId("categories-form").onsubmit = guarded(async (event) => {
+  event.preventDefault();
+  const zoneTables = [...byZone].map(([zone, table]) => [zone, Object.fromEntries(table)]);
+  await send("PUT", "setup/categories", {
+    categories: Object.fromEntries(everywhere),
+    zone_categories: Object.fromEntries(zoneTables),
+  });
+  await loadCategories();
+  byId("categories-state").textContent = "Saved";
+});
