@@ -250,10 +250,13 @@ def load_site(path: Path | str | None = None) -> Site:
     if path is None:
         return build_site({}, None)
     path = Path(path)
+    text = read_site_text(path)
     try:
-        written = tomllib.loads(read_site_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from None
+        written = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        pasted = re.search("[\u00a0\u201c\u201d]", text)
+        hint = " Retype any curly quote or non-breaking space there." if pasted else ""
+        raise InputError(f"{path} is not valid TOML: {error}.{hint}") from None
     return build_site(written, path)
 
 

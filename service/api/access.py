@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import ipaddress
+import logging
 import math
 import socket
 import time
@@ -19,6 +20,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service.api.tokens import Role, Tokens
 from service.config import ServerSettings
+
+log = logging.getLogger(__name__)
 
 COOKIE = "workface_login"
 LOGIN_PATH = "/api/v1/login"
@@ -112,6 +115,7 @@ class Access:
             del self._failures[next(iter(self._failures))]
         failures = self._failures.setdefault(_peer(request), deque(maxlen=FAILURES_A_MINUTE))
         failures.append(time.monotonic())
+        log.warning("A wrong token came from %s.", _peer(request))
         raise _unauthorized("That token is wrong. `workface token` on the box prints it.")
 
     def _refuse_a_guesser(self, request: HTTPConnection) -> None:

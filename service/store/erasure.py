@@ -9,6 +9,7 @@ from service.store.rows import SEGMENTS, TABLES
 
 HOUR_MS = 3_600_000
 DAY_MS = 24 * HOUR_MS
+DOUBTED_PASSES = 24
 EARLIEST_MS = -(2**62)
 # SQLite's lock is not fair: without a pause, a service in another process would never get it.
 _PAUSE_SHARE = 0.5
@@ -22,15 +23,17 @@ def erase(store: Store, from_ms: int, to_ms: int) -> int:
 def expire(store: Store, retention_days: float, now_ms: int) -> int:
     """Deletes what ended before the retention period.
 
-    A clock that has leapt years ahead must not empty the store, so each call believes it by at most
-    one more day. A box that was switched off for a month catches up over the next thirty calls.
+    A clock that is wrong by years must not empty the store, so a leap of more than a day is
+    believed only once it has held for `DOUBTED_PASSES` calls.
     """
-    believed_ms = store.get("retention_clock_ms")
-    now_ms = now_ms if believed_ms is None else min(now_ms, believed_ms + DAY_MS)
+    believed_ms, doubts = store.get("retention_clock") or (now_ms, 0)
+    if now_ms > believed_ms + DAY_MS and doubts < DOUBTED_PASSES:
+        now_ms, doubts = believed_ms, doubts + 1
+    else:
+        doubts = 0
     cutoff_ms = now_ms - round(retention_days * DAY_MS)
     deleted = _delete(store, EARLIEST_MS, cutoff_ms, ended_by_ms=cutoff_ms)
-    # Never back: a clock that starts in 1970 would take years of calls to be believed again.
-    store.put("retention_clock_ms", max(now_ms, believed_ms or 0))
+    store.put("retention_clock", (now_ms, doubts))
     return deleted
 
 

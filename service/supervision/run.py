@@ -98,9 +98,12 @@ def run_service(
 
 def _listen(host: str, port: int) -> socket.socket:
     try:
-        family, _, _, _, address = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)[0]
-        listener = socket.create_server((address[0], port), family=family, backlog=2048)
-    except (OSError, OverflowError, UnicodeError) as error:
+        # IPv4 sorts first, so that `localhost` is reached by 127.0.0.1 as well.
+        family, _, _, _, address = min(socket.getaddrinfo(host, None, type=socket.SOCK_STREAM))
+        listener = socket.create_server(
+            (address[0], port), family=family, backlog=2048, dualstack_ipv6=host == "::"
+        )
+    except (OSError, OverflowError, ValueError) as error:
         cause = getattr(error, "strerror", None) or str(error)
         remedy = (
             "Stop the program that uses it, or choose another with --port."

@@ -67,7 +67,9 @@ class SourceRunner:
         self._interrupt = threading.Event()
         self._stopping = False
         self._log = logging.LoggerAdapter(log, {"source": self.history.name})
-        self._thread = threading.Thread(target=self._supervise, name=f"source {self.history.name}")
+        self._thread = threading.Thread(
+            target=self._supervise_or_give_up, name=f"source {self.history.name}"
+        )
 
     def start(self) -> None:
         self._thread.start()
@@ -98,6 +100,14 @@ class SourceRunner:
         if self._time_s:
             latest |= {"time_s": round(self._time_s[0], 3), "time": from_ms(self._time_s[1])}
         return self._status.model_copy(update=latest)
+
+    def _supervise_or_give_up(self) -> None:
+        """As with a damaged store. A service that looked well and did nothing would be worse."""
+        try:
+            self._supervise()
+        except Exception as error:
+            self._log.exception("Supervision failed.")
+            self._service.give_up(InputError(f"Stopped by {error!r}. Try `workface check`."))
 
     def _supervise(self) -> None:
         child, failures = self._planned.child, 0
@@ -191,7 +201,10 @@ class SourceRunner:
                     notes=message.notes,
                 )
                 self._service.metrics.stage(status.name, "capture", message.frame_cost_s)
-            case SiteFrameFound(camera_to_site):
+            # A recording that is named after a camera does not replace the camera's own frame.
+            case SiteFrameFound(camera_to_site) if (
+                self.history.live or self.history.seen_until_ms is None
+            ):
                 self.history.camera_to_site = camera_to_site
             case Preview(jpeg):
                 self.preview.offer(jpeg)
@@ -234,7 +247,7 @@ class SourceRunner:
         elif pipeline or failure:
             stop = "The service was stopped." if self._stopping else "The settings were changed."
             history.outage = history.outage or (str(failure) if failure else stop)
-        if self.has_had_frames or ended:
+        if self.has_had_frames or ended or history.seen_until_ms is not None:
             self._flush_until_stored()
         self._journal.open_segments = None
 

@@ -130,6 +130,16 @@ class Server:
                 found += [event] if "seq" in (event := next(events)) else []
         return found
 
+    def try_every_operation(self, folder, *options):
+        """Runs Schemathesis against this service, and returns the finished process."""
+        command = [
+            Path(sys.executable).with_name("schemathesis"),
+            "run",
+            f"{self.url}/openapi.json",
+        ]
+        command += ["--checks", "not_a_server_error", "--seed", "1", *map(str, options)]
+        return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
     def stop(self, how=signal.SIGINT):
         self.process.send_signal(how)
         return self.process.wait(PATIENCE_S)

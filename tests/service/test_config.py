@@ -58,6 +58,7 @@ def test_a_zone_overrides_the_site_which_overrides_the_defaults():
         ("[server]\nallowed_origins = ['*']", "server.allowed_origins[0]: write a scheme"),
         ("[server]\nprivate_key = 'key.pem'", "server: a private_key needs its certificate"),
         ("port = ", "is not valid TOML"),
+        ("crew_size =\u00a03", "non-breaking space"),
     ],
 )
 def test_a_mistake_is_named_by_its_key(tmp_path, text, message):

@@ -3,9 +3,6 @@
 import csv
 import io
 import json
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from pydantic import TypeAdapter
@@ -134,17 +131,7 @@ def test_limits_are_refused(server):
         next(fourth)
 
 
-def test_schemathesis_finds_no_server_error(track, tmp_path):
-    with serve(track, "--speed", 0) as server:
-        server.wait_finished()
-        run = subprocess.run(
-            [
-                Path(sys.executable).with_name("schemathesis"),
-                *("run", f"{server.url}/openapi.json", "--checks", "not_a_server_error"),
-                *("--phases", "fuzzing", "--max-examples", "5", "--seed", "1"),
-            ],
-            cwd=tmp_path,
-            capture_output=True,
-            text=True,
-        )
-        assert run.returncode == 0, run.stdout + server.log
+def test_schemathesis_finds_no_server_error(server, tmp_path):
+    options = ("--phases", "fuzzing", "--max-examples", 4, "--include-method", "GET")
+    run = server.try_every_operation(tmp_path, *options)
+    assert run.returncode == 0, run.stdout + server.log

@@ -151,12 +151,15 @@ def test_erasing_leaves_no_trace_of_the_period_and_all_of_the_rest(store):
     assert store.append([segment(5, 6)])[0][0] == 5
 
 
-def test_retention_does_not_believe_a_clock_that_leaps_ahead(store):
+def test_retention_believes_a_leap_of_the_clock_only_once_it_has_held(store):
     store.append([segment(day * DAY, day * DAY + HOUR) for day in range(10)])
     now_ms = MONDAY_MS + 9 * DAY * 1000 + 60_000
     assert erasure.expire(store, 7, now_ms) == 2
     assert store.hello().oldest_seq == 3
-    assert erasure.expire(store, 7, now_ms * 2) == 1
+    assert erasure.expire(store, 7, now_ms * 2) == 0
+    assert erasure.expire(store, 7, now_ms + DAY * 1000) == 1
+    later = [erasure.expire(store, 7, now_ms * 2) for _ in range(erasure.DOUBTED_PASSES + 1)]
+    assert later == [0] * erasure.DOUBTED_PASSES + [7]
     assert find_faults(store) == []
 
 
