@@ -2,13 +2,14 @@
 
 import contextlib
 import os
+import secrets
 import shutil
 import sqlite3
 import tempfile
 from pathlib import Path
 
 from capture.errors import InputError
-from service.store.database import FILE_NAME, Store
+from service.store.database import FILE_NAME, Store, Transaction
 from service.store.pages import BLOCK_BITS
 from service.store.rows import TABLES
 
@@ -69,6 +70,9 @@ def back_up(store: Store, target: Path) -> None:
                 contextlib.closing(sqlite3.connect(draft / FILE_NAME)) as copy,
             ):
                 live.backup(copy)
+                # Once restored it gives out the original's later numbers again, for other events.
+                with copy:
+                    Transaction(copy).put("store_id", secrets.token_hex(16))
         except (sqlite3.Error, shutil.Error) as error:
             raise InputError(
                 f"The backup failed: {error}. Check the room in {target.parent}."
