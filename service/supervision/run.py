@@ -7,9 +7,9 @@ import math
 import resource
 import signal
 import socket
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from capture.errors import InputError
 from capture.sources import is_live
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-Task = Callable[["Service"], Coroutine[Any, Any, None]]
+Task = Callable[["Service"], Awaitable[None]]
 
 
 def run_service(
