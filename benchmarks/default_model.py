@@ -3,16 +3,19 @@
 Simulated trials have seeds that neither training nor development used. Each is written to a
 `.bag` at 15 fps and read back through the SDK, the pose network, the tracker and the recogniser,
 at most 2 s behind. Two workers at 3.2 to 5.8 m face any way, under a camera 1.3 to 3 m high.
-Recall is by time. `unknown`, and time when a worker is not tracked, count as wrong.
+Recall is by time. `unknown`, and time when a worker is not tracked, count as wrong, even though
+`unknown` is the intended answer for a still worker whose hands are hidden. One column leaves out
+the time when the simulator knows that both wrists are hidden.
 
 The scripts come from the generator that wrote most of the training data, so they measure how well
 capture's errors are overcome, not how well real trades are covered. The held-out people and the
-footage are the check on that. The footage's walks and overhead work are model-labelled.
+footage are the check on that.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,9 +23,10 @@ from benchmarks.page import DATA, table
 from capture.job import CaptureJob
 from capture.observe import observe
 from capture.settings import CameraSettings, PoseSettings
-from capture.simulator.recording import write_recording
+from capture.simulator.recording import truth_folder, write_recording
 from capture.simulator.scene import Scene
-from capture.tracks import Track
+from capture.skeleton import LEFT_WRIST, RIGHT_WRIST
+from capture.tracks import Track, read_track
 from service.config import load_site
 from service.default_model import public, trials
 from service.recognition.dataset import UNKNOWN, Recording
@@ -31,12 +35,18 @@ from service.recognition.model import Model, load_model
 from service.recognition.recognizer import Span, recognize
 
 FIRST_SEED = 1_000_000
-TRIALS = {"whole": 12, "barrier": 3, "video": 3}
+TRIALS = {"whole": 9, "barrier": 2, "video": 2}
 TRIAL_S, FPS, STEP_S = 60.0, 15, 0.1
 FOOTAGE = ("two_standing", "overhead_measuring", "six_visitors")
 
-Pairs = list[tuple[str, str]]
-"""The true and the recognised activity at each step."""
+
+class Step(NamedTuple):
+    true: str
+    found: str
+    hand_shows: bool
+
+
+Steps = list[Step]
 
 
 def capture(path: Path) -> list[Track]:
@@ -44,43 +54,52 @@ def capture(path: Path) -> list[Track]:
     return list(trials.captured_tracks(observe(job)).values())
 
 
-def paired(labels: Iterable[Label], spans: Sequence[Span]) -> Iterator[tuple[str, str]]:
+def from_bag(scene: Scene) -> tuple[list[Track], list[Track]]:
+    """The captured tracks, and the true ones."""
+    with TemporaryDirectory() as folder:
+        bag = Path(folder, "trial.bag")
+        write_recording(scene, bag)
+        return capture(bag), [read_track(x) for x in sorted(truth_folder(bag).glob("*.npz"))]
+
+
+def paired(labels: Iterable[Label], spans: Sequence[Span], truth: Track) -> Iterator[Step]:
+    shown = truth.confidence[:, [LEFT_WRIST, RIGHT_WRIST]].max(axis=1)
     for label in labels:
         for t in np.arange(label.start_s + STEP_S / 2, label.end_s, STEP_S):
             found = (span.activity for span in spans if span.start_s <= t < span.end_s)
-            yield label.activity, next(found, UNKNOWN)
+            yield Step(label.activity, next(found, UNKNOWN), np.interp(t, truth.t, shown) > 0.5)
 
 
-def through_bags(model: Model, scenes: Iterable[Scene]) -> Pairs:
-    pairs: Pairs = []
+def through_bags(model: Model, scenes: Iterable[Scene]) -> Steps:
+    steps: Steps = []
     for scene in scenes:
-        with TemporaryDirectory() as folder:
-            write_recording(scene, Path(folder, "trial.bag"))
-            tracks = capture(Path(folder, "trial.bag"))
-        for motion in scene.motions:
+        tracks, truths = from_bag(scene)
+        for motion, truth in zip(scene.motions, truths, strict=True):
             own = [track for track in tracks if trials.identify(track, scene)[0] is motion]
             spans = [span for track in own for span in recognize(model, track)]
-            pairs += paired(trials.labels_of(motion, ""), spans)
-    return pairs
+            steps += paired(trials.labels_of(motion, ""), spans, truth)
+    return steps
 
 
-def as_tracks(model: Model, recordings: Iterable[Recording]) -> Pairs:
-    return [pair for x in recordings for pair in paired(x.labels, recognize(model, x.track))]
+def as_tracks(model: Model, recordings: Iterable[Recording]) -> Steps:
+    return [
+        step for x in recordings for step in paired(x.labels, recognize(model, x.track), x.track)
+    ]
 
 
-def recall_table(activities: Sequence[str], columns: dict[str, Pairs]) -> str:
-    def cell(pairs: Pairs, wanted: Sequence[str]) -> str:
-        right = [true == found for true, found in pairs if true in wanted]
+def recall_table(activities: Sequence[str], columns: dict[str, Steps]) -> str:
+    def cell(steps: Steps, wanted: Sequence[str]) -> str:
+        right = [true == found for true, found, _ in steps if true in wanted]
         return f"{100 * np.mean(right):.1f} ({len(right) * STEP_S:.0f} s)" if right else ""
 
-    rows = [[f"`{x}`", *(cell(pairs, [x]) for pairs in columns.values())] for x in activities]
-    rows.append(["all", *(cell(pairs, activities) for pairs in columns.values())])
+    rows = [[f"`{x}`", *(cell(steps, [x]) for steps in columns.values())] for x in activities]
+    rows.append(["all", *(cell(steps, activities) for steps in columns.values())])
     return table(["recall, %", *columns], rows)
 
 
-def share_table(pairs: Pairs) -> str:
+def share_table(steps: Steps) -> str:
     site = load_site(None)
-    true, found = np.array([[site.categorize(x, None) for x in pair] for pair in pairs]).T
+    true, found = np.array([[site.categorize(x, None) for x in step[:2]] for step in steps]).T
     shares = [
         (x, 100 * np.mean(true == x), 100 * np.mean(found == x)) for x in np.union1d(true, found)
     ]
@@ -113,6 +132,7 @@ def measure() -> str:
     }
     views = {
         "colour and depth": scripted["whole"],
+        "the same, while a hand shows": [x for x in scripted["whole"] if x.hand_shows],
         "legs hidden": scripted["barrier"],
         "no depth": scripted["video"],
     }

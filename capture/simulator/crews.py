@@ -21,6 +21,7 @@ IDLE_MIX: tuple[Stance, ...] = (*("stand",) * 8, "sit", "sit", "lean", "squat")
 # Loads lie near the floor, on a bench or on a shelf.
 HEIGHT_MIX: tuple[Range, ...] = (*((0.15, 0.5),) * 4, *((0.6, 1.2),) * 3, (1.2, 1.9))
 SHORTEST_WALK_M = 1.3
+AWAY_S = 3.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +31,8 @@ class Area:
     z_m: Range = (3.2, 5.8)
     bearings: Range = (-0.5, 0.5)
     """x over z."""
+    doors: tuple[FloorPoint, ...] = ()
+    """Spots out of view. Workers come from one, and now and then go back for a while."""
 
     def spot(self, random: Generator) -> FloorPoint:
         z = random.uniform(*self.z_m)
@@ -58,10 +61,16 @@ def random_camera(random: Generator, fps: float = 30.0) -> Camera:
 def random_shift(seed: int, seconds: float, area: Area = IN_FULL_VIEW) -> Script:
     """At least this long, with all of the default activities in any plausible order."""
     random = np.random.default_rng(seed)
-    body, start = Body.random(random), area.spot(random)
+
+    def door() -> FloorPoint:
+        return area.doors[random.integers(len(area.doors))]
+
+    body, start = Body.random(random), door() if area.doors else area.spot(random)
     script = Script(body, start, random.uniform(0, 360), int(random.integers(2**32)))
 
     def go() -> None:
+        if area.doors and script.t > 0 and random.random() < 0.45:
+            script.walk_to(door()).idle(AWAY_S)
         route = [script.at]
         while len(route) < 2 or random.random() < 0.25:
             spots = np.array([area.spot(random) for _ in range(20)])
@@ -81,9 +90,9 @@ def random_shift(seed: int, seconds: float, area: Area = IN_FULL_VIEW) -> Script
         script.work(list(WORK_STANCES)[random.integers(len(WORK_STANCES))], stay())
 
     while script.t < seconds:
-        if random.random() < 0.65:
+        if random.random() < 0.65 or (area.doors and script.t == 0):
             go()
-        task = random.choice(("handle", "work", "idle"), p=(0.44, 0.41, 0.15))
+        task = random.choice(("handle", "work", "idle"), p=(0.4, 0.42, 0.18))
         if task == "idle":
             script.idle(1.2 * stay(), IDLE_MIX[random.integers(len(IDLE_MIX))])
         elif task == "work":
@@ -93,7 +102,7 @@ def random_shift(seed: int, seconds: float, area: Area = IN_FULL_VIEW) -> Script
             if random.random() < 0.85:
                 go()
             if random.random() < 0.2:
-                script.idle(0.6 * stay())
+                script.idle(0.45 * stay())
             if random.random() < 0.9:
                 script.put_down(height())
             else:

@@ -35,6 +35,7 @@ RESTS = {
     "hip": ((0.16, -0.42, -0.03), (0.21, -0.33, 0.06), (1.5, 3.0)),
     "folded": ((-0.12, -0.27, 0.14), (-0.04, -0.17, 0.2), (0.5, 1.0)),
     "clasped": ((0.02, -0.5, 0.12), (0.1, -0.36, 0.21), (0.5, 1.2)),
+    "propped": ((0.04, -0.36, 0.2), (0.22, -0.2, 0.34), (0.2, 0.9)),
     "behind": ((0.02, -0.49, -0.19), (0.1, -0.4, -0.14), (0.5, 1.2)),
 }
 
@@ -66,9 +67,9 @@ def resting(name: Stance, random: Generator, legs: Array | None = None) -> Array
     """A pose with the hands at rest, on the given `legs` and trunk or on new ones."""
     pose = stance(name, random) if legs is None else legs.copy()
     if name == "stand":
-        rest = str(random.choice(list(RESTS), p=(0.42, 0.12, 0.14, 0.12, 0.12, 0.08)))
+        rest = str(random.choice(list(RESTS), p=(0.4, 0.09, 0.12, 0.11, 0.14, 0.08, 0.06)))
         _rest(pose, "hanging", (0, 1), random)
-        lone = rest in ("pocket", "hip") and random.random() < 0.4
+        lone = rest in ("pocket", "hip", "propped") and random.random() < 0.4
         _rest(pose, rest, (int(random.integers(2)),) if lone else (0, 1), random)
     elif name == "sit" and random.random() < 0.2:
         _rest(pose, "folded", (0, 1), random)

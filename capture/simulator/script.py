@@ -70,7 +70,7 @@ class Script:
         pose = self._gait
         if self.load:
             pose = self.load.held(pose)
-        elif self._random.random() < 0.08:
+        elif self._random.random() < 0.15:
             pose = postures.resting("stand", self._random, pose)
             pose[list(rig.SWINGS)] = 0.1
         if self._effort(self._gait, legs_only=True) > 0.3:

@@ -12,9 +12,9 @@ from rich.progress import Progress
 
 from capture.errors import InputError
 from service.default_model import public, rendered
-from service.default_model.corpus import OPTIONS, corpus
+from service.default_model.corpus import corpus
+from service.default_model.fitting import fit
 from service.recognition.model import DEFAULT_MODEL, save_model
-from service.recognition.training import train
 
 
 def build(
@@ -38,9 +38,8 @@ def build(
             shown = progress.track(results, len(trials), description="Rendering")
             captured = [one for result in shown for one in result]
         task = progress.add_task("Training", total=1)
-        model = train(
+        model = fit(
             list(corpus(captured, uw_iom, cmu_mocap)),
-            OPTIONS,
             progress=lambda fraction, _: progress.update(task, completed=fraction),
         )
     save_model(output, model)

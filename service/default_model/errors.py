@@ -48,7 +48,7 @@ class ErrorBank:
 
     def disturb(
         self, name: str, motion: Motion, has_depth: bool, random: np.random.Generator
-    ) -> Recording:
+    ) -> Captured:
         pieces, last_error = [], None
         for start_s, end_s, activity in motion.segments():
             rows = (motion.t >= start_s) & (motion.t <= end_s)
@@ -66,7 +66,8 @@ class ErrorBank:
             pieces.append(
                 Track(start_s + t, joints, lent.confidence, lent.evidence, lent.evidence_names)
             )
-        return Recording(name, concatenate(pieces), labels_of(motion, name))
+        recording = Recording(name, concatenate(pieces), labels_of(motion, name))
+        return Captured(recording, motion.joints_at(recording.track.t), has_depth)
 
 
 def _both_ways(track: Track, truth: Array) -> list[_Lender]:

@@ -14,9 +14,10 @@ from service.default_model import trials
 from service.default_model.trials import VIEWS, Captured
 from service.recognition.dataset import Recording
 
-SCRIPTED_TRIALS = 56
+SCRIPTED_TRIALS = 36
 TRIAL_S = 45.0
-RATES_HZ = (10, 15, 10)
+RATES_HZ = (10, 15, 10, 15, 10)
+SHORTEST_RECORDED_S = 4.5
 
 Trial = tuple[str, Callable[[], Scene]]
 
@@ -30,7 +31,8 @@ def scripted_trials(seeds: range = range(SCRIPTED_TRIALS)) -> Iterator[Trial]:
 def recorded_trials(recordings: Sequence[Recording]) -> Iterator[Trial]:
     for seed, recording in enumerate(recordings):
         fps = RATES_HZ[seed % len(RATES_HZ)]
-        yield f"mocap-{recording.name}", partial(trials.recorded_trial, seed, recording, fps)
+        if recording.track.t[-1] - recording.track.t[0] >= SHORTEST_RECORDED_S:
+            yield f"mocap-{recording.name}", partial(trials.recorded_trial, seed, recording, fps)
 
 
 def capture_trial(trial: Trial, cache: Path) -> list[Captured]:

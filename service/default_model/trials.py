@@ -17,8 +17,19 @@ from capture.tracks import Track, concatenate
 from service.recognition.dataset import Recording
 from service.recognition.labels import Label
 
-VIEWS = ("whole", "video", "whole", "barrier", "whole", "close_video", "whole", "close")
+VIEWS = (
+    "whole",
+    "video",
+    "whole",
+    "barrier",
+    "whole",
+    "close_video",
+    "whole",
+    "close",
+    "close_video",
+)
 """Scripted trials take these in turn. `barrier` and the close views hide the legs."""
+DOORS = ((2.6, 2.4), (-2.6, 2.4), (1.5, 0.6), (-1.5, 0.6), (0.5, -0.1), (-0.5, -0.1))
 HIPS = [body.LEFT_HIP, body.RIGHT_HIP]
 # A sighting whose direction from the camera is further than this from the worker's is not of them.
 SAME_BEARING = 0.1
@@ -36,10 +47,10 @@ def scripted_trial(seed: int, seconds: float, view: str, fps: float) -> Scene:
     random = np.random.default_rng([seed, 1])
     camera, area, workers = random_camera(random, fps), Area(), 2
     if view.startswith("close"):
-        height_m = random.uniform(1.2, 2.6)
-        tilt_deg = float(np.degrees(np.arctan2(height_m - 1.25, 2.3)))
+        height_m = random.uniform(1.2, 2.9)
+        tilt_deg = float(np.degrees(np.arctan2(height_m - random.uniform(0.9, 1.4), 2.3)))
         camera = Camera(height_m, tilt_deg, random.uniform(-3, 3), fps=fps)
-        area, workers = Area((1.7, 3.2), (-0.42, 0.42)), 1
+        area, workers = Area((1.6, 3.2), (-0.42, 0.42), DOORS), 1
     camera = replace(camera, has_depth=not view.endswith("video"))
     scene = scripted_crew(seed, workers, seconds, camera, area)
     if view != "barrier":

@@ -1,0 +1,36 @@
+"""How training the default model differs from training a site's own."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from service.recognition.augmentation import Variation
+from service.recognition.dataset import Recording
+from service.recognition.model import Model
+from service.recognition.options import Progress, TrainingOptions
+from service.recognition.training import train
+
+# The scripts' order and lengths say nothing about any real site's.
+OPTIONS = TrainingOptions(
+    effort=1.5,
+    uniform_transitions=True,
+    broad_durations=True,
+    # Less than usual, because the tracks already carry capture's errors.
+    variation=Variation(limb=0.08, offset_m=0.008, jitter_m=0.004),
+)
+NEED_HANDS = ("idle", "carry")
+"""A still worker must show a hand to be given these. The rest were taught from behind too."""
+STRANGER_MARGIN = 0.1
+"""Real people lie further from the prototypes than held-out scripts do, and are not `unknown`."""
+
+
+def fit(
+    recordings: Sequence[Recording], progress: Progress, options: TrainingOptions = OPTIONS
+) -> Model:
+    model = train(recordings, options, progress)
+    needs_hands = np.isin(model.activities, NEED_HANDS)
+    doubt = replace(model.doubt, needs_hands=needs_hands, far=model.doubt.far + STRANGER_MARGIN)
+    # Training's own check splits copies of the same motions, so it would flatter the model.
+    metadata = model.metadata.model_copy(update={"held_out": None})
+    return replace(model, doubt=doubt, metadata=metadata)
