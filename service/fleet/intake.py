@@ -1,0 +1,100 @@
+"""Stores the boxes' batches at the hub, each box under a name that nothing else has had."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
+
+from service.events import Segment, Stored
+from service.fleet.protocol import Batch, Position, Wire
+from service.store import Store
+from service.store.database import Transaction
+
+_KEY = "fleet.box."
+Event = TypeVar("Event", bound=Stored)
+Identity = tuple[str, str]
+"""A box's name and its store's id."""
+
+
+class Installation(Wire):
+    """One store of one box. A reinstalled box numbers its workers anew, so it is a new one."""
+
+    box: str
+    store_id: str
+    number: int
+    held: Position = Position()
+    """The hub has everything up to here."""
+    broken_attempt: str | None = None
+    """The attempt in which the box is known to be past `held`."""
+    heard_at: float = 0.0
+    open_sources: tuple[str, ...] = ()
+
+    @property
+    def label(self) -> str:
+        return self.box if self.number == 1 else f"{self.box} ({self.number})"
+
+    def qualify(self, name: str) -> str:
+        return f"{self.label}/{name}"
+
+    def adopt(self, event: Event) -> Event:
+        names = {"id": self.qualify(event.id), "source": self.qualify(event.source)}
+        return event.model_copy(update=names)  # type: ignore[return-value]
+
+
+class Delivery(NamedTuple):
+    box: str
+    batch: Batch
+    sent_at: float
+
+
+class Intake:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        with store.reading() as connection:
+            rows = connection.execute("SELECT value FROM meta WHERE key GLOB ?", (f"{_KEY}*",))
+            known = [Installation.model_validate_json(value) for (value,) in rows]
+        self.installations = {(each.box, each.store_id): each for each in known}
+        """Replaced whole after each commit, so any thread may read it."""
+
+    def store(self, deliveries: Sequence[Delivery]) -> None:
+        """In one transaction. Repeats are dropped by their ids."""
+        installations = dict(self.installations)
+        with self._store.writing() as transaction:
+            for box, batch, sent_at in deliveries:
+                before = installations.get((box, batch.store_id)) or Installation(
+                    box=box,
+                    store_id=batch.store_id,
+                    number=1 + sum(name == box for name, _ in installations),
+                )
+                after = _apply(transaction, before, batch, sent_at)
+                transaction.put(f"{_KEY}{after.label}", after.model_dump())
+                installations[box, batch.store_id] = after
+        self.installations = installations
+
+
+def _apply(transaction: Transaction, box: Installation, batch: Batch, at: float) -> Installation:
+    transaction.append(
+        [box.adopt(entry.event) for entry in batch.events],
+        [sample._replace(source=box.qualify(sample.source)) for sample in batch.samples],
+    )
+    # A batch that follows a hole is kept too, since its box may never come back.
+    whole = box.held.covers(batch.after)
+    changes = {
+        "held": batch.through if whole else box.held,
+        "broken_attempt": None if whole else batch.attempt,
+        "heard_at": max(at, box.heard_at),
+        "open_sources": _mirror_open_segments(transaction, box, batch.open_segments or []),
+    }
+    return box.model_copy(update=changes)
+
+
+def _mirror_open_segments(
+    transaction: Transaction, box: Installation, segments: list[Segment]
+) -> tuple[str, ...]:
+    by_source: dict[str, list[Segment]] = defaultdict(list)
+    for segment in map(box.adopt, segments):
+        closed = "SELECT 1 FROM segments WHERE id = ?"
+        if not transaction.connection.execute(closed, (segment.id,)).fetchone():
+            by_source[segment.source].append(segment)
+    for source in {*box.open_sources, *by_source}:
+        transaction.set_open_segments(source, by_source.get(source, ()))
+    return tuple(by_source)
