@@ -11,7 +11,8 @@ Kind = Literal["realsense", "webcam", "network", "demo", "file"]
 _DEVICE = re.compile(r"(realsense|webcam)(?::(.*))?", re.IGNORECASE)
 _VIDEO_NODE = re.compile(r"/dev/(video\d+|v4l/.+)")
 # Greedy up to the last @, because people type passwords with @, / and ? unescaped.
-_URL = re.compile(r"\s*([a-z][a-z0-9+]*):/+(?:.*@)?([^/?#&;]*)", re.IGNORECASE | re.DOTALL)
+_URL = re.compile(r"\s*([a-z][a-z0-9+]+):/+(?:.*@)?([^/?#&;]*)", re.IGNORECASE | re.DOTALL)
+_LOGIN_WITHOUT_SCHEME = re.compile(r"[^/:]+:.*@([\w.-]+(:\d+)?/.*|[\d.:]+)", re.DOTALL)
 
 
 def kind_of(source: str) -> Kind:
@@ -21,8 +22,7 @@ def kind_of(source: str) -> Kind:
         return "realsense" if device[1].lower() == "realsense" else "webcam"
     if _VIDEO_NODE.fullmatch(source):
         return "webcam"
-    url = _URL.match(source)
-    return "network" if url and len(url[1]) > 1 else "file"  # C:/ is a drive
+    return "network" if _URL.match(source) or _LOGIN_WITHOUT_SCHEME.fullmatch(source) else "file"
 
 
 def device_id(source: str) -> str:
@@ -32,9 +32,10 @@ def device_id(source: str) -> str:
 
 def redact(source: str) -> str:
     """The source as it may be shown. Some cameras take the password in the path or the query."""
-    url = _URL.match(source)
-    if url is None or kind_of(source) != "network":
+    if kind_of(source) != "network":
         return source
+    if (url := _URL.match(source)) is None:
+        return "camera"
     host = re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?", url[2])
     in_path = re.search(r"://[^@]*/[^@]*=[^@]*@", source)  # then the "host" is a password's tail
     return f"{url[1].lower()}://{host[0] if host and not in_path else 'camera'}"
@@ -50,5 +51,5 @@ def source_name(camera: CameraSettings) -> str:
         return camera.name
     kind = kind_of(camera.source)
     if kind == "network":
-        return redact(camera.source).partition("://")[2]
+        return redact(camera.source).rpartition("://")[2]
     return Path(camera.source).stem if kind == "file" else camera.source

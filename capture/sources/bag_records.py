@@ -12,12 +12,11 @@ from typing import BinaryIO
 
 MAGIC = b"#ROSBAG V2.0\n"
 _LARGEST_HEADER = 1 << 16
-LARGEST_BODY = 1 << 28
+LARGEST_BODY = 1 << 27
 
 
 class Op(IntEnum):
     MESSAGE = 2
-    BAG_HEADER = 3
     CHUNK = 5
     CHUNK_INFO = 6
     CONNECTION = 7
@@ -39,6 +38,8 @@ class Fields(dict[bytes, bytes]):
 
     def time_ns(self, name: bytes) -> int:
         nanoseconds, seconds = divmod(self.number(name), 1 << 32)
+        if nanoseconds >= 10**9:
+            raise BadRecord("a broken time")
         return seconds * 10**9 + nanoseconds
 
 
@@ -68,8 +69,12 @@ def _read_block(file: BinaryIO, limit: int) -> bytes:
     return block
 
 
+def read_header(file: BinaryIO) -> Fields:
+    return parse_fields(_read_block(file, _LARGEST_HEADER))
+
+
 def read_record(file: BinaryIO) -> Record:
-    fields = parse_fields(_read_block(file, _LARGEST_HEADER))
+    fields = read_header(file)
     return Record(fields.number(b"op"), fields, _read_block(file, LARGEST_BODY))
 
 

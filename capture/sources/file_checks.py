@@ -14,7 +14,7 @@ from capture.sources.bag_records import MAGIC, BadRecord, count_messages
 SdkContainer = Literal["bag", "db3"]
 Container = SdkContainer | Literal["video"]
 
-_COLOR_IMAGES = re.compile(r"/device_0/sensor_\d+/Color_\d+/image/data")
+COLOR_IMAGES = re.compile(r"/device_0/sensor_\d+/Color_\d+/image/data")
 _MP4_FIRST_BOXES = (b"ftyp", b"moov", b"mdat", b"wide", b"free")
 
 
@@ -51,6 +51,8 @@ def check_recording(path: Path) -> Container:
         _count_bag_messages(path)
         return "bag"
     if start == b"SQLite format 3\0":
+        if _declared_db3_size(path) > path.stat().st_size:
+            raise damaged(path, "db3", "is cut short")
         _query_db3(path, "SELECT name, (SELECT max(id) FROM messages) FROM topics")
         return "db3"
     if path.suffix.lower() in (".bag", ".db3"):
@@ -73,7 +75,7 @@ def count_color_images(path: Path, container: SdkContainer) -> int:
             "SELECT name, count(*) FROM messages JOIN topics ON topics.id = topic_id "
             "WHERE name LIKE '%/image/data' GROUP BY name",
         )
-    return min((n for topic, n in counts.items() if _COLOR_IMAGES.fullmatch(topic)), default=0)
+    return min((n for topic, n in counts.items() if COLOR_IMAGES.fullmatch(topic)), default=0)
 
 
 def _count_bag_messages(path: Path) -> dict[str, int]:
@@ -94,6 +96,16 @@ def _query_db3(path: Path, query: str) -> dict[str, int]:
                 f"{path} is a database, but not a RealSense recording. Name a recording."
             ) from None
         raise damaged(path, "db3", f"is cut short or damaged ({error})") from None
+
+
+def _declared_db3_size(path: Path) -> int:
+    """Zero beside a journal, from which SQLite will restore the pages."""
+    if any(os.path.exists(f"{path}-{journal}") for journal in ("wal", "journal")):
+        return 0
+    with path.open("rb") as file:
+        header = file.read(32)
+    page_size = int.from_bytes(header[16:18])
+    return (65536 if page_size == 1 else page_size) * int.from_bytes(header[28:32])
 
 
 def _declared_video_size(file: BinaryIO, start: bytes) -> int:

@@ -7,7 +7,7 @@ order. A match therefore depends only on each stream's own sequence, never on wh
 import threading
 import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Literal
 
 from capture.sources.stream import FIRST_FRAME_S, FROZEN_S, Sample
@@ -19,6 +19,7 @@ _HORIZON_S = 1.0
 """A recording's colour may run this far ahead before another stream is taken to have paused."""
 _GRACE_S = 0.5
 """Time for a starved thread to deliver its last sample before such a pause."""
+_POLL_S = 0.02
 _HUNG_PLAYBACK_S = 60.0
 
 
@@ -107,14 +108,14 @@ class Pairing:
             self._ended = True
             self._changed.notify_all()
 
-    def take(self) -> Match | None:
+    def take(self, played_out: Callable[[], bool] = lambda: False) -> Match | None:
         """The next match, or None at the end. Raises `Stalled`."""
         with self._changed:
             try:
                 if self._live:
                     self._await_live()
                 else:
-                    self._await_recorded()
+                    self._await_recorded(played_out)
                 if not self._colors:
                     return None
                 color = self._colors.popleft()
@@ -152,7 +153,8 @@ class Pairing:
             left = color.arrived + min(depth.period, 0.05) - time.monotonic()
             self._changed.wait_for(lambda: depth.nearest(color)[1], left)
 
-    def _await_recorded(self) -> None:
+    def _await_recorded(self, played_out: Callable[[], bool]) -> None:
+        silent_polls = 0
         while not self._ended:
             awaited = self._undecided() if self._colors else []
             if self._colors and not awaited:
@@ -165,7 +167,11 @@ class Pairing:
                     return
                 for queue in awaited:
                     queue.paused = queue.paused or not self._hears(queue, _GRACE_S)
-            elif not self._changed.wait(_HUNG_PLAYBACK_S):
+            elif self._changed.wait(_POLL_S):
+                silent_polls = 0
+            elif played_out():
+                self._ended = True
+            elif (silent_polls := silent_polls + 1) * _POLL_S > _HUNG_PLAYBACK_S:
                 raise Stalled("color")
 
     def _undecided(self) -> list[_Queue]:

@@ -5,6 +5,7 @@ It uses the SDK's sensors directly: `rs.pipeline` loses and repeats frames.
 
 import atexit
 import contextlib
+import ctypes
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
@@ -25,6 +26,8 @@ from capture.sources.stream import FrameClock, Sample, stop_or_abandon
 
 _YEAR_2000 = 946_684_800
 _GRAVITY_SMOOTHING_S = 0.5
+_ANY_BYTES = ctypes.c_uint8 * 2**30
+"""One type for all sizes: ctypes would keep a type for the size of every JPEG."""
 _ARRIVAL = rs.frame_metadata_value.time_of_arrival
 
 
@@ -62,10 +65,10 @@ def _transform(source: Stream, target: Stream) -> NDArray[np.float64]:
     return matrix
 
 
-def _bytes_of(frame: Any) -> NDArray[np.uint8]:
-    """The SDK shapes its buffer by whole bytes a pixel, which is wrong for planar formats."""
-    start = np.asarray(frame.get_data()).reshape(-1)[:1].view(np.uint8)
-    return np.lib.stride_tricks.as_strided(start, (frame.get_data_size(),), (1,))
+def _bytes_of(frame: Any, size: int) -> NDArray[np.uint8]:
+    """A view, valid during the callback. The SDK's own shape is wrong for planar formats."""
+    address = np.asarray(frame.get_data()).ctypes.data
+    return np.frombuffer(memoryview(_ANY_BYTES.from_address(address)), np.uint8, size)
 
 
 class RealSenseSource(ABC):
@@ -115,6 +118,9 @@ class RealSenseSource(ABC):
     def _check_end(self) -> None:
         """Raises if the streams should not have ended."""
 
+    def _has_played_out(self) -> bool:
+        return False
+
     def _by_sensor(self) -> list[tuple[Any, list[Stream]]]:
         """One sensor may carry both colour and depth, as in the D405."""
         groups: dict[int, list[Stream]] = {}
@@ -140,8 +146,8 @@ class RealSenseSource(ABC):
                 self._previous[role] = identity
                 self._pairing.put(role, self._sample(role, frame))
         except Exception as error:  # the SDK would swallow it
+            self._fault = error
             if not self._live:  # a live camera's next frame may be whole
-                self._fault = error
                 self._pairing.end()
 
     def _sample(self, role: Role, frame: Any) -> Sample:
@@ -159,11 +165,14 @@ class RealSenseSource(ABC):
         size, video = self._lenses[role].pinhole, frame.as_video_frame()
         if (video.width, video.height) != (size.width, size.height):
             raise ValueError("an image is not of its stream's size")
+        # A device that lends its own buffer to the frame reports no size.
+        lent = video.stride_in_bytes * video.height if self._live else 0
+        data = _bytes_of(frame, frame.get_data_size() or lent)
         if role == "color":
-            return self._decode_color(_bytes_of(frame), size.width, size.height)
+            return self._decode_color(data, size.width, size.height)
         if frame.is_depth_frame() and (unit_m := frame.as_depth_frame().get_units()) > 0:
             self._depth_unit_m = unit_m
-        return decode_depth(_bytes_of(frame), size.width, size.height)
+        return decode_depth(data, size.width, size.height)
 
     def _smoothed_gravity(self, frame: Any) -> NDArray[np.float64]:
         """At rest an accelerometer feels the mount's push, which points up."""
@@ -177,7 +186,7 @@ class RealSenseSource(ABC):
 
     def _next_match(self) -> Match | None:
         try:
-            match = self._pairing.take()
+            match = self._pairing.take(self._has_played_out)
         except Stalled as stall:
             raise self._stalled(stall.role) from None
         if match is None and not self._closed:

@@ -25,7 +25,7 @@ _FORMAT_ORDER = list(COLOR_DECODERS)
 def open_camera(serial: str, mode: StreamSettings) -> "RealSenseCamera":
     try:
         context = new_context(network_discovery=mode.network_discovery)
-        return RealSenseCamera(context, find_device(context, serial), mode)
+        return RealSenseCamera(context, choose_device(list_devices(context), serial), mode)
     except (RuntimeError, ValueError) as error:
         reason = " ".join(str(error).split())
         raise SourceLost(
@@ -43,8 +43,8 @@ def list_devices(context: Any) -> list[Any]:
     return devices
 
 
-def find_device(context: Any, serial: str, usb: Path | None = None) -> Any:
-    devices = {describe(device, "serial_number"): device for device in list_devices(context)}
+def choose_device(connected: Sequence[Any], serial: str, usb: Path | None = None) -> Any:
+    devices = {describe(device, "serial_number"): device for device in connected}
     present = ", ".join(f"realsense:{number}" for number in sorted(devices))
     if serial in devices:
         return devices[serial]
@@ -168,8 +168,9 @@ class RealSenseCamera(RealSenseSource):
         self.close()
         # A frozen camera often stays so until it is reset. It is back in a few seconds.
         stop_or_abandon(self._reset)
+        unreadable = f" that can be read ({self._fault})" if self._fault else ""
         return SourceLost(
-            f"{self._name} stopped sending {_spoken(role)} and was reset. "
+            f"{self._name} stopped sending {_spoken(role)}{unreadable} and was reset. "
             "If this recurs, check its cable and the port's power."
         )
 

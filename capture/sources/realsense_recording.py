@@ -3,22 +3,15 @@
 import contextlib
 import tempfile
 import threading
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from capture.errors import InputError
 from capture.frames import SIMULATED_CAMERA, SourceInfo
 from capture.sources.file_checks import SdkContainer, count_color_images, damaged
-from capture.sources.pairing import Pairing, Role
+from capture.sources.pairing import Role
 from capture.sources.realsense import RealSenseSource, Stream, usable_streams
 from capture.sources.sdk import describe, new_context, rs
-
-
-def _end_when_stopped(pairing: Pairing, status: Any) -> None:
-    """Not a method: the SDK keeps this callback, and would keep the recording open with it."""
-    if status == rs.playback_status.stopped:
-        pairing.end()
 
 
 class RealSenseRecording(RealSenseSource):
@@ -77,7 +70,6 @@ class RealSenseRecording(RealSenseSource):
     def _play(self) -> None:
         try:
             self._playback.set_real_time(False)
-            self._playback.set_status_changed_callback(partial(_end_when_stopped, self._pairing))
             for sensor, streams in self._by_sensor():
                 self._open(sensor, streams)
             # Otherwise the first sensor to start sets the file going, and the others lose frames.
@@ -87,6 +79,11 @@ class RealSenseRecording(RealSenseSource):
             self._resuming.start()
         except RuntimeError as error:
             raise damaged(self._path, self._container, f"is damaged ({error})") from None
+
+    def _has_played_out(self) -> bool:
+        """Asked, because after a read error the SDK may never call back with its status."""
+        started = not self._resuming.is_alive()
+        return started and self._playback.current_status() == rs.playback_status.stopped
 
     def _stop_sensors(self) -> None:
         """Stopping rewinds the file, which crashes the SDK's reader if it is still at work."""

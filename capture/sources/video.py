@@ -181,7 +181,7 @@ def _open_rtsp(address: str) -> cv2.VideoCapture:
     scheme, _, rest = address.strip().partition("://")
     if scheme.lower() not in ("rtsp", "rtsps"):
         raise InputError(
-            f"{redact(address)} is not an rtsp:// address. "
+            "A network source must start with rtsp://, as in rtsp://USER:PASSWORD@HOST/PATH. "
             "Name the camera's RTSP stream, or download the file first."
         )
     capture = _open_capture(

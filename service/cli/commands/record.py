@@ -1,0 +1,48 @@
+import math
+import signal
+import threading
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from service.cli.store_options import SiteFile
+
+
+def record(
+    output: Annotated[Path, Option("--output", "-o", help="The folder for the .bag files.")],
+    source: Annotated[
+        str | None, Argument(help="As for serve. By default the site's camera, or realsense.")
+    ] = None,
+    config: SiteFile = None,
+    seconds: Annotated[float | None, Option(min=0.1, help="By default, until Ctrl-C.")] = None,
+    file_seconds: Annotated[float, Option(min=1, help="The length of each file.")] = 300,
+    keep_free_gb: Annotated[float, Option(min=0.1, help="Stop when only this is free.")] = 2,
+) -> None:
+    """Save a camera's images, which show people, as a series of .bag files."""
+    from capture.errors import InputError
+    from capture.sources import source_name
+    from capture.sources.recorder import RollingRecorder
+    from service.config import load_site, with_saved_site
+    from service.recording import record_camera
+
+    if output.suffix.lower() in (".bag", ".db3"):
+        raise InputError(f"-o names a folder for a series of files. Try -o {output.stem}.")
+    site = load_site(config)
+    # Exclusion zones that were drawn in the dashboard hold here too.
+    site = with_saved_site(site, site.data_dir)
+    camera, *others = site.cameras_for(source)
+    if others:
+        raise InputError(f"Name the camera to record: {', '.join(map(source_name, site.cameras))}.")
+    recorder = RollingRecorder(
+        output, source_name(camera), file_s=file_seconds, keep_free_bytes=keep_free_gb * 1e9
+    )
+    # A flag, not an exception, so that no file is left in the middle of a frame.
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    try:
+        record_camera(camera, site.pose, recorder, seconds or math.inf, stop)
+    finally:
+        for path in recorder.paths:
+            print(path)

@@ -1,0 +1,23 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+
+def repair(
+    recording: Annotated[Path, Argument(help="A .bag that is cut, unindexed or damaged.")],
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="The new file; NAME.repaired.bag by default.")
+    ] = None,
+) -> None:
+    """Recover what is left of a .bag into a new file. The original is not changed."""
+    from capture.sources.bag_repair import repair_bag
+
+    output = output or recording.parent / f"{recording.stem}.repaired.bag"
+    recovery = repair_bag(recording, output)
+    lost = f" {recovery.damaged_chunks} damaged parts were left out." * bool(
+        recovery.damaged_chunks
+    )
+    print(
+        f"{output}: {recovery.color_images} colour images over {recovery.duration_s:.1f} s.{lost}"
+    )

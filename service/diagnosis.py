@@ -1,0 +1,129 @@
+"""`workface doctor`: each thing that a box needs, tried for real."""
+
+import contextlib
+import os
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from capture.errors import InputError
+from capture.job import CaptureJob
+from capture.messages import CaptureStatus, Opened
+from capture.pose import open_backend
+from capture.pose.regions import whole_image
+from capture.process import CaptureProcess
+from capture.settings import CameraSettings, PoseSettings
+from capture.sources import source_name
+from capture.sources.address import kind_of
+from capture.sources.usb import PERMISSION_REMEDY, plugged_cameras
+from service.config import Site
+from service.recognition.model import load_model
+
+_USB3_MEGABITS = 5000
+_LOW_DISK_BYTES = 1e9
+_STATUSES_AWAITED = 4
+_PATIENCE_S = 120.0
+"""A first run compiles its kernels."""
+
+
+class Finding(NamedTuple):
+    verdict: Literal["ok", "warn", "FAIL"]
+    subject: str
+    text: str
+
+
+def diagnose(site: Site, cameras: Sequence[CameraSettings], data_dir: Path) -> Iterator[Finding]:
+    yield check_store_folder(data_dir)
+    yield _check_model(site.model)
+    yield (pose := _check_pose(site.pose))
+    if any(kind_of(camera.source) == "realsense" for camera in cameras):
+        yield from check_usb()
+    for camera in cameras:
+        if pose.verdict == "FAIL":
+            yield Finding("warn", source_name(camera), "Not tried, since it needs the weights.")
+        else:
+            yield from _check_camera(camera, site.pose)
+
+
+def check_store_folder(folder: Path) -> Finding:
+    folder = folder.absolute()
+    nearest = next(place for place in (folder, *folder.parents) if os.path.exists(place))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        return Finding("FAIL", "store", f"{nearest} is not a writable folder. Choose a --data-dir.")
+    free = shutil.disk_usage(nearest).free
+    verdict: Literal["ok", "warn"] = "ok" if free > _LOW_DISK_BYTES else "warn"
+    return Finding(verdict, "store", f"{folder} is writable, with {free / 1e9:.1f} GB free.")
+
+
+def _check_model(path: Path | None) -> Finding:
+    try:
+        return Finding("ok", "model", f"It knows {', '.join(load_model(path).activities)}.")
+    except InputError as error:
+        return Finding("FAIL", "model", str(error))
+
+
+def _check_pose(pose: PoseSettings) -> Finding:
+    try:
+        backend = open_backend(pose)
+    except InputError as error:
+        return Finding("FAIL", "weights", str(error))
+    # The networks cost the same whatever the image shows.
+    image = np.zeros((480, 848, 3), np.uint8)
+    regions = [whole_image(image)] * (2 * (pose.threads or os.cpu_count() or 1))
+    with contextlib.closing(backend):
+        backend.estimate(image, regions)
+        started, poses = time.perf_counter(), 0
+        while (elapsed := time.perf_counter() - started) < 1:
+            poses += len(backend.estimate(image, regions))
+    rate = poses / elapsed
+    workers = int(rate / pose.rate_hz)
+    text = (
+        f"The weights load. This machine estimates {rate:.0f} poses a second: at most {workers} "
+        f"workers at {pose.rate_hz:g} Hz, and more at a lower rate."
+    )
+    return Finding("ok" if workers >= 2 else "warn", "pose", text)
+
+
+def check_usb(root: Path | None = None) -> Iterator[Finding]:
+    for camera in plugged_cameras(root):
+        if not camera.accessible:
+            yield Finding("FAIL", "usb", f"{camera.product} is plugged in, but {PERMISSION_REMEDY}")
+        elif camera.megabits < _USB3_MEGABITS:
+            yield Finding(
+                "warn", "usb", f"{camera.product} is on USB 2. Use a USB 3 port and cable."
+            )
+        else:
+            yield Finding("ok", "usb", f"{camera.product} is on USB 3, and this user may open it.")
+
+
+def _check_camera(camera: CameraSettings, pose: PoseSettings) -> Iterator[Finding]:
+    """In a child process as `serve` does it, so a driver that hangs or crashes is a finding."""
+    name, statuses, nominal, depth = source_name(camera), [], None, "colour only"
+    try:
+        with CaptureProcess(CaptureJob(camera, pose, speed=1.0)) as capture:
+            for message in capture.messages(_PATIENCE_S):
+                if isinstance(message, Opened):
+                    nominal = message.info.fps
+                    depth = "colour and depth" if message.info.has_depth else depth
+                elif isinstance(message, CaptureStatus):
+                    statuses.append(message)
+                    if len(statuses) == _STATUSES_AWAITED:
+                        break
+    except InputError as error:
+        yield Finding("FAIL", name, str(error))
+        return
+    if not statuses:
+        yield Finding("ok", name, f"It gives {depth}, too briefly to measure a rate.")
+        return
+    last = statuses[-1]
+    slow = nominal is not None and last.frame_rate_hz < 0.8 * min(nominal, pose.rate_hz)
+    text = (
+        f"It gives {depth}, handled at {last.frame_rate_hz:.0f} frames a second "
+        f"and {last.frame_cost_s * 1000:.0f} ms a frame."
+    )
+    yield Finding("warn" if slow else "ok", name, text)
+    yield from (Finding("warn", name, note) for note in last.notes)

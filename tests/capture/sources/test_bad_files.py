@@ -1,0 +1,134 @@
+import os
+import sqlite3
+from contextlib import closing
+
+import cv2
+import numpy as np
+import pytest
+from rosbags.rosbag1 import Writer
+
+from capture.errors import InputError
+from capture.frames import Frame, Intrinsics
+from capture.sources.bag_writer import COLOR, BagWriter
+from tests.capture.sources.recordings import (
+    CALIBRATION,
+    color_image,
+    frames_of,
+    stream_writer,
+    write_bag,
+    write_timed,
+    write_video,
+)
+
+pytest.importorskip("pyrealsense2")
+
+
+@pytest.fixture
+def refused(capfd):
+    """One line that names the file, and nothing from the native libraries."""
+
+    def check(path, cause):
+        capfd.readouterr()
+        with pytest.raises(InputError, match=cause) as refusal:
+            frames_of(path)
+        assert path.name in str(refusal.value)
+        assert "\n" not in str(refusal.value)
+        assert tuple(capfd.readouterr()) == ("", "")
+
+    return check
+
+
+def cut(path, share):
+    os.truncate(path, int(path.stat().st_size * share))
+    return path
+
+
+def db3_of(bag):
+    from capture.sources.sdk import new_context
+
+    new_context().convert_bag_to_db3(str(bag), str(bag.with_suffix(".db3")))
+    return bag.with_suffix(".db3")
+
+
+@pytest.mark.parametrize("suffix", [".bag", ".db3", ".mp4"])
+def test_missing_empty_and_foreign_files(tmp_path, refused, suffix):
+    path = tmp_path / f"crew{suffix}"
+    refused(path, "does not exist")
+    path.touch()
+    refused(path, "is empty")
+    path.write_text("name,hours\n" * 500)
+    refused(path, "is not a (RealSense recording|video)")
+
+
+def test_things_that_ffmpeg_would_play(tmp_path, refused):
+    (tmp_path / "notes.txt").write_text("Hang the boards, then tape them.\n" * 2000)
+    cv2.imwrite(str(tmp_path / "photo.jpg"), color_image(9))
+    os.mkfifo(tmp_path / "pipe")
+    refused(tmp_path / "notes.txt", "not a video")
+    refused(tmp_path / "photo.jpg", "not a video")
+    refused(tmp_path / "pipe", "not a file")
+    refused(tmp_path, "not a file")
+
+
+@pytest.mark.parametrize("share", [0.0002, 0.1, 0.5, 0.999])
+def test_a_cut_bag_points_to_repair(tmp_path, refused, share):
+    refused(cut(write_bag(tmp_path / "crew.bag"), share), "cut short.*workface repair")
+
+
+@pytest.mark.parametrize("share", [0.01, 0.5, 0.95])
+def test_a_cut_db3(tmp_path, refused, share):
+    refused(cut(db3_of(write_bag(tmp_path / "crew.bag")), share), "cut short")
+
+
+@pytest.mark.parametrize("share", [0.3, 0.97])
+@pytest.mark.parametrize("name", ["a.mp4", "a.mov", "a.avi", "a.mkv"])
+def test_a_cut_video(tmp_path, refused, name, share):
+    path = write_video(tmp_path / name)
+    assert len(frames_of(path)) == 40
+    refused(cut(path, share), "cut short")
+
+
+def test_a_video_whose_second_half_was_never_written(tmp_path, refused):
+    """As a download into a file of the full size leaves it."""
+    path = write_video(tmp_path / "a.avi", count=100)
+    size = path.stat().st_size
+    os.truncate(cut(path, 0.5), size)
+    refused(path, "only [45] of its 10 seconds")
+
+
+def test_damage_in_the_middle_is_not_taken_for_the_end(tmp_path):
+    noise = np.random.default_rng(0)
+    with BagWriter(path := tmp_path / "crew.bag", CALIBRATION, 30) as writer:
+        for n in range(400):
+            color = noise.integers(0, 256, color_image(0).shape, np.uint8)
+            writer.write(Frame(n / 30, color, None, CALIBRATION))
+    with path.open("r+b") as file:
+        file.seek(path.stat().st_size // 2)
+        file.write(bytes(100))
+    with pytest.raises(InputError, match=r"only \d+ of its 400 colour images.*workface repair"):
+        frames_of(path)
+
+
+def test_recordings_of_something_else(tmp_path, refused):
+    with Writer(tmp_path / "robot.bag"):
+        pass
+    with closing(sqlite3.connect(tmp_path / "stock.db3")) as database:
+        database.execute("CREATE TABLE boards (count)")
+    refused(tmp_path / "robot.bag", "not a RealSense recording")
+    refused(tmp_path / "stock.db3", "not a RealSense recording")
+
+
+def test_a_recording_without_colour_says_so(tmp_path, refused):
+    depth_only = write_timed(tmp_path / "depth.bag", [], [0, 0.1], color_fps=0)
+    refused(depth_only, r"no colour stream.*Depth \(z16\)")
+    refused(write_timed(tmp_path / "late.bag", [], [0, 0.1]), "no colour images")
+    refused(write_bag(tmp_path / "nothing.bag", 0), "no colour images")
+
+
+def test_a_recording_that_lies_about_its_images(tmp_path, refused):
+    with stream_writer(tmp_path / "short.bag") as writer:
+        writer.write_image(COLOR, color_image(1)[:10], 0, 0, {})
+    with stream_writer(tmp_path / "blind.bag", lens=Intrinsics(64, 48, 0, 0, 0, 0)) as writer:
+        writer.write_image(COLOR, color_image(1), 0, 0, {})
+    refused(tmp_path / "short.bag", "damaged image")
+    refused(tmp_path / "blind.bag", "no focal length")

@@ -1,0 +1,160 @@
+import base64
+import contextlib
+import itertools
+import socketserver
+import struct
+import subprocess
+import sys
+import threading
+import time
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from capture.errors import InputError
+from capture.settings import CameraSettings
+from capture.sources import SourceLost, is_live, redact, source_name
+from tests.capture.sources.recordings import frames_of, opened, write_video
+
+PASSWORD = "s3cret@site"
+RTP_PAYLOAD = 7 * 188
+
+
+class RtspSession(socketserver.StreamRequestHandler):
+    """Just enough RTSP to send an MPEG transport stream over the same connection."""
+
+    def handle(self):
+        with contextlib.suppress(OSError):
+            while request := list(itertools.takewhile(bytes.strip, self.rfile)):
+                fields = dict(line.decode().strip().split(": ", 1) for line in request[1:])
+                method = request[0].split()[0].decode()
+                self.answer(method, fields)
+                if method == "PLAY":
+                    self.play()
+                    return
+
+    def answer(self, method, fields):
+        status, extra, body = "200 OK", "Session: 1", ""
+        login = base64.b64encode(f"admin:{PASSWORD}".encode()).decode()
+        if fields.get("Authorization") != f"Basic {login}":
+            status, extra = "401 Unauthorized", 'WWW-Authenticate: Basic realm="camera"'
+        elif method == "DESCRIBE":
+            body = "v=0\r\ns=camera\r\nt=0 0\r\nm=video 0 RTP/AVP 33\r\na=control:video\r\n"
+        elif method == "SETUP":
+            extra += "\r\nTransport: RTP/AVP/TCP;unicast;interleaved=0-1"
+        head = f"RTSP/1.0 {status}\r\nCSeq: {fields['CSeq']}\r\n{extra}\r\n"
+        self.wfile.write(f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode())
+
+    def play(self):
+        stream = self.server.stream
+        for number, start in enumerate(range(0, len(stream), RTP_PAYLOAD)):
+            packet = struct.pack("!BBHII", 0x80, 33, number, number * 900, 1)
+            packet += stream[start : start + RTP_PAYLOAD]
+            self.wfile.write(b"$\0" + struct.pack("!H", len(packet)) + packet)
+            time.sleep(0.002)
+        self.server.hang_up.wait()
+
+
+@pytest.fixture
+def camera(tmp_path):
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), RtspSession) as server:
+        server.stream = write_video(tmp_path / "a.ts", "mpg2", 200, 25).read_bytes()
+        server.hang_up = threading.Event()
+        server.host = f"127.0.0.1:{server.server_address[1]}"
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        yield server
+        server.hang_up.set()
+        server.shutdown()
+
+
+def test_a_video_gives_rgb_at_its_own_times(tmp_path):
+    frames = frames_of(write_video(tmp_path / "a.mp4").rename(tmp_path / "Bay %03d: 1.MP4"))
+    assert [frame.t for frame in frames] == pytest.approx(np.arange(40) / 10)
+    reds = [frame.color[..., 0].mean() for frame in frames]
+    assert reds == pytest.approx(100 + 2 * np.arange(40), abs=6)
+    assert frames[0].depth is None and frames[0].calibration.color.width == 160
+
+
+@pytest.mark.parametrize("hangs_up", [True, False], ids=["disconnected", "frozen"])
+def test_an_rtsp_stream_plays_until_it_is_lost(camera, hangs_up):
+    if hangs_up:
+        camera.hang_up.set()
+    times = []
+    with opened(f"RTSP://admin:{PASSWORD}@{camera.host}/main") as source:
+        assert source.info.live and not source.info.has_depth
+        with pytest.raises(SourceLost) as lost:
+            times.extend(frame.t for frame in source)
+    assert str(lost.value).startswith(f"rtsp://{camera.host} has stopped sending")
+    assert len(times) + source.dropped > 100
+    assert (np.diff(times) > 0).all()
+
+
+def test_no_password_reaches_any_output(camera):
+    """In a process of its own, so that what FFmpeg and OpenCV print is seen."""
+    program = (
+        "import sys\n"
+        "from tests.capture.sources.recordings import frames_of\n"
+        "for source in sys.argv[1:]:\n"
+        "    try: frames_of(source)\n"
+        "    except Exception: __import__('traceback').print_exc()\n"
+    )
+    addresses = [
+        f"rtsp://admin:hunter2@{camera.host}/main",
+        f"rtsp://{camera.host}/user=admin&password=hunter2",
+        f"rtsp://{camera.host}/main?password=hunter2",
+        f"http://admin:hunter2@{camera.host}/main",
+        f"rtsp:/admin:hunter2@{camera.host}/main",
+    ]
+    result = subprocess.run(
+        [sys.executable, "-c", program, *addresses], capture_output=True, text=True
+    )
+    assert result.stderr.count("Traceback") == len(addresses)
+    assert result.stderr.count("gave no video") == 3
+    assert "hunter2" not in result.stdout + result.stderr
+
+
+@given(
+    st.lists(st.sampled_from([*"@/:?#&=;% ", "zq"]), max_size=6).map("".join),
+    st.sampled_from(
+        [
+            "rtsp://admin:{}@cam.example:554/main",
+            "rtsp://cam.example/main?password={}",
+            "rtsp://cam.example/user=admin&password={}",
+            "rtsp://cam.example/admin/{}/main",
+            "rtsp://admin:{}",
+            "admin:{}@cam.example/main",
+        ]
+    ),
+)
+def test_no_spelling_of_a_password_is_shown(middle, address):
+    source = address.format(f"zq{middle}zq")
+    assert "zq" not in redact(source) + source_name(CameraSettings(source=source))
+
+
+@pytest.mark.parametrize(
+    ("source", "name", "live"),
+    [
+        ("realsense", "realsense", True),
+        ("realsense:0123", "realsense:0123", True),
+        ("webcam:1", "webcam:1", True),
+        ("/dev/video2", "/dev/video2", True),
+        ("rtsp://admin:p@ss@10.0.0.5:554/main", "10.0.0.5:554", True),
+        ("rtsp://10.0.0.5/main", "10.0.0.5", True),
+        ("site/realsense.bag", "realsense", False),
+        ("bay@08:00.mp4", "bay@08:00", False),
+        ("demo", "demo", False),
+    ],
+)
+def test_names(source, name, live):
+    camera = CameraSettings(source=source)
+    assert (source_name(camera), is_live(camera)) == (name, live)
+
+
+def test_an_absent_webcam(capfd):
+    with pytest.raises(SourceLost, match="webcam:97 cannot be opened"):
+        frames_of("webcam:97")
+    with pytest.raises(InputError, match="names no webcam"):
+        frames_of("webcam:front")
+    assert capfd.readouterr().err == ""

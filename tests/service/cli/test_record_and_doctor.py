@@ -1,0 +1,121 @@
+import itertools
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from capture.errors import InputError
+from capture.frames import SourceInfo
+from capture.settings import CameraSettings, PoseSettings
+from capture.sources import SourceLost
+from capture.sources.recorder import RollingRecorder
+from service import recording
+from service.diagnosis import check_usb
+from tests.capture.sources.recordings import MORNING, frames_of, numbers, opened, write_bag
+from tests.service.serving import wait_until
+
+pytest.importorskip("pyrealsense2")
+
+
+@pytest.fixture
+def own_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "home"))
+
+
+def test_files_roll_and_nothing_falls_between_them(tmp_path, workface, own_home):
+    source = write_bag(tmp_path / "bay 1.bag", 100, up=np.array([0.0, -1.0, 0.0]))
+    options = ("--file-seconds", 1, "--seconds", 2.5, "--keep-free-gb", 0.1)
+    paths = workface("record", source, "-o", tmp_path / "out", *options).stdout.splitlines()
+    assert [path.rpartition("/")[2] for path in paths] == [
+        f"bay-1-20270104T08000{second}Z.bag" for second in range(3)
+    ]
+    assert numbers(itertools.chain(*map(frames_of, paths))) == [(n, n) for n in range(75)]
+    with opened(paths[1]) as second:
+        assert second.info.started_at == pytest.approx(MORNING + 1, abs=1e-4)
+        assert next(iter(second)).up == pytest.approx([0, -1, 0], abs=1e-5)
+
+
+def test_it_stops_before_the_disk_is_full(tmp_path, monkeypatch):
+    free = itertools.count(1020, -1)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=next(free)))
+    recorder = RollingRecorder(tmp_path / "out", "bay", file_s=60, keep_free_bytes=1000)
+    camera = CameraSettings(source=str(write_bag(tmp_path / "bay.bag")))
+    with pytest.raises(InputError, match=r"recording stops\. What was recorded is whole"):
+        recording.record_camera(camera, PoseSettings(), recorder, 60, threading.Event())
+    assert len(frames_of(recorder.paths[0])) == 20
+
+
+def test_a_lost_camera_is_waited_for(tmp_path, monkeypatch):
+    frames = frames_of(write_bag(tmp_path / "bay.bag", 10))
+
+    class Unplugged:
+        info, dropped = SourceInfo(live=True, has_depth=True, started_at=MORNING), 0
+
+        def __init__(self, camera):
+            pass
+
+        def __iter__(self):
+            yield from frames
+            raise SourceLost("It was unplugged.")
+
+        def close(self):
+            pass
+
+    monkeypatch.setattr(recording, "open_source", Unplugged)
+    monkeypatch.setattr(recording, "_REOPEN_S", 0)
+    recorder = RollingRecorder(tmp_path / "out", "bay", file_s=60, keep_free_bytes=1)
+    camera = CameraSettings(source="realsense")
+    recording.record_camera(camera, PoseSettings(), recorder, 0.5, threading.Event())
+    assert [len(frames_of(path)) for path in recorder.paths] == [10, 6]
+
+
+def test_ctrl_c_leaves_a_whole_file_that_is_still_marked_simulated(tmp_path, own_home):
+    command = [sys.executable, "-m", "service", "record", "demo", "--keep-free-gb", "0.1"]
+    with subprocess.Popen([*command, "-o", tmp_path], stdout=subprocess.PIPE, text=True) as process:
+        try:
+            wait_until(lambda: list(tmp_path.glob("*.bag")))
+        finally:
+            process.send_signal(signal.SIGINT)
+        path = process.communicate()[0].strip()
+    with opened(path) as source:
+        assert process.returncode == 0 and source.info.simulated and list(source)
+
+
+def test_an_exclusion_zone_that_cannot_be_placed_hides_everything(tmp_path, workface, own_home):
+    (site := tmp_path / "site.toml").write_text(
+        '[[cameras]]\nsource = "bay.bag"\n'
+        '[[cameras.zones]]\nname = "canteen"\nexclude = true\npolygon = [[0, 1], [1, 1], [1, 2]]\n'
+    )
+    write_bag(tmp_path / "bay.bag", 10)
+    result = workface("record", "--config", site, "-o", tmp_path / "out", "--keep-free-gb", 0.1)
+    frames = frames_of(result.stdout.strip())
+    assert len(frames) == 10 and len(np.unique([frame.color for frame in frames])) == 1
+    assert not any(frame.depth.any() for frame in frames)
+    assert "exclusion" in result.stderr.lower()
+
+
+def test_doctor_tries_each_part(tmp_path, workface, own_home):
+    healthy = workface("doctor", write_bag(tmp_path / "bay.bag", 45))
+    subjects = [line.split()[1] for line in healthy.stdout.splitlines()]
+    assert (healthy.returncode, subjects[:4]) == (0, ["store:", "model:", "pose:", "bay:"])
+    assert "poses a second" in healthy.stdout and "colour and depth" in healthy.stdout
+    broken = workface("doctor", tmp_path / "gone.bag", "--data-dir", tmp_path / "bay.bag")
+    failed = [line.split()[1] for line in broken.stdout.splitlines() if line.startswith("FAIL")]
+    assert (broken.returncode, failed, broken.stderr) == (1, ["store:", "gone:"], "")
+
+
+def test_doctor_reads_the_usb_ports(tmp_path):
+    for number, speed in enumerate([5000, 480, 5000]):
+        port = tmp_path / f"sys/bus/usb/devices/2-{number}"
+        (port / f"2-{number}:1.0/video4linux/video{number}").mkdir(parents=True)
+        (port / "product").write_text("Intel(R) RealSense(TM) Depth Camera 435\n")
+        (port / "speed").write_text(f"{speed}\n")
+    (tmp_path / "dev").mkdir()
+    for number in (0, 1):
+        (tmp_path / f"dev/video{number}").touch()
+    assert [finding.verdict for finding in check_usb(tmp_path)] == ["ok", "warn", "FAIL"]
