@@ -7,10 +7,9 @@ from numba import njit
 from numpy.typing import NDArray
 
 from capture.frames import DepthCalibration
+from capture.site.cloud import NOISE_PER_SQUARE_M
 
 COLUMNS = 160
-# The standard deviation of a RealSense's depth is about this times the range squared.
-NOISE_PER_M2 = 0.003
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +55,7 @@ def cell_depth(depth: NDArray[np.uint16], stride: int, unit: float, row: int, co
     centre = float(depth[row * stride + 1, column * stride + 1]) * unit
     if centre == 0.0:
         return 0.0
-    tolerance = 0.03 + 4 * NOISE_PER_M2 * centre * centre
+    tolerance = 0.03 + 4 * NOISE_PER_SQUARE_M * centre * centre
     total, count = 0.0, 0
     for v in range(row * stride, row * stride + 3):
         for u in range(column * stride, column * stride + 3):

@@ -5,8 +5,9 @@ from numba import njit
 from numpy.typing import NDArray
 
 from capture import skeleton as joint
-from capture.evidence.grid import NOISE_PER_M2, DepthGrid, cell_depth
+from capture.evidence.grid import DepthGrid, cell_depth
 from capture.evidence.scenery import same_surface_m
+from capture.site.cloud import NOISE_PER_SQUARE_M
 
 # A body is a set of capsules: (from joint, to joint, how far it runs past that joint as a share
 # of its length, radius in metres). Radii allow for clothing and for error in the joints.
@@ -118,7 +119,7 @@ def _grow(
                     if before == 0.0:
                         if from_wrist > GRIP_M**2:
                             continue
-                    elif abs(z - before) > 0.08 + 2 * NOISE_PER_M2 * z * z:
+                    elif abs(z - before) > 0.08 + 2 * NOISE_PER_SQUARE_M * z * z:
                         continue
                     settled[row, column] = True
                     known = scenery[row, column]

@@ -1,11 +1,11 @@
 """One row of evidence for each sighting."""
 
 from collections.abc import Sequence
-from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from capture.crew import Sighting
 from capture.evidence.grid import DepthGrid
 from capture.evidence.load import WRISTS, capsules, held_area_m2
 from capture.evidence.scenery import Scenery
@@ -17,21 +17,10 @@ from capture.skeleton import JOINT_COUNT, LEFT_HIP, RIGHT_HIP, SEEN_CONFIDENCE
 
 SCENE_PERIOD_S = 0.3
 # Smaller than this is a hand tool or an error in the joints; `load` passes a half here.
-SMALLEST_LOAD_M = 0.16
+SMALLEST_LOAD_M = 0.11
 # A skeleton older than these no longer matches the depth image, or marks a body at all.
 _FRESH_S = 0.04
 _REMEMBERED_S = 1.0
-
-
-class Seen(Protocol):
-    @property
-    def worker(self) -> int: ...
-    @property
-    def t(self) -> float: ...
-    @property
-    def joints(self) -> NDArray[np.float32]: ...
-    @property
-    def confidence(self) -> NDArray[np.float32]: ...
 
 
 class EvidenceReader:
@@ -45,10 +34,13 @@ class EvidenceReader:
         self._scenery: Scenery | None = None
         self._scene_t = 0.0
         self._stations: list[float] = []
-        self._latest: dict[int, Seen] = {}
+        self._latest: dict[int, Sighting] = {}
 
     def read(
-        self, frame: Frame, camera_to_site: NDArray[np.float64] | None, sightings: Sequence[Seen]
+        self,
+        frame: Frame,
+        camera_to_site: NDArray[np.float64] | None,
+        sightings: Sequence[Sighting],
     ) -> NDArray[np.float32]:
         """`[len(sightings), len(names)]`, NaN where the camera cannot tell."""
         rows = np.full((len(sightings), len(self.names)), np.nan, np.float32)
@@ -73,9 +65,9 @@ class EvidenceReader:
         bodies = capsules(grid.from_site(joints))
         bodies = bodies[np.isfinite(bodies).all(axis=1)]
         for row, seen in zip(rows, sightings, strict=True):
-            if frame.t - seen.t > _FRESH_S:
-                continue
             wrists = grid.from_site(seen.joints[WRISTS])
+            if frame.t - seen.t > _FRESH_S or np.isnan(wrists).all():
+                continue
             size_m = held_area_m2(grid, self._scenery.depths, wrists, bodies) ** 0.5
             # Hidden hands may hold a load that the body hides too.
             if size_m >= SMALLEST_LOAD_M or seen.confidence[WRISTS].max() >= SEEN_CONFIDENCE:

@@ -4,12 +4,14 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from capture.evidence.grid import NOISE_PER_M2, DepthGrid, fill_depths
+from capture.evidence.grid import DepthGrid, fill_depths
+from capture.site.cloud import NOISE_PER_SQUARE_M
 
 # Longer than it takes to confirm a worker, so that a new arrival never becomes scenery.
 SETTLE_S = 1.5
-# A surface this close to a worker's trunk may be the worker or the load, so it is not learned.
-REACH_M = 1.0
+# A surface this close to a worker's trunk may be the worker or the load, so it is learned
+# only where nothing else has ever been seen, as with a bench that was in use from the first frame.
+REACH_M, SETTLE_BY_WORKER_S = 1.0, 5.0
 
 
 class Scenery:
@@ -36,7 +38,7 @@ class Scenery:
 
 @njit(cache=True, nogil=True)
 def same_surface_m(z: float) -> float:
-    return 0.04 + 1.5 * NOISE_PER_M2 * z * z
+    return 0.04 + 1.5 * NOISE_PER_SQUARE_M * z * z
 
 
 @njit(cache=True, nogil=True)
@@ -62,13 +64,13 @@ def _learn(
                 age_s[row, column] = 0.0
                 continue
             x, y = (column - cx) / fx * z, (row - cy) / fy * z
-            undisturbed = abs(z - candidate[row, column]) < tolerance
+            by_worker = False
             for w in range(len(trunks)):
                 gap = (x - trunks[w, 0]) ** 2 + (y - trunks[w, 1]) ** 2 + (z - trunks[w, 2]) ** 2
-                undisturbed &= gap > REACH_M**2
-            if undisturbed:
+                by_worker |= gap < REACH_M**2
+            if abs(z - candidate[row, column]) < tolerance and not (by_worker and known > 0.0):
                 age_s[row, column] += elapsed_s
-                if age_s[row, column] >= SETTLE_S:
+                if age_s[row, column] >= (SETTLE_BY_WORKER_S if by_worker else SETTLE_S):
                     scenery[row, column] = z
             else:
                 candidate[row, column] = z

@@ -69,4 +69,4 @@ def site_points(grid: DepthGrid, depths: NDArray[np.float32]) -> NDArray[np.floa
     points[2] = depths
     to_site = grid.to_site.astype(np.float32)
     seen = points.reshape(3, -1).compress(depths.ravel() > 0, axis=1)
-    return to_site[:3, :3] @ seen + to_site[:3, 3:]
+    return np.asarray(to_site[:3, :3] @ seen + to_site[:3, 3:])

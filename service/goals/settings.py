@@ -10,6 +10,7 @@ from capture.settings import Settings
 Name = Annotated[str, Field(min_length=1, max_length=100)]
 # Every step of a goal that can be interrupted is paired with every step of its sub-goals.
 MOST_STEP_PAIRS = 2000
+MOST_GOALS = 40
 
 
 class StepSettings(Settings):
@@ -38,6 +39,8 @@ class GoalSettings(Settings):
     """Makes this a sub-goal of those goals, which resume where they left off once it is done."""
     needs: tuple[Name, ...] = ()
     """Stations that must be stocked. An empty one is the first suspect for a deviation."""
+    restocks: tuple[Name, ...] = ()
+    """Stations that this sub-goal fills. An interruption while one is empty is reported."""
     resume_within_s: float = Field(600.0, ge=0)
     """How long the goal waits, once its worker has left the view, for someone to take it up."""
 
@@ -45,6 +48,8 @@ class GoalSettings(Settings):
     def _has_a_required_step(self) -> Self:
         if all(step.optional for step in self.steps):
             raise ValueError(f"every step of goal {self.name!r} is optional; require at least one")
+        if self.restocks and not self.interrupts:
+            raise ValueError(f"goal {self.name!r} has `restocks`, so say what it `interrupts`")
         return self
 
 
@@ -76,7 +81,9 @@ def _check_together(goals: tuple[GoalSettings, ...]) -> tuple[GoalSettings, ...]
     return goals
 
 
-WrittenGoals = Annotated[tuple[GoalSettings, ...], AfterValidator(_check_together)]
+WrittenGoals = Annotated[
+    tuple[GoalSettings, ...], Field(max_length=MOST_GOALS), AfterValidator(_check_together)
+]
 
 
 def check_names(
@@ -91,7 +98,7 @@ def check_names(
         for kind, used, known in (
             ("activity", [name for step in goal.steps for name in step.activity], activities),
             ("zone", [step.zone for step in goal.steps if step.zone], zones),
-            ("station", goal.needs, stations),
+            ("station", goal.needs + goal.restocks, stations),
         ):
             for name in used:
                 if known is not None and name not in known:

@@ -1,0 +1,193 @@
+"""Compares one attempt at a goal with its routine."""
+
+import itertools
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from service.events import Segment
+from service.goals.graph import Kind, activities_of
+from service.goals.normal import Normal
+from service.goals.pursuit import Attempt, Decided
+from service.goals.routines import END, START, Routine
+from service.recognition.dataset import UNKNOWN
+
+# Anything shorter is more often an error of recognition than a step of its own.
+_SHORTEST_S = 0.8
+_CLEAR = 0.6
+
+
+class Stay(NamedTuple):
+    """Consecutive segments in one state."""
+
+    kind: Kind
+    step: int
+    segments: list[Decided]
+    fitting: list[Decided]
+    """Those that are what the step asks for, as opposed to pauses, errors and hidden time."""
+
+    @property
+    def seconds(self) -> float:
+        return sum(_length(each.segment) for each in self.fitting)
+
+    @property
+    def is_extra(self) -> bool:
+        """It is not the step that it is filed under, but comes after it."""
+        return self.kind in (Kind.ADDED, Kind.LATE)
+
+    @property
+    def hidden(self) -> bool:
+        return any(each.segment.activity == UNKNOWN for each in self.segments)
+
+    @property
+    def main(self) -> Segment:
+        """Walking and waiting are only the frame of whatever else was done."""
+        return max(
+            (each.segment for each in self.fitting),
+            key=lambda segment: (segment.category not in ("travel", "waiting"), _length(segment)),
+        )
+
+
+class Finding(NamedTuple):
+    kind: Literal["skipped", "added", "out_of_order", "too_long"]
+    activity: str
+    first: Decided
+    """Whose scene holds the cause."""
+    start_s: float
+    end_s: float
+    step: int
+    """The step that was due."""
+    clause: str
+
+
+def stays_of(attempt: Attempt, routine: Routine) -> list[Stay]:
+    stays = []
+    for (kind, step), group in itertools.groupby(
+        attempt.segments, lambda each: (each.state.kind, each.state.step)
+    ):
+        segments = list(group)
+        wanted = activities_of(routine, segments[0].state)
+        fitting = [
+            each
+            for each in segments
+            if each.segment.activity != UNKNOWN
+            and (kind == Kind.ADDED or each.segment.activity in wanted)
+        ]
+        stays.append(Stay(kind, step, segments, fitting))
+    return [stay for stay in stays if stay.fitting or _may_be_misread(stay)]
+
+
+def _may_be_misread(stay: Stay) -> bool:
+    """Other work may be the step in disguise. A pause or a flicker is not."""
+    work = [each.segment for each in stay.segments if each.segment.category != "waiting"]
+    return stay.hidden or sum(map(_length, work)) >= _SHORTEST_S
+
+
+def find_deviations(
+    attempt: Attempt, stays: Sequence[Stay], routine: Routine, normal: Normal
+) -> list[Finding]:
+    skipped = list(_skipped(attempt, stays, routine))
+    findings = list(_too_long(stays, routine, normal))
+    for stay in stays:
+        if stay.kind == Kind.MISPLACED and stay.fitting:
+            place = f"in {stay.main.zone}" if stay.main.zone else "elsewhere"
+            clause = (
+                f"did {stay.main.activity} {place} instead of in {routine.steps[stay.step].zone}"
+            )
+            findings.append(_finding("added", stay, stay.step, clause))
+        elif stay.is_extra and stay.seconds >= _SHORTEST_S:
+            findings.append(_added(stay, routine, skipped))
+        elif routine.occurrences is not None:
+            findings += _foreign(stay, routine, routine.occurrences)
+    findings += skipped
+    if routine.occurrences is not None:
+        findings = _beyond_the_labels(findings, attempt, routine.occurrences)
+    return sorted(findings, key=lambda finding: finding.start_s)
+
+
+def _foreign(stay: Stay, routine: Routine, known: Collection[str]) -> Iterator[Finding]:
+    """Within a step, a clear sight of something that no labelled execution had is no slip."""
+    for each in stay.segments:
+        segment = each.segment
+        clear = _length(segment) >= _SHORTEST_S and segment.confidence >= _CLEAR
+        if clear and segment.activity not in known:
+            yield _added(Stay(Kind.ADDED, stay.step, [each], [each]), routine, [])
+
+
+def _beyond_the_labels(
+    findings: Sequence[Finding], attempt: Attempt, occurrences: Mapping[str, tuple[int, int]]
+) -> list[Finding]:
+    """A few labelled executions cannot show every normal order. So a step counts as skipped or
+    added only if none of them had its activity as seldom, or as often."""
+    done = (each.segment.activity for each in attempt.segments)
+    counts = Counter(activity for activity, _ in itertools.groupby(done))
+
+    def stands(finding: Finding) -> bool:
+        fewest, most = occurrences.get(finding.activity, (0, 0))
+        if finding.kind == "skipped":
+            return counts[finding.activity] == 0 < fewest
+        return finding.kind != "added" or counts[finding.activity] > 2 * most
+
+    return list(filter(stands, findings))
+
+
+def _added(stay: Stay, routine: Routine, skipped: list[Finding]) -> Finding:
+    """A step that is both added and skipped was out of order; it is taken from `skipped`."""
+    activity = stay.main.activity
+    for missing in skipped:
+        if activity in routine.steps[missing.step].activities:
+            skipped.remove(missing)
+            when = "late" if missing.start_s <= stay.main.start_s else "early"
+            return _finding("out_of_order", stay, missing.step, f"did {activity} too {when}")
+    following = routine.steps[stay.step].following
+    due = max(following, key=following.__getitem__)
+    place = f" in {stay.main.zone}" if stay.main.zone else ""
+    clause = f"added {activity}{place} after {routine.steps[stay.step].title}"
+    return _finding("added", stay, stay.step if due == END else due, clause)
+
+
+def _skipped(attempt: Attempt, stays: Sequence[Stay], routine: Routine) -> Iterator[Finding]:
+    """Nothing counts as skipped next to time in which the worker was not seen."""
+    for before, after in itertools.pairwise([None, *stays, None]):
+        if before is None and not attempt.start_seen:
+            continue
+        if after is None and not attempt.end_seen:
+            continue
+        if before and after and before.step == after.step:
+            continue
+        edge = [before.segments[-1]] if before else []
+        edge += [after.segments[0]] if after else []
+        if any(each.segment.activity == UNKNOWN for each in edge):
+            continue
+        missed = routine.between(before.step if before else START, after.step if after else END)
+        t = edge[-1].segment.start_s if after else edge[-1].segment.end_s
+        for number in missed:
+            step = routine.steps[number]
+            clause = f"skipped {step.title}"
+            yield Finding("skipped", step.activities[0], edge[-1], t, t, number, clause)
+
+
+def _too_long(stays: Sequence[Stay], routine: Routine, normal: Normal) -> Iterator[Finding]:
+    for stay in stays:
+        if stay.is_extra:
+            continue
+        step = routine.steps[stay.step]
+        usual_s, longest_s = step.usual_s, step.longest_s
+        if longest_s is None:
+            usual_s, longest_s = normal.duration(routine.name, stay.step) or (None, None)
+        if longest_s is not None and stay.seconds > longest_s:
+            norm = f"the usual {usual_s:.1f}" if usual_s else f"at most {longest_s:g}"
+            clause = f"took {stay.seconds:.1f} s over {stay.main.activity} instead of {norm} s"
+            yield _finding("too_long", stay, stay.step, clause)
+
+
+def _finding(
+    kind: Literal["added", "out_of_order", "too_long"], stay: Stay, step: int, clause: str
+) -> Finding:
+    first, last = stay.fitting[0], stay.fitting[-1]
+    activity = stay.main.activity
+    return Finding(kind, activity, first, first.segment.start_s, last.segment.end_s, step, clause)
+
+
+def _length(segment: Segment) -> float:
+    return segment.end_s - segment.start_s

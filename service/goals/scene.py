@@ -1,0 +1,55 @@
+"""Where a worker was, and what the camera knew of the scene, as each segment went by."""
+
+import math
+from bisect import bisect_right
+from typing import NamedTuple
+
+from capture.skeleton import LEFT_HIP, RIGHT_HIP
+from capture.tracks import Track
+
+_SAMPLES_A_SECOND = 2
+_MOST_KEPT, _KEPT_AT_EACH_END = 2400, 600
+
+
+class Scene(NamedTuple):
+    place: tuple[float, float] | None
+    """`[x, z]` on the floor plan."""
+    evidence: dict[str, float]
+    """Without what is not known."""
+
+    @classmethod
+    def of(cls, sighting: Track) -> "Scene":
+        x, _, z = sighting.joints[0, [LEFT_HIP, RIGHT_HIP]].mean(axis=0).tolist()
+        values = [] if sighting.evidence is None else sighting.evidence[0].tolist()
+        known = zip(sighting.evidence_names, values, strict=True)
+        return cls(
+            (x, z) if math.isfinite(x + z) else None,
+            {name: value for name, value in known if math.isfinite(value)},
+        )
+
+
+class SceneLog:
+    """Keeps the first sighting of each half second, however the sightings are cut into pieces."""
+
+    def __init__(self) -> None:
+        self._times: list[float] = []
+        self._samples: list[Track] = []
+        self._slot = -math.inf
+
+    def add(self, track: Track) -> None:
+        # Older pieces have had their segments settled, so this backlog is all of one segment.
+        if len(self._times) > _MOST_KEPT:
+            middle = slice(_KEPT_AT_EACH_END, -_KEPT_AT_EACH_END)
+            del self._times[middle], self._samples[middle]
+        for row, t in enumerate(track.t.tolist()):
+            if (slot := t * _SAMPLES_A_SECOND // 1) > self._slot:
+                self._slot = slot
+                self._times.append(t)
+                self._samples.append(track[row : row + 1])
+
+    def take(self, start_s: float, end_s: float) -> Scene:
+        """As it was last seen before a segment began. Forgets what no later segment needs."""
+        first, last = (max(0, bisect_right(self._times, t) - 1) for t in (start_s, end_s))
+        scene = Scene.of(self._samples[first]) if self._samples else Scene(None, {})
+        del self._times[:last], self._samples[:last]
+        return scene

@@ -1,0 +1,125 @@
+"""Goals that are learned from a `goal` column, through the commands that a user runs."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from capture.archive import write_arrays
+from capture.errors import InputError
+from capture.tracks import Track, write_track
+from service.events import Deviation, Goal, Segment
+from service.goals.evaluation import replay, score_goals
+from service.goals.executions import find_executions
+from service.recognition.dataset import Recording
+from service.recognition.labels import Label
+from service.recognition.model import load_model, save_model
+from service.recognition.training import TrainingOptions, train
+
+ACTIVITIES = ("get", "lift", "screw", "smooth", "go", "dig")
+STEPS = {"hang": "get lift screw", "tape": "get lift smooth", "fetch": "go dig go"}
+
+
+def recording(name, *parts, seed=0):
+    """`parts` are goals, or (goal, steps). The evidence shows each activity through noise."""
+    rng, labels = np.random.default_rng(seed), []
+    for goal, steps in (part if isinstance(part, tuple) else (part, STEPS[part]) for part in parts):
+        for activity in steps.split():
+            start_s = labels[-1].end_s if labels else 0.0
+            labels.append(Label(name, start_s, start_s + rng.uniform(2, 3), activity, goal=goal))
+    t = np.arange(0, labels[-1].end_s, 0.1)
+    shown = np.array([ACTIVITIES.index(label.activity) for label in labels])
+    evidence = np.eye(6)[shown[np.searchsorted([label.end_s for label in labels], t)]]
+    evidence = (evidence + rng.normal(0, 0.15, evidence.shape)).astype(np.float32)
+    joints = np.full((len(t), 13, 3), np.nan, np.float32)
+    track = Track(t, joints, np.zeros((len(t), 13), np.float32), evidence, ACTIVITIES)
+    return Recording(name, track, tuple(labels))
+
+
+INTERRUPTED = (("hang", "get lift"), "fetch", ("hang", "screw"))
+DAY = ("hang", "hang", "hang", "hang", "tape", "tape", "tape", "tape")
+
+
+@pytest.fixture(scope="module")
+def model_file(tmp_path_factory):
+    days = [DAY, (*INTERRUPTED, "tape"), (*DAY[::-1], *INTERRUPTED), ("tape", *INTERRUPTED), DAY]
+    recordings = [recording(f"day{n}", *day, seed=n) for n, day in enumerate(days)]
+    path = tmp_path_factory.mktemp("goals") / "model.npz"
+    save_model(path, train(recordings, TrainingOptions(effort=0.2)))
+    return path
+
+
+def executions(*parts):
+    found = find_executions([recording("a", *parts)])
+    return [(each.goal, each.parent, " ".join(each.activities)) for each in found]
+
+
+def test_rows_of_one_goal_are_cut_into_cycles_only_if_they_repeat():
+    hang = ("hang", None, STEPS["hang"])
+    assert executions("hang", "hang", "hang", ("hang", "get")) == [
+        *[hang] * 3,
+        ("hang", None, "get"),
+    ]
+    varied = "get lift screw get smooth lift dig get screw"
+    assert executions(("hang", varied)) == [("hang", None, varied)]
+
+
+def test_a_goal_that_carries_on_was_interrupted_and_one_that_starts_again_was_not():
+    assert [each[:2] for each in executions(*INTERRUPTED)] == [("hang", None), ("fetch", "hang")]
+    assert [each[1] for each in executions("hang", "tape", "hang", "tape", "hang")] == [None] * 5
+
+
+def test_analyze_prints_switches_and_a_sub_goal(model_file, workface, tmp_path):
+    day = recording("new", "tape", "hang", *INTERRUPTED, "tape", seed=99)
+    write_track(tmp_path / "new.npz", day.track)
+    options = "--model", model_file, "--events", "goal", "--format", "jsonl"
+    done = workface("analyze", tmp_path / "new.npz", *options)
+    goals = [json.loads(line) for line in done.stdout.splitlines()]
+    assert [(goal["goal"], goal["parent"], goal["completed"]) for goal in goals] == [
+        ("tape", None, True),
+        ("hang", None, True),
+        ("fetch", "hang", True),
+        ("hang", None, True),
+        ("tape", None, True),
+    ], done.stderr
+    assert goals[3]["start_s"] == pytest.approx(day.labels[6].start_s, abs=0.6)
+    assert goals[3]["end_s"] == pytest.approx(day.labels[11].end_s, abs=0.6)
+
+
+def test_events_do_not_depend_on_how_the_track_arrives(model_file):
+    model, track = load_model(model_file), recording("new", *INTERRUPTED, "tape", seed=98).track
+    track = track[(track.t < 13) | (track.t > 15) & (np.abs(track.t - 20) > 0.35)]
+    whole, in_pieces = replay(model, track).events, replay(model, track, track.t[::3]).events
+    assert whole == in_pieces
+    assert {type(event) for event in whole} == {Segment, Goal}
+
+
+def test_a_step_that_takes_far_too_long_is_reported(model_file):
+    slow = recording("new", ("hang", "get lift lift lift lift lift screw"), seed=97)
+    events = replay(load_model(model_file), slow.track).events
+    found = [(event.kind, event.activity) for event in events if isinstance(event, Deviation)]
+    assert found == [("too_long", "lift")]
+
+
+def test_scores_tell_the_right_goals_from_the_wrong(model_file):
+    model, day = load_model(model_file), recording("new", "hang", "tape", "hang", "tape", seed=96)
+    right = score_goals([(model, [day])])
+    assert right["goal_at_end"] == right["goal_events"] == 1
+    swap = {"hang": "tape", "tape": "hang"}
+    wrong = replace(day, labels=tuple(replace(x, goal=swap[x.goal]) for x in day.labels))
+    assert score_goals([(model, [wrong])])["goal_at_end"] == 0
+
+
+@pytest.mark.parametrize("damage", ["table", "routine"])
+def test_a_damaged_goal_level_is_refused_on_loading(model_file, tmp_path, damage):
+    arrays = dict(np.load(model_file))
+    if damage == "table":
+        arrays["extras/log_object"] = arrays["extras/log_object"][:, :1]
+    else:
+        metadata = json.loads(arrays["metadata"].item())
+        metadata["goals"]["routines"][0]["first"] = {"99": 1.0}
+        arrays["metadata"] = np.array(json.dumps(metadata))
+    write_arrays(tmp_path / "damaged.npz", arrays)
+    with pytest.raises(InputError, match="not a usable model file"):
+        load_model(tmp_path / "damaged.npz")
