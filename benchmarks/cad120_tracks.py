@@ -169,6 +169,7 @@ def _one_box(
         _pick(each, which) for each in (seen.velocity, seen.shift, seen.growth)
     )
     nearest = things[np.nan_to_num(gap[:, things], nan=9).argmin(axis=1)]
+    from_nearest = np.where(np.isnan(_pick(gap, nearest))[:, None], np.nan, _pick(offset, nearest))
     by_oven = np.exp(-np.nan_to_num(gap[:, oven], nan=9).clip(0))
     return {
         "visible": _pick(seen.visible, which),
@@ -186,8 +187,8 @@ def _one_box(
         "nears_head": _squashed(approach[:, seen.head]),
         "hand_gap": _squashed(_least(gap[:, hands])),
         "nearest_gap": _squashed(_least(gap[:, things]), 0.1),
-        "nearest_x": _squashed(np.abs(_pick(offset, nearest)[:, 0])),
-        "nearest_y": _squashed(_pick(offset, nearest)[:, 1]),
+        "nearest_x": _squashed(np.abs(from_nearest[:, 0])),
+        "nearest_y": _squashed(from_nearest[:, 1]),
         "nears_nearest": _squashed(_pick(approach, nearest)),
         "by_oven": by_oven,
         "in_oven": np.nan_to_num(-gap[:, oven]).clip(0),
