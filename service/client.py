@@ -93,7 +93,9 @@ class Client:
     def _one_connection(self, after: int | None, pose: bool) -> Iterator[Event]:
         query = urlencode({"pose": pose} | ({} if after is None else {"after": after}))
         address = f"{self._stream}?{query}"
-        with connect(address, additional_headers=self._headers, ssl=self._tls) as socket:
+        with connect(
+            address, additional_headers=self._headers, ssl=self._tls, proxy=None
+        ) as socket:
             yield from map(json.loads, socket)
 
 

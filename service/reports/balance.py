@@ -25,7 +25,7 @@ _Piece = tuple[int, int, str, str]
 @dataclass(slots=True)
 class _Lane:
     pieces: list[_Piece] = field(default_factory=list)
-    visits: int = 0
+    workers: list[int] = field(default_factory=list)
 
 
 def crew_balance(connection: sqlite3.Connection, scope: Scope) -> CrewBalance:
@@ -39,7 +39,7 @@ def crew_balance(connection: sqlite3.Connection, scope: Scope) -> CrewBalance:
     lanes = [
         (source, number, lane)
         for source in sorted(visits)
-        for number, lane in enumerate(_packed(visits[source].values()), 1)
+        for number, lane in enumerate(_packed(visits[source]), 1)
     ]
     start = min((lane.pieces[0][0] for *_, lane in lanes), default=scope.from_ms)
     end = max((lane.pieces[-1][1] for *_, lane in lanes), default=scope.to_ms)
@@ -66,16 +66,16 @@ def _latest_part(connection: sqlite3.Connection, scope: Scope) -> Scope:
     return scope
 
 
-def _packed(visits: Iterable[list[_Piece]]) -> list[_Lane]:
+def _packed(visits: dict[int, list[_Piece]]) -> list[_Lane]:
     """Each visit takes the first lane that is free, which needs the fewest lanes."""
     lanes: list[_Lane] = []
-    for visit in sorted(map(sorted, visits)):
+    for visit, worker in sorted((sorted(pieces), worker) for worker, pieces in visits.items()):
         lane = next((each for each in lanes if each.pieces[-1][1] <= visit[0][0]), None)
         if lane is None:
             lanes.append(lane := _Lane())
         lane.pieces += visit
-        lane.visits += 1
-    return lanes
+        lane.workers.append(worker)
+    return sorted(lanes, key=lambda lane: lane.workers[0])
 
 
 def _describe(source: str, number: int, lane: _Lane, slot_ms: int | None) -> Lane:
@@ -89,7 +89,14 @@ def _describe(source: str, number: int, lane: _Lane, slot_ms: int | None) -> Lan
         )
         for start, end, name, category in pieces
     ]
-    return Lane(source=source, number=number, visits=lane.visits, stretches=stretches, **split(ms))
+    return Lane(
+        source=source,
+        number=number,
+        visits=len(lane.workers),
+        worker=lane.workers[0] if len(lane.workers) == 1 else None,
+        stretches=stretches,
+        **split(ms),
+    )
 
 
 def _in_slots(pieces: Iterable[_Piece], slot_ms: int) -> Iterator[_Piece]:

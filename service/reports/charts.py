@@ -12,7 +12,7 @@ from zoneinfo import ZoneInfo
 
 from capture.settings import CameraSettings
 from service.reports.palette import category_color
-from service.reports.shapes import CrewBalance, FloorMap, Lane, Summary
+from service.reports.shapes import CrewBalance, Cycles, FloorMap, Lane, Summary
 from service.reports.shares import direct_work_rate, in_order
 from service.reports.wording import duration, percent, words
 
@@ -22,6 +22,7 @@ _Column = tuple[float, str, Mapping[str, float]]
 
 HOUR = timedelta(hours=1)
 MOST_LABELLED_COLUMNS = 16
+MOST_NAMED_STRETCHES = 60
 _GRID = "#e6ebf0"
 
 
@@ -61,8 +62,10 @@ def by_day(summary: Summary) -> Figure:
 
 
 def lane_name(lane: Lane, balance: CrewBalance) -> str:
+    alone = all(each.worker is not None for each in balance.lanes)
+    name = f"worker {lane.worker}" if alone else f"lane {lane.number}"
     several = balance.lanes[0].source != balance.lanes[-1].source
-    return f"{lane.source} {lane.number}" if several else f"Lane {lane.number}"
+    return f"{lane.source}, {name}" if several else words(name)
 
 
 def crew_balance(balance: CrewBalance, time_zone: ZoneInfo) -> Figure:
@@ -73,6 +76,7 @@ def crew_balance(balance: CrewBalance, time_zone: ZoneInfo) -> Figure:
     def local(moment: datetime) -> str:
         return moment.astimezone(clock).replace(tzinfo=None).isoformat()
 
+    roomy = all(len(lane.stretches) <= MOST_NAMED_STRETCHES for lane in balance.lanes)
     bars = defaultdict(list)
     for row, lane in enumerate(balance.lanes):
         for stretch in lane.stretches:
@@ -89,8 +93,15 @@ def crew_balance(balance: CrewBalance, time_zone: ZoneInfo) -> Figure:
                 for _, each in bars[category]
             ],
             "hoverinfo": "text",
+            "text": [_plain(words(each.activity)) for _, each in bars[category]] if roomy else [],
+            "textposition": "inside",
+            "insidetextanchor": "middle",
+            "textangle": 0,
             "width": 0.72,
-            "marker": {"color": category_color(category), "line": {"width": 0}},
+            "marker": {
+                "color": category_color(category),
+                "line": {"color": "#fff", "width": 1 if roomy else 0},
+            },
         }
         for category in in_order(bars)
     ]
@@ -99,6 +110,7 @@ def crew_balance(balance: CrewBalance, time_zone: ZoneInfo) -> Figure:
         data,
         height=50 + 38 * len(balance.lanes),
         barmode="overlay",
+        uniformtext={"minsize": 11, "mode": "hide"},
         xaxis={
             "type": "date",
             "range": [local(balance.start), local(balance.end)],
@@ -158,26 +170,38 @@ def floor_map(floor: FloorMap, camera: CameraSettings | None) -> Figure:
             "y": max(z for _, z in shape.polygon),
             "text": _plain(shape.name),
             "showarrow": False,
-            "yanchor": "top",
+            "yanchor": "bottom",
         }
         for shape in (camera.zones if camera else ())
     ]
-    viewpoint = {
-        "x": [0],
-        "y": [0],
-        "mode": "markers+text",
-        "text": ["Camera"],
-        "textposition": "middle right",
-        "marker": {"symbol": "triangle-down", "size": 12, "color": "#16212c"},
-        "hoverinfo": "skip",
-    }
     return _figure(
-        [heat, *outlines, viewpoint],
+        [heat, *outlines],
         height=340,
         annotations=names,
-        xaxis={"autorange": "reversed", "ticksuffix": " m"},
-        yaxis={"scaleanchor": "x", "ticksuffix": " m "},
+        xaxis={
+            "autorange": "reversed",
+            "ticksuffix": " m",
+            "title": {"text": "Left of the camera", "font": {"size": 12}},
+        },
+        yaxis={
+            "scaleanchor": "x",
+            "ticksuffix": " m ",
+            "title": {"text": "Ahead of the camera", "font": {"size": 12}},
+        },
     )
+
+
+def cycle_times(cycles: Cycles) -> Figure:
+    times = {
+        "type": "bar",
+        "x": list(range(cycles.completed - len(cycles.latest_s) + 1, cycles.completed + 1)),
+        "y": cycles.latest_s,
+        "hovertext": list(map(duration, cycles.latest_s)),
+        "hoverinfo": "text",
+        "marker": {"color": "#56677a"},
+    }
+    every = math.ceil(len(cycles.latest_s) / 8)
+    return _figure([times], height=130, xaxis={"dtick": every}, yaxis={"ticksuffix": " s "})
 
 
 def _steps(first: float, last: float, step: float) -> list[float]:
@@ -230,7 +254,13 @@ def _columns(columns: Sequence[_Column]) -> Figure:
 
 
 def _figure(data: list[Figure], *, xaxis: Figure, yaxis: Figure, **layout: object) -> Figure:
-    axis = {"automargin": True, "fixedrange": True, "gridcolor": _GRID, "zeroline": False}
+    axis = {
+        "automargin": True,
+        "fixedrange": True,
+        "gridcolor": _GRID,
+        "zeroline": False,
+        "ticks": "",
+    }
     common = {
         "margin": {"l": 4, "r": 8, "t": 6, "b": 4},
         "font": {"family": "Inter, system-ui, sans-serif", "size": 12, "color": "#566573"},

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -62,9 +62,7 @@ def _render(template: str, study: Study, **more: str) -> str:
     with study.store.reading() as connection:
         figures = _figures(connection, study)
     page = _templates().get_template(template)
-    return page.render(
-        figures, study=study, charts=charts, local=local, most_lanes=MOST_LANES, **more
-    )
+    return page.render(figures, study=study, local=local, **more)
 
 
 def _figures(connection: sqlite3.Connection, study: Study) -> dict[str, object]:
@@ -103,5 +101,10 @@ def _templates() -> "jinja2.Environment":
         "duration": wording.duration,
         "distance": wording.distance,
         "color": category_color,
+    }
+    templates.globals |= {
+        "charts": charts,
+        "most_lanes": MOST_LANES,
+        "almost_a_minute": timedelta(seconds=59.999),
     }
     return templates

@@ -88,6 +88,8 @@ class Cycles(Body):
     median_s: float | None = None
     fastest_s: float | None = None
     slowest_s: float | None = None
+    latest_s: list[float]
+    """The last few, oldest first."""
 
 
 class DeviationCount(Body):
@@ -131,6 +133,8 @@ class Lane(Body):
     source: str
     number: int
     visits: int
+    worker: int | None
+    """Set if the lane holds just one visit."""
     direct_work_rate: float | None
     categories: dict[str, float]
     stretches: list[Stretch]

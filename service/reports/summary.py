@@ -27,6 +27,7 @@ from service.store.pages import OVERLAPS
 from service.store.rollup import CELL_M, QUARTER_MS
 
 LISTED_WAITS = 10
+LISTED_CYCLES = 60
 LISTED_DEVIATIONS = 20
 
 # Counted once, in the period in which it ends, so that periods add up.
@@ -176,7 +177,8 @@ def _cycles(connection: sqlite3.Connection, scope: Scope) -> list[shapes.Cycles]
     times: dict[str, list[float]] = defaultdict(list)
     unfinished: Counter[str] = Counter()
     for goal, completed, seconds in connection.execute(
-        f"SELECT goal, completed, (end_ms - start_ms) / 1000.0 FROM goals WHERE {_ENDED}",
+        f"SELECT goal, completed, (end_ms - start_ms) / 1000.0 FROM goals WHERE {_ENDED}"
+        " ORDER BY end_ms",
         scope.parameters,
     ):
         if completed:
@@ -192,6 +194,7 @@ def _cycles(connection: sqlite3.Connection, scope: Scope) -> list[shapes.Cycles]
             median_s=statistics.median(seconds) if seconds else None,
             fastest_s=min(seconds, default=None),
             slowest_s=max(seconds, default=None),
+            latest_s=seconds[-LISTED_CYCLES:],
         )
         for goal in sorted({*times, *unfinished})
         for seconds in [times[goal]]

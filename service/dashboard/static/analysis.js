@@ -44,6 +44,10 @@ async function refresh(chosen = Object.fromEntries(new FormData(form))) {
     if (thisRequest !== latestRequest) return;
     removeCharts(results);
     results.innerHTML = html; // the box has escaped every name in it
+    // An open-ended period shows how far it reached.
+    for (const [name, time] of Object.entries(byId("period-shown").dataset)) {
+      if (fields.period.value !== CUSTOM) fields[name].value = time;
+    }
     await charts;
     await drawCharts(results);
   } catch (error) {

@@ -66,6 +66,11 @@ export function block(pen, left, right, top, height, { color, label, hatched = f
   pen.font = font(11, 600);
   if (pen.measureText(label).width > width - 8) return;
   const ink = hatched ? INK : inkOn(color);
+  if (hatched) {
+    const wide = pen.measureText(label).width + 6;
+    pen.fillStyle = "#ffffffd0";
+    pen.fillRect(left + (width - wide) / 2, top + height / 2 - 7, wide, 15);
+  }
   text(pen, label, left + width / 2, top + height / 2 + 0.5, { color: ink, weight: 600 });
 }
 

@@ -6,7 +6,7 @@ import { boundsOf, drawGrid, drawShape } from "./floor.js";
 /** Draws the empty plan so that `points` fit, and returns the way to and from its pixels. */
 export function beginPlan(canvas, points, shapes) {
   const { pen, width, height } = begin(canvas);
-  const box = boundsOf([[-1.5, 0], [1.5, 4], ...points], 0.5);
+  const box = boundsOf([[-1.5, 3], [1.5, 5], ...points], 0.6);
   const scale = Math.min(width / (box.maxX - box.minX), height / (box.maxZ - box.minZ));
   const [midX, midZ] = [(box.minX + box.maxX) / 2, (box.minZ + box.maxZ) / 2];
   const place = ([x, z]) => [width / 2 - (x - midX) * scale, height / 2 - (z - midZ) * scale];
@@ -14,11 +14,13 @@ export function beginPlan(canvas, points, shapes) {
 
   drawGrid(pen, place, boundsOf([floorAt([0, 0]), floorAt([width, height])], 0));
   for (const shape of shapes) drawShape(pen, place, shape);
-  const [x, y] = place([0, 0]);
+  const [x, trueY] = place([0, 0]);
+  const y = Math.min(trueY, height - 10);
+  const beyond = Math.round((trueY - y) / scale);
   trace(pen, [[x, y + 4], [x - 8, y - 8], [x + 8, y - 8]]);
   pen.fillStyle = INK;
   pen.fill();
-  text(pen, "Camera", x + 13, y - 1, { align: "left" });
+  text(pen, beyond ? `Camera, ${beyond} m back` : "Camera", x + 13, y - 1, { align: "left" });
   line(pen, [[10, height - 10], [10 + scale, height - 10]], SOFT, 2);
   text(pen, "1 m", 10 + scale / 2, height - 20);
   return { pen, place, floorAt };

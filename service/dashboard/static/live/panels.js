@@ -25,7 +25,7 @@ export function showTiles(crew, summary) {
   ];
   const total = (rows, key) => (rows ?? []).reduce((sum, row) => sum + row[key], 0);
   byId("live-tiles").replaceChildren(
-    tile("In view", crew.inView().length, "workers now"),
+    tile("Workers", crew.inView().length, "in view now"),
     tile(
       "Direct-work rate",
       percent(summary?.direct_work_rate),
@@ -41,25 +41,23 @@ export function showTiles(crew, summary) {
 }
 
 export function showWorkers(crew) {
-  fillList(byId("workers"), crew.inView().map(workerItem), "Nobody is in view.");
+  const items = crew.inView().map(({ current }) => workerItem(current));
+  fillList(byId("workers"), items, "Nobody is in view.");
 }
 
-function workerItem({ current }) {
+function workerItem(current) {
   const color = categoryColor(current.category);
   const [goal, chance] = Object.entries(current.goals).sort((a, b) => b[1] - a[1])[0] ?? [];
-  const details = [
-    stopwatch(seconds(current.time) - seconds(current.since)),
-    current.zone,
-    chance >= LIKELY && words(goal),
-    chance >= LIKELY && current.next_activity && `next: ${words(current.next_activity).toLowerCase()}`,
-  ];
+  const lasted = stopwatch(seconds(current.time) - seconds(current.since));
+  const next = current.next_activity ? `, next ${words(current.next_activity).toLowerCase()}` : "";
   return el(
     "li",
     { className: "worker" },
     el("span", { className: "badge", style: { background: color, color: inkOn(color) } }, current.worker),
     el("b", {}, words(current.activity)),
     soft(current.activity === "unknown" ? "" : `${percent(current.confidence)} sure`),
-    soft(details.filter(Boolean).join(" · ")),
+    soft(`For ${lasted}${current.zone ? `, in ${current.zone}` : ""}`),
+    chance >= LIKELY && soft(`Goal: ${words(goal).toLowerCase()} (${percent(chance)})${next}`),
   );
 }
 

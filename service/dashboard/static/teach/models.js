@@ -14,7 +14,8 @@ export function modelItems(models, use) {
     const action = model.in_use
       ? pill("In use", "good")
       : el("button", { className, onclick: () => use(model.number) }, verb);
-    const file = el("a", { className: "soft", href: address(`teach/models/${model.number}/file`) }, "File");
+    const href = address(`teach/models/${model.number}/file`);
+    const file = el("a", { className: "soft", href, ariaLabel: `Download ${model.name}` }, "Download");
     const name = el("b", {}, model.name);
     return el(
       "li",
