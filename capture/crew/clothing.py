@@ -7,6 +7,8 @@ from capture.site.geometry import Array
 from capture.skeleton import JOINT_COUNT
 
 _SAMPLES = 8
+_TRUNK, _SLEEVES = slice(1, 3), 3
+_RELIABILITY = np.array([0.7, 0.7, 0.7, 1.0, 1.9])
 
 
 def _sample_points() -> Array:
@@ -15,7 +17,7 @@ def _sample_points() -> Array:
     for k in range(_SAMPLES):
         side, along = k % 2, k // 2 / 3
         across = np.array([0.3, 0.7] if side else [0.7, 0.3])
-        above = 0.3 + 0.2 * along
+        above = 0.3 + 0.15 * along
         blends[0, k, :3] = [1 + above, *(-above * across)]
         for part, down in ((1, 0.1 + 0.3 * along), (2, 0.5 + 0.3 * along)):
             blends[part, k, [1, 2, 7, 8]] = [*((1 - down) * across), *(down * across)]
@@ -43,11 +45,21 @@ def sample_clothing(image: NDArray[np.uint8], pixels: Array, visibility: Array) 
 
 
 def clothing_difference(first: Array, second: Array) -> float:
-    """About 0.1 for one worker seen twice, and 0.3 or more for different clothes."""
+    """Mostly under 0.2 for one worker seen twice, and over 0.3 for different clothes."""
     weights = np.minimum(first[:, 3], 1) * np.minimum(second[:, 3], 1)
     distances = np.sqrt(((first[:, :3] - second[:, :3]) ** 2).sum(axis=1))
+    # From the side an arm hides the vest, so the trunk may have taken on the sleeves' colour.
+    for one, other in ((first, second), (second, first)):
+        if one[_SLEEVES, 3] > 0:
+            towards = one[_SLEEVES, :3] - one[_TRUNK, :3]
+            change = other[_TRUNK, :3] - one[_TRUNK, :3]
+            share = (change * towards).sum(axis=1) / ((towards**2).sum(axis=1) + 1e-9)
+            share = share.clip(0, 1.2)
+            rest = np.sqrt(((change - share[:, None] * towards) ** 2).sum(axis=1))
+            distances[_TRUNK] = np.minimum(distances[_TRUNK], rest + 0.1 * share)
+    weights *= _RELIABILITY
     # With nothing to compare, the answer is neither for nor against.
-    return float((weights @ np.minimum(distances, 0.8) + 0.2 * 0.3) / (weights.sum() + 0.3))
+    return float((weights @ np.minimum(distances, 0.6) + 0.15 * 0.3) / (weights.sum() + 0.3))
 
 
 def blend_clothing(memory: Array, sample: Array) -> Array:

@@ -10,10 +10,27 @@ from capture.skeleton import JOINT_COUNT
 
 _OTHER_SIDE = [0, 1, 3, 2, 5, 4, 7, 6, 9, 8, 11, 10, 13, 12, 15, 14]
 """For each of the fit's edges, the same one on the other side."""
-_STRETCH = np.array(
-    [1.05, 0.95, 1, 1, 1.1, 1.1, 1.05, 1.05, 1.1, 1.1, 1.08, 1.08, 1, 1, 1.05, 1.05]
+_USUAL_LENGTHS_M = np.array(
+    [
+        0.33,
+        0.2,
+        0.49,
+        0.49,
+        0.27,
+        0.27,
+        0.4,
+        0.4,
+        0.245,
+        0.245,
+        0.385,
+        0.385,
+        0.55,
+        0.55,
+        0.245,
+        0.245,
+    ]
 )
-"""The network draws limbs short for the trunk that it gives them."""
+"""The fit's edges in a body of the network's size. The network itself draws limbs too short."""
 _MEMORY_S = 0.4
 """After a longer gap the last skeleton says nothing about the next."""
 _MOMENTUM = 0.45
@@ -27,7 +44,7 @@ class Figure:
         self.confidence = np.zeros(JOINT_COUNT)
         self.scale = 1.0
         self._swing = np.zeros((JOINT_COUNT, 3))
-        self._lengths = np.zeros(len(fit.EDGES))
+        self._lengths = _USUAL_LENGTHS_M.copy()
         self._count = 0
         self._sides = Sides()
 
@@ -35,8 +52,7 @@ class Figure:
         """`velocity` is the trunk's, up to the last sighting."""
         elapsed, self.t = t - self.t, t
         self._count += 1
-        gain = max(1 / self._count, 0.02)
-        self.scale += gain * (body.scale - self.scale)
+        self.scale += (body.scale - self.scale) * max(1 / self._count, 0.02)
         before = past = self.joints
         past_weight = 0.0
         if elapsed < _MEMORY_S:
@@ -47,26 +63,31 @@ class Figure:
             past = before + _MOMENTUM * self._swing * min(elapsed, 0.1)
         body = self._sides.correct(body, past if past_weight else None, elapsed, velocity)
 
+        lengths = self._lengths * self.scale
         bones = _edges(body.shape)
-        drawn = _norms(bones)
-        lengths = drawn * self.scale * _STRETCH
-        if self._count > 1:
-            lengths += 0.7 * (_norms(_edges(self.joints)) - lengths)
-        self._lengths += gain * ((lengths + lengths[_OTHER_SIDE]) / 2 - self._lengths)
-        bones *= (self._lengths / drawn)[:, None]
+        bones *= (lengths / _norms(bones))[:, None]
         self.joints = fit.fit_skeleton(
             body.joints,
             body.visibility,
             body.heat,
             body.surface_z,
             bones,
-            self._lengths,
+            lengths,
             past,
             past_weight,
             fit.TRUST,
         )
         self._swing = (self.joints - before) / elapsed * (past_weight > 0)
         self.confidence = self._confidence(body)
+        if body.support is not None:
+            self._measure_bones()
+
+    def _measure_bones(self) -> None:
+        """Moves the lengths slowly towards those of the bones in plain sight, on both sides."""
+        seen = self.confidence[fit.EDGES].min(axis=1) ** 2
+        excess = _norms(_edges(self.joints)) / self.scale - self._lengths
+        pull = seen * excess + 0.15 * (_USUAL_LENGTHS_M - self._lengths)
+        self._lengths += 0.04 * (pull + pull[_OTHER_SIDE])
 
     def _confidence(self, body: Body) -> Array:
         """The chance that a joint was really seen, by the network's word and by geometry."""

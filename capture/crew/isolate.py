@@ -8,6 +8,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from capture.crew.motion_leads import draw_silhouette
 from capture.frames import DepthCalibration, Frame
 from capture.pose.landmarks import Region
 from capture.site.cloud import NOISE_PER_SQUARE_M
@@ -55,6 +56,16 @@ def isolate(
     backdrop = np.median(window[:: 8 * step, :: 8 * step].reshape(-1, 3), axis=0)
     paint = cv2.resize(backdrop.astype(np.uint8).reshape(1, 1, 3), size)
     cv2.copyTo(paint, cv2.resize(erase, size, interpolation=cv2.INTER_NEAREST), window)
+    return image
+
+
+def erase(image: NDArray[np.uint8], skeletons: Sequence[Array]) -> NDArray[np.uint8]:
+    """Without depth, rivals are painted over by the `[13, 2]` pixels of their skeletons."""
+    if skeletons:
+        image = image.copy()
+        backdrop = np.median(image[::32, ::32].reshape(-1, 3), axis=0).tolist()
+        for pixels in skeletons:
+            draw_silhouette(image, pixels, backdrop, girth=0.45)
     return image
 
 

@@ -1,13 +1,13 @@
 """Runs the landmark network where workers and leads are expected."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from capture.crew.body import Body, place_body
-from capture.crew.isolate import isolate
+from capture.crew.isolate import erase, isolate
 from capture.crew.leads import Lead
 from capture.crew.worker import Worker
 from capture.frames import Frame
@@ -33,10 +33,10 @@ class Aim:
             # A person stays put when the crop is nudged; what the network imagines does not.
             way = 1 if worker.sightings % 2 else -1
             region = Region(
-                region.x + way * 0.03 * region.size,
+                region.x + way * 0.04 * region.size,
                 region.y,
                 region.size * 1.05,
-                region.angle + way * 0.12,
+                region.angle + way * 0.15,
             )
         return Aim(worker, region, centre)
 
@@ -50,10 +50,17 @@ class Aim:
 class Look:
     sought: Worker | Lead
     body: Body
+    is_new: bool
+    """Without depth: the image there differs from its background."""
 
 
 def look(
-    backend: PoseBackend, frame: Frame, up: Array, aims: Sequence[Aim], crew: Sequence[Worker]
+    backend: PoseBackend,
+    frame: Frame,
+    up: Array,
+    aims: Sequence[Aim],
+    crew: Sequence[Worker],
+    is_new: Callable[[Array], bool],
 ) -> list[Look]:
     """What the network finds at each aim, leaving out those where it finds nothing at all."""
     if not aims:
@@ -67,7 +74,8 @@ def look(
             sought = aim.sought
             scale = sought.figure.scale if isinstance(sought, Worker) and sought.admitted else None
             z = None if aim.centre is None else float(aim.centre[2])
-            looks.append(Look(aim.sought, place_body(landmarks, frame, z, scale)))
+            body = place_body(landmarks, frame, z, scale)
+            looks.append(Look(sought, body, body.support is None and is_new(body.pixels)))
     return looks
 
 
@@ -86,8 +94,14 @@ def _image_for(
     aim: Aim, frame: Frame, up: Array, aims: Sequence[Aim], crew: Sequence[Worker]
 ) -> NDArray[np.uint8]:
     sought = aim.sought
+    others = [w for w in crew if w is not sought and w.admitted and not w.misses]
     if aim.centre is None or frame.depth is None:
-        return frame.color
+        others = [w for w in others if _intrudes(w.body.region, aim.region)]
+        if isinstance(sought, Worker):
+            others = [
+                w for w in others if sought.misses or w.body.region.size > 0.95 * aim.region.size
+            ]
+        return erase(frame.color, [w.expected_pixels(frame) for w in others])
     crowded = any(_intrudes(other.region, aim.region) for other in aims if other is not aim)
     if isinstance(sought, Worker):
         # After a miss, both ways are tried in turn.
@@ -95,11 +109,7 @@ def _image_for(
             return frame.color
     elif not (crowded or sought.looks % 2):
         return frame.color
-    rivals = [
-        worker.expected_centre(frame.t)
-        for worker in crew
-        if worker is not sought and worker.admitted and not worker.misses
-    ]
+    rivals = [worker.expected_centre(frame.t) for worker in others]
     return isolate(frame, aim.region, aim.centre, up, rivals)
 
 

@@ -1,5 +1,6 @@
 """Places in the colour image where something has appeared. Serves when there is no depth."""
 
+import math
 from collections.abc import Sequence
 
 import cv2
@@ -22,6 +23,8 @@ class MotionLeads:
     def __init__(self) -> None:
         self._background: NDArray[np.float32] | None = None
         self._before = np.zeros((0, 0, 3), np.float32)
+        self._foreground = np.zeros((1, 1), np.uint8)
+        self._shrink = 1.0
         self._t = 0.0
         self.stirring = False
         """Something moved that is no known worker."""
@@ -36,8 +39,9 @@ class MotionLeads:
             self._background, self._before = small.copy(), small
         free = np.ones(small.shape[:2], np.uint8)
         for pixels in skeletons:
-            _cover(free, pixels / shrink)
-        foreground = _differs(small, self._background) & free
+            draw_silhouette(free, pixels / shrink, (0,), girth=0.65)
+        self._foreground, self._shrink = _differs(small, self._background), shrink
+        foreground = self._foreground & free
         moving = _differs(small, self._before) & free
         rate = min(1.0, (t - self._t) / _BACKGROUND_S)
         cv2.accumulateWeighted(small, self._background, rate, free)
@@ -59,6 +63,26 @@ class MotionLeads:
             leads.append(Lead(region, None, bool(stirring), float(area)))
         return leads
 
+    def is_foreground(self, pixels: Array) -> bool:
+        """Whether a body at these `[13, 2]` pixels covers something that was not there before."""
+        rows, columns = self._foreground.shape
+        x, y = (pixels[:9] / self._shrink).astype(np.intp).clip(0, (columns - 1, rows - 1)).T
+        return bool(self._foreground[y, x].mean() > 0.4)
+
+
+def sweep(width: int, height: int) -> list[Region]:
+    """Tiles of falling size, one of which roughly frames anybody who stands in the image."""
+    tiles = []
+    for share in (1.3, 0.85, 0.55):
+        size = share * min(width, height)
+        columns, rows = math.ceil(width / (0.3 * size)), max(1, round(height / (0.4 * size)) - 1)
+        tiles += [
+            Region((column + 0.5) * width / columns, (row + 1) * height / (rows + 1), size)
+            for row in range(rows)
+            for column in range(columns)
+        ]
+    return tiles
+
 
 def _differs(first: NDArray[np.float32], second: NDArray[np.float32]) -> NDArray[np.uint8]:
     # Taking out the mean change keeps automatic exposure from looking like motion.
@@ -67,8 +91,11 @@ def _differs(first: NDArray[np.float32], second: NDArray[np.float32]) -> NDArray
     return (np.maximum(np.maximum(red, green), blue) > _CHANGE).astype(np.uint8)
 
 
-def _cover(free: NDArray[np.uint8], pixels: Array) -> None:
+def draw_silhouette(
+    image: NDArray[np.uint8], pixels: Array, color: Sequence[float], girth: float
+) -> None:
+    """Covers a skeleton with strokes `girth` times as wide as its trunk is long."""
     points = pixels.clip(-1000, 1000).astype(np.int32)
     trunk = np.linalg.norm(pixels[1] + pixels[2] - pixels[7] - pixels[8]) / 2
-    lines = list(points[np.array([*BONES, (0, 1), (0, 2), (1, 8)])])
-    cv2.polylines(free, lines, False, 0, int(min(max(2, 0.65 * trunk), 200)))
+    lines = list(points[np.array([*BONES, (0, 1), (0, 2), (1, 8), (2, 7)])])
+    cv2.polylines(image, lines, False, color, int(min(max(2, girth * trunk), 200)))

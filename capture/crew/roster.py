@@ -11,12 +11,14 @@ from capture.crew.leads import Lead
 from capture.crew.looks import Look
 from capture.crew.worker import Worker
 from capture.frames import Intrinsics
-from capture.site.geometry import project
+from capture.site.geometry import Array, project
 
-HIDDEN_S = 5.0
+HIDDEN_S = 8.0
 """A visit ends when the worker has been hidden this long. More risks joining two people."""
 LEFT_VIEW_S = 1.5
 """The same for a worker who was last seen walking out of the image."""
+HALF_OUT_S = 3.5
+"""The same for a worker whose trunk was cut by the edge of the image."""
 LONGEST_UNSEEN_S = 60.0
 """The same while depth still shows a body where the worker was."""
 _STRANGER = 7.5
@@ -33,7 +35,9 @@ class Roster:
         self.workers: list[Worker] = []
         """Those on probation too."""
 
-    def update(self, t: float, looks: Sequence[Look]) -> tuple[list[Worker], list[Look]]:
+    def update(
+        self, t: float, looks: Sequence[Look], lens: Intrinsics
+    ) -> tuple[list[Worker], list[Look]]:
         """Returns the workers who were seen, and the looks that were too faint to use."""
         faint = [look for look in looks if not _is_person(look)]
         looks = _distinct(t, [look for look in looks if _is_person(look)])
@@ -45,20 +49,17 @@ class Roster:
             if (owner := owners.get(i)) is not None:
                 overlapped = any(_overlaps(o.body, look.body) for o in looks if o is not look)
                 owner.see(t, look.body, in_the_clear=not overlapped)
-            elif _merit(look.body) > 0:
+            elif _merit(look) > 0 and _is_well_framed(look):
                 owner = Worker(t, look.body)
                 self.workers.append(owner)
             else:
                 faint.append(look)
                 continue
             seen.append(owner)
-            owner.merit += 0 if owner.admitted else _merit(look.body)
+            owner.merit += 0 if owner.admitted else _merit(look)
         for worker in seen:
-            proven = worker.merit >= _ADMISSION_MERIT or (
-                worker.sightings > 2 and worker.merit > 2.5 and t - worker.first_seen > 0.6
-            )
-            if not worker.admitted and proven and t - worker.first_seen >= _SHORTEST_PROBATION_S:
-                self._admit(worker)
+            if not worker.admitted and _is_proven(t, worker):
+                self._admit(worker, lens)
         return seen, faint
 
     def dismiss(self, t: float, lens: Intrinsics) -> list[Worker]:
@@ -73,8 +74,11 @@ class Roster:
         for i, look in enumerate(looks):
             for k, worker in enumerate(self.workers):
                 cost, limit = _cost(t, look, worker), _STRANGER
-                if worker.misses and t - worker.last_seen > 0.5:
-                    limit = _STRANGER_AFTER_A_WHILE if _merit(look.body) > 0 else 2.0
+                unseen_s = t - worker.last_seen if worker.misses else 0.0
+                if unseen_s > 2 and look.sought is not worker:
+                    continue
+                if unseen_s > 0.5:
+                    limit = _STRANGER_AFTER_A_WHILE if _merit(look) > 0 else 2.0
                 if cost < limit:
                     pairs.append((cost, i, k))
         owners: dict[int, Worker] = {}
@@ -83,27 +87,35 @@ class Roster:
                 owners[i] = self.workers[k]
         return owners
 
-    def _admit(self, newcomer: Worker) -> None:
+    def _admit(self, newcomer: Worker, lens: Intrinsics) -> None:
         """A newcomer who looks like someone just lost, and could have got here, is that worker."""
         lost = [worker for worker in self.workers if worker.admitted and worker.misses]
         likeliest = min(lost, key=lambda worker: _unlikeness(worker, newcomer), default=None)
         newcomer.admitted = True
-        if likeliest is not None and _unlikeness(likeliest, newcomer) < 0.36:
+        # Nobody new appears in the middle of the room as often as someone lost there does.
+        limit = 0.24 if _is_at_edge(newcomer.origin, lens, 0.6) else 0.36
+        if likeliest is not None and _unlikeness(likeliest, newcomer) < limit:
             newcomer.resumes = likeliest
             self.workers.remove(likeliest)
 
 
+def _is_proven(t: float, worker: Worker) -> bool:
+    """At a low frame rate, fewer sightings over a longer time must do."""
+    watched_s = t - worker.first_seen
+    if watched_s > 2 * _SHORTEST_PROBATION_S:
+        return worker.merit >= 0.7 * _ADMISSION_MERIT
+    return watched_s >= _SHORTEST_PROBATION_S and worker.merit >= _ADMISSION_MERIT
+
+
 def _unlikeness(lost: Worker, newcomer: Worker) -> float:
-    unseen = newcomer.first_seen - lost.last_seen
     offset = newcomer.origin - lost.centre
     if newcomer.body.support is None:
-        offset = (offset - lost.centre * offset[2] / lost.centre[2]) + offset * np.array(
-            [0, 0, 0.4]
-        )
+        # Distance by apparent size is too rough to count in full.
+        offset = offset - 0.6 * lost.centre * offset[2] / lost.centre[2]
     distance = float(np.linalg.norm(offset))
-    if distance > 0.9 + 1.8 * max(unseen, 0):
+    if distance > 0.9 + 1.8 * max(newcomer.first_seen - lost.last_seen, 0):
         return math.inf
-    return clothing_difference(lost.clothing, newcomer.clothing) + 0.03 * distance
+    return clothing_difference(lost.clothing, newcomer.clothing) + 0.025 * distance
 
 
 def _is_person(look: Look) -> bool:
@@ -120,15 +132,27 @@ def _is_person(look: Look) -> bool:
     return body.conviction > 0.2 if backed else body.score > 0.5 and body.conviction > 0.3
 
 
-def _merit(body: Body) -> float:
+def _merit(look: Look) -> float:
     """One sighting's evidence that a newcomer is a person; negative if it speaks against."""
+    body = look.body
     if body.score < 0.8 or body.framed[TRUNK].sum() < 2 or body.visibility[:3].max() < 0.7:
         return -0.3
     if body.support is not None and (
         body.support < 0.55 or not 0.72 < body.scale < 1.45 or body.flat
     ):
         return -0.3
-    return min(1.2, 6 * (body.conviction - 0.5))
+    # What has neither a body's size in depth nor moved into place must look the part all the more.
+    par = 0.66 if body.support is None and not look.is_new else 0.5
+    return min(1.2, (body.conviction - par) * 3.6 / (1.1 - par))
+
+
+def _is_well_framed(look: Look) -> bool:
+    """A badly cropped body is distorted, so it is looked at once more before it counts."""
+    if not isinstance(look.sought, Lead) or look.sought.is_second_chance:
+        return True
+    tried, wanted = look.sought.region, look.body.region
+    shift = math.hypot(tried.x - wanted.x, tried.y - wanted.y) / wanted.size
+    return shift < 0.15 and 0.75 < tried.size / wanted.size < 1.4
 
 
 def _cost(t: float, look: Look, worker: Worker) -> float:
@@ -174,8 +198,14 @@ def _is_gone(t: float, worker: Worker, lens: Intrinsics) -> bool:
     if not worker.admitted:
         overdue = t - worker.first_seen > _LONGEST_PROBATION_S and worker.sightings > 2
         return overdue or worker.misses > 2 or worker.merit < -0.5
-    x, y = project(worker.expected_centre(t), lens)
-    margin = 0.15 * lens.fx / max(worker.centre[2], 0.5)
-    if not (margin < x < lens.width - margin and 0 < y < lens.height):
+    if _is_at_edge(worker.expected_centre(t), lens, 0.15):
         return t - worker.last_sensed > LEFT_VIEW_S or t - worker.last_seen > HIDDEN_S
+    if not worker.body.framed[TRUNK].all():
+        return t - worker.last_sensed > HALF_OUT_S or t - worker.last_seen > LONGEST_UNSEEN_S
     return t - worker.last_sensed > HIDDEN_S or t - worker.last_seen > LONGEST_UNSEEN_S
+
+
+def _is_at_edge(centre: Array, lens: Intrinsics, within_m: float) -> bool:
+    x, y = project(centre, lens)
+    margin = within_m * lens.fx / max(centre[2], 0.5)
+    return not (margin < x < lens.width - margin and 0 < y < lens.height - margin)

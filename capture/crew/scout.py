@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from capture.crew.depth_leads import DepthLeads
 from capture.crew.leads import Lead, Rations
 from capture.crew.looks import Aim
-from capture.crew.motion_leads import MotionLeads
+from capture.crew.motion_leads import MotionLeads, sweep
 from capture.crew.worker import Worker
 from capture.frames import Frame
 from capture.pose.landmarks import PoseBackend, Region
@@ -21,6 +21,7 @@ _BLIND_LOOK_EVERY_S = 0.19
 """How often to look for a lost worker when there is no depth to say where."""
 _DETECT_STIRRING_S = 1.0
 _DETECT_STILL_S = 10.0
+_SWEEP_EVERY_S = 2.0
 _TRACE_M2 = 0.06
 
 
@@ -31,7 +32,11 @@ class Scout:
         self._motion = MotionLeads()
         self._rations = Rations()
         self._searched_at = self._detected_at = -math.inf
-        self._detections = 0
+        self._detections = self._tiles_swept = 0
+        self._swept_at = -math.inf
+
+    def is_new(self, pixels: Array) -> bool:
+        return self._motion.is_foreground(pixels)
 
     def is_due(self, frame: Frame, crew: Sequence[Worker]) -> bool:
         """Whether this round needs a search, and so a point cloud."""
@@ -70,6 +75,8 @@ class Scout:
             aims = self._trace(frame, survey.up, [w for w in crew if w.misses and w.admitted])
             leads = [lead for lead in leads if not any(_covers(aim, lead) for aim in aims)]
         leads = self._rations.choose(t, leads)
+        if frame.calibration.depth is None:
+            leads += self._sweep(frame, in_sight)
         wait = min(_DETECT_STIRRING_S if stirring else _DETECT_STILL_S, 0.1 * 2**self._detections)
         if t - self._detected_at >= wait:
             leads += self._detect(frame, in_sight)
@@ -90,6 +97,17 @@ class Scout:
                 aims.append(Aim.at_worker(worker, frame, centre))
         return aims
 
+    def _sweep(self, frame: Frame, in_sight: Sequence[Worker]) -> list[Lead]:
+        """Without depth, only trying every place finds someone who is still and faces away."""
+        tiles = sweep(frame.color.shape[1], frame.color.shape[0])
+        first_pass = self._tiles_swept < len(tiles)
+        if not first_pass and frame.t - self._swept_at < _SWEEP_EVERY_S:
+            return []
+        self._swept_at, start = frame.t, self._tiles_swept
+        self._tiles_swept += 3 if first_pass else 1
+        chosen = [tiles[k % len(tiles)] for k in range(start, self._tiles_swept)]
+        return _unclaimed(chosen, in_sight)
+
     def _detect(self, frame: Frame, in_sight: Sequence[Worker]) -> list[Lead]:
         """The detector sees small heads poorly, so it takes the image and its ends in turn."""
         height, width = frame.color.shape[:2]
@@ -103,11 +121,15 @@ class Scout:
         self._detected_at = frame.t
         # Past the quick first rounds the count only picks the view.
         self._detections = self._detections + 1 if self._detections < 11 else 9
-        return [
-            Lead(region)
-            for region in found
-            if not any(_same_place(region, worker.body.region) for worker in in_sight)
-        ]
+        return _unclaimed(found, in_sight)
+
+
+def _unclaimed(regions: Sequence[Region], in_sight: Sequence[Worker]) -> list[Lead]:
+    return [
+        Lead(region)
+        for region in regions
+        if not any(_same_place(region, worker.body.region) for worker in in_sight)
+    ]
 
 
 def _same_place(first: Region, second: Region) -> bool:

@@ -36,14 +36,15 @@ class CrewTracker:
         *,
         live: bool,
         camera_to_site: Array | None = None,
+        walls: Array | None = None,
     ) -> None:
-        """`camera_to_site` is the site frame of an earlier run, to notice a moved camera."""
+        """`camera_to_site` and `walls` come from an earlier run, to notice a moved camera."""
         self._zones = camera.zones
         self._excludes = any(zone.exclude for zone in camera.zones)
         self._period_s = 1 / pose.rate_hz
         self._backend = backend
         self._live = live
-        self._survey = Survey(camera.mount, camera_to_site)
+        self._survey = Survey(camera.mount, camera_to_site, walls)
         self._scout = Scout(backend)
         self._roster = Roster()
         self._visits = Visits(camera.zones, self._survey)
@@ -57,6 +58,11 @@ class CrewTracker:
     def camera_to_site(self) -> Array | None:
         """None while no floor is known, or while exclusion zones wait for the camera's return."""
         return None if self._excludes and self._survey.moved else self._survey.camera_to_site
+
+    @property
+    def walls(self) -> Array:
+        """`[N, 4]`, to be stored beside `camera_to_site`. It changes at most once a minute."""
+        return self._survey.walls if self._excludes or not self._survey.moved else np.zeros((0, 4))
 
     @property
     def blind(self) -> bool:
@@ -113,7 +119,8 @@ class CrewTracker:
 
         roster, survey = self._roster, self._survey
         aims = self._aim(frame)
-        seen, faint = roster.update(t, look(self._backend, frame, survey.up, aims, roster.workers))
+        looks = look(self._backend, frame, survey.up, aims, roster.workers, self._scout.is_new)
+        seen, faint = roster.update(t, looks, frame.calibration.color)
         self._second_chances = second_chances(faint)
         for worker in seen:
             if worker.admitted or worker.merit > 1:

@@ -14,10 +14,12 @@ from capture.settings import Zone
 from capture.site.geometry import Array, project, site_frame, transform
 from capture.site.survey import Survey
 from capture.site.zones import HYSTERESIS_M, ZoneFollower
-from capture.skeleton import LEFT_ANKLE, LEFT_KNEE, SEEN_CONFIDENCE
+from capture.skeleton import LEFT_ANKLE, LEFT_HIP, LEFT_KNEE, RIGHT_HIP, SEEN_CONFIDENCE
 
 _ANKLE_M = 0.08
 _KNEE_M = 0.06
+_STANDING_HIPS_M = 0.9
+"""Until the legs have been seen, a worker is taken to be standing."""
 
 
 class Visits:
@@ -81,7 +83,7 @@ class _Visit:
         self._ranged = False
         self._centre: Array | None = None
         self._spot = np.zeros(3)
-        self._lift = 0.0
+        self._hips_m = _STANDING_HIPS_M
         self._t = -math.inf
 
     def sight(self, worker: Worker, survey: Survey, calibration: Calibration) -> Sighting:
@@ -118,9 +120,12 @@ class _Visit:
             lag = self._spot - turn @ self._centre
             spot += lag * max(0.0, 1 - 0.03 * elapsed / (math.hypot(lag[0], lag[2]) + 1e-9))
         self._spot, self._centre = spot, centre
-        ankles, knees = shape[LEFT_ANKLE:, 1], shape[LEFT_KNEE:LEFT_ANKLE, 1]
-        lift = max(_ANKLE_M - ankles.min(), _KNEE_M - knees.min())
-        # Legs that are only guessed must not bounce the body.
-        settle_s = 0.08 if worker.figure.confidence[LEFT_KNEE:].max() > SEEN_CONFIDENCE else 1.0
-        self._lift += (lift - self._lift) * (1 - math.exp(-elapsed / settle_s))
-        return shape + np.array([spot[0], self._lift, spot[2]])
+        hips = shape[[LEFT_HIP, RIGHT_HIP], 1].mean()
+        if worker.figure.confidence[LEFT_ANKLE:].max() >= SEEN_CONFIDENCE:
+            ankles, knees = shape[LEFT_ANKLE:, 1], shape[LEFT_KNEE:LEFT_ANKLE, 1]
+            height = hips - min(ankles.min() - _ANKLE_M, knees.min() - _KNEE_M)
+            self._hips_m += (height - self._hips_m) * (1 - math.exp(-elapsed / 0.1))
+        elif worker.figure.confidence[LEFT_KNEE:LEFT_ANKLE].min() >= 0.85:
+            height = hips - shape[LEFT_KNEE:, 1].min() + _ANKLE_M
+            self._hips_m += (height - self._hips_m) * (1 - math.exp(-elapsed / 0.5))
+        return shape + np.array([spot[0], self._hips_m - hips, spot[2]])

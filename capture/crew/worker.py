@@ -8,9 +8,9 @@ import numpy as np
 from capture.crew.body import Body
 from capture.crew.clothing import blend_clothing, clothing_difference
 from capture.crew.figure import Figure
-from capture.frames import Intrinsics
+from capture.frames import Frame, Intrinsics
 from capture.pose.landmarks import Region
-from capture.site.geometry import Array, project
+from capture.site.geometry import Array, project, unit
 
 _COAST_S = 1.0
 """A hidden worker is expected to keep going, for about this long."""
@@ -39,6 +39,12 @@ class Worker:
         coasted = _COAST_S * math.tanh((t - self.last_seen) / _COAST_S)
         return self.centre + self.velocity * coasted
 
+    def expected_pixels(self, frame: Frame) -> Array:
+        ends = np.array([self.centre, self.expected_centre(frame.t)])
+        before, after = project(ends, frame.calibration.color)
+        pixels: Array = self.body.pixels + after - before
+        return pixels
+
     def region_at(self, centre: Array, lens: Intrinsics) -> Region:
         before, after = project(np.array([self.centre, centre]), lens)
         region = self.body.region
@@ -48,7 +54,7 @@ class Worker:
         """How unlikely it is that the body is this worker, as a negative log of sorts."""
         unseen = t - self.last_seen
         offset = body.centre - self.expected_centre(t)
-        sight = body.centre / math.sqrt(body.centre @ body.centre)
+        sight = unit(body.centre)
         along = float(offset @ sight)
         across = math.sqrt(max(0.0, float(offset @ offset) - along * along))
         spread = 0.12 + min(0.55 * unseen, 0.6 + 0.2 * unseen)
@@ -62,20 +68,23 @@ class Worker:
         return (
             0.5 * distance
             + math.log(spread / 0.15)
-            + min(14 * max(0.0, looks - 0.18), 5.0)
+            + min(20 * max(0.0, looks - 0.13), 5.0)
             + min(0.5 * size * size, 1.5)
         )
 
     def see(self, t: float, body: Body, *, in_the_clear: bool) -> None:
         elapsed = t - self.last_seen
         expected = self.expected_centre(t)
-        surprise = body.centre - expected
+        step = push = body.centre - expected
         if body.support is None:
-            sight = body.centre / math.sqrt(body.centre @ body.centre)
-            surprise = surprise - sight * (surprise @ sight) * math.exp(-elapsed / 0.5)
+            # Distance by apparent size is jittery, so it is let in slowly, and without overshoot.
+            sight = unit(body.centre)
+            along = sight * (step @ sight)
+            gain = max(1 - math.exp(-elapsed / 0.3), 1 / (self.sightings + 1))
+            step, push = step - along * (1 - gain), step - along * (1 - 0.35 * gain)
         self.figure.update(t, body, self.velocity)
-        self.centre = expected + surprise
-        self.velocity = self.velocity * math.exp(-elapsed / 3) + surprise / (elapsed + 0.25)
+        self.centre = expected + step
+        self.velocity = self.velocity * math.exp(-elapsed / 3) + push / (elapsed + 0.25)
         self.velocity *= min(1.0, _TOP_SPEED / (math.sqrt(self.velocity @ self.velocity) + 1e-9))
         self.body = body
         self.last_seen = self.last_sensed = t

@@ -58,7 +58,7 @@ def choose_floor(
     level = [p for p in planes if degrees_between(p.up, up) < within_deg and p.height_m > 0.25]
     if not level:
         return None
-    best = min(level, key=lambda plane: degrees_between(plane.up, up) - 60 * plane.share)
+    best = min(level, key=lambda plane: degrees_between(plane.up, up) - 15 * plane.share)
     parallel = [plane for plane in level if degrees_between(plane.up, best.up) < 6]
     lowest = max(parallel, key=lambda plane: plane.height_m)
     return lowest if lowest.height_m > best.height_m + 0.1 else best
