@@ -1,7 +1,6 @@
 """The site file: what differs from one site to the next."""
 
 import datetime
-import difflib
 import os
 import re
 import tomllib
@@ -12,7 +11,6 @@ from zoneinfo import ZoneInfo
 
 import platformdirs
 from pydantic import AfterValidator, Field, ValidationError, field_validator, model_validator
-from pydantic_core import ErrorDetails
 from pydantic_settings import (
     BaseSettings,
     PydanticBaseSettingsSource,
@@ -24,6 +22,7 @@ from capture.errors import InputError
 from capture.settings import CameraSettings, PoseSettings, Settings
 from capture.sources import is_live, source_name
 from capture.sources.address import kind_of
+from service.config_errors import describe, unknown_key
 from service.fleet.settings import FleetSettings
 from service.goals.settings import WrittenGoals, check_names
 
@@ -283,7 +282,7 @@ def build_site(written: Mapping[str, Any], path: Path | None) -> Site:
     where = path or "Settings"
     # BaseSettings would take these for its own options.
     for key in written.keys() - Site.model_fields.keys():
-        raise InputError(f"{where}: {_unknown_key((key,))}")
+        raise InputError(f"{where}: {unknown_key((key,), Site)}")
     try:
         site = Site(**written)
     except ValidationError as error:
@@ -291,7 +290,7 @@ def build_site(written: Mapping[str, Any], path: Path | None) -> Site:
         first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
         variable = f"WORKFACE_{'__'.join(map(str, first['loc']))}".upper()
         where = variable if variable in os.environ else where
-        raise InputError(f"{where}: {_describe(first)}") from None
+        raise InputError(f"{where}: {describe(first, Site)}") from None
     except SettingsError as error:
         raise InputError(f"A WORKFACE_ variable must hold JSON: {error}.") from None
     if path is not None:
@@ -318,45 +317,3 @@ def _with_paths_from(site: Site, folder: Path) -> Site:
     pose = anchor(site.pose, "weights") if site.pose.weights else site.pose
     located: Site = anchored(site).model_copy(update={"cameras": cameras, "pose": pose})
     return located
-
-
-def _describe(error: ErrorDetails) -> str:
-    """Never with the value, which may be a secret."""
-    if error["type"] == "extra_forbidden":
-        return _unknown_key(error["loc"])
-    problem = {
-        "missing": "this is required",
-        "tuple_type": "should be a list: [...] for values, or a [[double-bracket]] heading",
-        "model_type": "should be a table of settings",
-    }.get(error["type"], error["msg"].removeprefix("Value error, ").removeprefix("Input "))
-    return f"{_key(error['loc'])}: {problem}." if error["loc"] else f"{problem}."
-
-
-def _key(location: tuple[int | str, ...]) -> str:
-    parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)
-    return "".join(parts).removeprefix(".")
-
-
-def _unknown_key(location: tuple[int | str, ...]) -> str:
-    schema = Site.model_json_schema()
-    homes: dict[str, list[str]] = {}
-
-    def visit(node: Any, table: str) -> None:
-        if "$ref" in node:
-            visit(schema["$defs"][node["$ref"].rpartition("/")[2]], table)
-        for inner in (*node.get("anyOf", ()), *([node["items"]] if "items" in node else ())):
-            visit(inner, table)
-        for key, inner in node.get("properties", {}).items():
-            homes.setdefault(table, []).append(key)
-            visit(inner, f"{table}.{key}".removeprefix("."))
-
-    visit(schema, "")
-    name = str(location[-1])
-    here = homes.get(".".join(part for part in location[:-1] if isinstance(part, str)), [])
-    if elsewhere := [table for table, keys in homes.items() if name in keys]:
-        remedy = f"Move it {f'under {elsewhere[0]}' if elsewhere[0] else 'above every heading'}."
-    elif close := difflib.get_close_matches(name.lower(), here, 1):
-        remedy = f"Did you mean {close[0]}?"
-    else:
-        remedy = f"Choose from {', '.join(here)}."
-    return f"{_key(location)}: unknown key. {remedy}"

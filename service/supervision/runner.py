@@ -55,7 +55,7 @@ class SourceRunner:
         self.camera = planned.camera
         self.history = planned.history
         self.preview = PreviewSlot()
-        self.has_had_frames = False
+        self._has_had_frames = False
         self._service = service
         self._planned = planned
         self._journal = Journal(service.store, self.history, service.metrics)
@@ -168,7 +168,7 @@ class SourceRunner:
                     silent_s = 0.0
                 continue
             silent_s += POLL_S / slowness
-            if silent_s > (HUNG_S * 2 ** min(failures, 3) if self._run.pipeline else OPENING_S):
+            if silent_s > (HUNG_S if self._run.pipeline else OPENING_S) * 2 ** min(failures, 3):
                 raise CaptureFailed(f"Capture hung for {silent_s:.0f} s.", crashed=True)
             if silent_s > STALLED_S and self._status.state == "running":
                 self._change("stalled")
@@ -225,7 +225,7 @@ class SourceRunner:
         if update.arrived:
             self._service.metrics.latency(self.history.name, time.monotonic() - update.arrived)
         if self._status.state != "running":
-            self.has_had_frames = True
+            self._has_had_frames = True
             self._change("running", error=None)
         elif run.pipeline.in_view != in_view:
             self._service.publish_status()
@@ -247,7 +247,7 @@ class SourceRunner:
         elif pipeline or failure:
             stop = "The service was stopped." if self._stopping else "The settings were changed."
             history.outage = history.outage or (str(failure) if failure else stop)
-        if self.has_had_frames or ended or history.seen_until_ms is not None:
+        if self._has_had_frames or ended or history.seen_until_ms is not None:
             self._flush_until_stored()
         self._journal.open_segments = None
 
@@ -255,9 +255,9 @@ class SourceRunner:
         """Reports the failure and waits. False if the source is not to be tried again."""
         message = str(failure)
         repeated = message == self._status.error
-        retry = self.history.live or (_is_crash(failure) and failures < MOST_FRUITLESS_RUNS)
-        patient = self._planned.waits or (_is_crash(failure) and failures < MOST_FRUITLESS_RUNS)
-        if not self.has_had_frames and not patient:
+        may_be_chance = _is_crash(failure) and failures < MOST_FRUITLESS_RUNS
+        retry = self.history.live or may_be_chance
+        if not (self._has_had_frames or self._planned.waits or may_be_chance):
             self._change("failed", error=message)
             self._service.give_up(InputError(message))
             return False
