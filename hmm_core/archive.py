@@ -16,7 +16,7 @@ def nest(prefix: str, part: Any) -> Arrays:
     return {f"{prefix}.{each.name}": np.array(getattr(part, each.name)) for each in fields(part)}
 
 
-def group(arrays: Mapping[str, Any], prefix: str, kind: Any) -> Arrays:
+def group(arrays: Mapping[str, Any], prefix: str, kind: Any) -> dict[str, Any]:
     """The arguments that make a dataclass of type `kind` again."""
     return {each.name: arrays[f"{prefix}.{each.name}"] for each in fields(kind)}
 

@@ -25,7 +25,9 @@ class ImpossibleSequence(ValueError):
 
 
 def floats(values: ArrayLike) -> Floats:
-    return np.asarray(values, np.float64, "C")
+    array = np.asarray(values, np.float64, "C")
+    # numba would compile each kernel again for a read-only array.
+    return array if array.flags.writeable else array.copy()
 
 
 def not_log_probabilities(name: str, values: Floats) -> ValueError:
@@ -78,8 +80,14 @@ def distribution(name: str, values: ArrayLike) -> Floats:
     return array
 
 
+def read_only(array: Floats) -> Floats:
+    """Models keep layouts derived from their arrays, which a later write would not reach."""
+    array.flags.writeable = False
+    return array
+
+
 def freeze(model: object, field: str) -> Floats:
-    """Gives a frozen dataclass its own float64 copy of an array."""
-    array = np.array(getattr(model, field), np.float64, order="C")
+    """Gives a frozen dataclass its own read-only float64 copy of an array."""
+    array = read_only(np.array(getattr(model, field), np.float64, order="C"))
     object.__setattr__(model, field, array)
     return array

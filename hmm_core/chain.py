@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm_core.arrays import Floats, floats, log, log_probabilities
+from hmm_core.arrays import Floats, floats, log, log_probabilities, read_only
 from hmm_core.transitions import Transitions, square
 
 
@@ -29,6 +29,8 @@ class Chain:
             log_transitions=log_probabilities("log_transitions", log_transitions, n, n),
             log_end=np.zeros(n) if log_end is None else log_probabilities("log_end", log_end, n),
         )
+        for array in vars(self).values():
+            read_only(array)
 
     @property
     def n_states(self) -> int:

@@ -14,7 +14,8 @@ from hmm_core.arrays import (
     not_log_probabilities,
     shaped,
 )
-from hmm_core.max_product import add_exactly, best_moves, first_best, observe
+from hmm_core.few_states import search, small_matrix
+from hmm_core.max_product import add_exactly, best_moves, first_best, observe, trace_back
 from hmm_core.simd import LANES, kernel, load_first, padded, store
 from hmm_core.transitions import Index, Transitions, aligned, prepared
 
@@ -42,17 +43,20 @@ def viterbi(
     >>> viterbi(half, np.log([[0.9, 0.1], [0.1, 0.9]]), [[0, -3], [-1, 0], [0, -3]]).path
     array([0, 0, 0])
     """
-    transitions = prepared(log_transitions)
-    n = transitions.n_states
+    matrix = small_matrix(log_transitions)
+    n = (transitions := prepared(log_transitions)).n_states if matrix is None else len(matrix)
     start = shaped("log_start", log_start, n)
     end = np.zeros(n) if log_end is None else shaped("log_end", log_end, n)
     scores = frames(log_likelihoods, n)
     path = np.empty(len(scores), np.int64)
     back = np.empty(scores.size + LANES, np.uint16)
-    score, reached = _viterbi(
-        start, transitions.weights, transitions.index, scores, end, back, path
-    )
+    if matrix is None:
+        weights, index = transitions.weights, transitions.index
+        score, reached = _viterbi(start, weights, index, scores, end, back, path)
+    else:
+        score, reached = search(start, matrix, scores, end, back, path)
     if not score > -np.inf:
+        prepared(log_transitions)  # names a bad entry
         raise failure(reached, log_start=start, log_end=end, log_likelihoods=scores)
     return Decoded(path, score)
 
@@ -105,7 +109,5 @@ def _search(
         scores[state] += end[state]
     state = first_best(n, scores)
     total += error + scores[state]
-    for t in range(length - 1, -1, -1):
-        path[t] = state
-        state = back[np.uint64(t * n + state)]
+    trace_back(n, back, state, path)
     return total, length - 1

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from hmm_core.arrays import Floats, ImpossibleSequence, Integers, frames, shaped
 from hmm_core.decoding import failure
+from hmm_core.few_states import passes, small_matrix
 from hmm_core.log_sum_product import LOG_FILTER, log_passes
 from hmm_core.sum_product import COUNT, FILTER, SCORE, SMOOTH, scaled_passes
 from hmm_core.transitions import Transitions, prepared
@@ -35,10 +36,11 @@ def sweep(
     log_end: ArrayLike | None,
     want: int,
     bounds: Integers | None = None,
+    out: Floats | None = None,
 ) -> Expectations:
     """Sequence s is the frames from `bounds[s]` up to `bounds[s + 1]`."""
-    transitions = prepared(log_transitions)
-    n = transitions.n_states
+    matrix = small_matrix(log_transitions)
+    n = (transitions := prepared(log_transitions)).n_states if matrix is None else len(matrix)
     ends = np.zeros((2, n))
     ends[0] = shaped("log_start", log_start, n)
     if log_end is not None:
@@ -46,14 +48,17 @@ def sweep(
     block = frames(log_likelihoods, n)
     if bounds is None:
         bounds = np.array([0, len(block)])
-    out = _UNWANTED if want == SCORE else np.empty(block.shape)
+    if out is None:
+        out = _UNWANTED if want == SCORE else np.empty(block.shape)
     moves = np.zeros((n, n)) if want == COUNT else _UNWANTED
     scores = np.empty(len(bounds) - 1)
     job = ends, block, bounds, want, out, scores, moves
-    if len(transitions.index) or want == LOG_FILTER:
+    if want == LOG_FILTER or (matrix is None and len(transitions.index)):
         scores.fill(np.nan)
-    elif not scaled_passes(transitions.weights, *job):
+    elif not (scaled_passes(transitions.weights, *job) if matrix is None else passes(matrix, *job)):
         return Expectations(out, scores, moves)
+    if matrix is not None:
+        transitions = prepared(log_transitions)
     stopped = log_passes(*transitions.listed, *job)
     if stopped >= 0:
         raise failure(stopped, log_start=ends[0], log_end=ends[1], log_likelihoods=block)

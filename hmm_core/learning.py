@@ -15,12 +15,13 @@ from hmm_core.emissions.base import DEFAULT_PRIORS, Emissions, Priors, real_rows
 from hmm_core.emissions.discrete import Discrete, symbol_rows
 from hmm_core.emissions.gaussian import Gaussian
 from hmm_core.emissions.mixture import GaussianMixture
-from hmm_core.inference import Expectations, sweep
+from hmm_core.inference import sweep
 from hmm_core.model import HMM
 from hmm_core.sum_product import COUNT, SCORE
 
 # A state that explains fewer frames is reported.
 _LEAST_FRAMES = 0.5
+_NO_PRIORS = Priors(counts=0.0)
 
 
 class FitError(ValueError):
@@ -112,6 +113,8 @@ def _joined(sequences: Iterable[ArrayLike], check: Any) -> tuple[NDArray[Any], I
     if not filled[0].ndim or len({part.shape[1:] for part in filled}) > 1:
         raise ValueError("give a list of sequences, each with one row a frame and the same columns")
     x = check(filled[0] if len(filled) == 1 else np.concatenate(filled))
+    if (np.isnan(x) if x.dtype.kind == "f" else x < 0).all():
+        raise FitError("every observation is missing")
     return x, np.cumsum([0, *map(len, parts)])
 
 
@@ -121,63 +124,50 @@ def _improve(
     if iterations < 1:
         raise ValueError(f"iterations must be 1 or more, not {iterations}")
     emissions, priors = model.emissions.constrained(x, priors)
-    chain, filled = _normalised(model.chain), np.diff(bounds) > 0
+    n, leaves, filled = model.chain.n_states, model.chain.leaves, bounds[1:] > bounds[:-1]
     firsts, lasts = bounds[:-1][filled], bounds[1:][filled] - 1
+    # The start is the last row of one table, and the end, if it is learned, the last column.
+    table, counts = np.zeros((2, n + 1, n + 1))
+    table[:n, :n], table[n, :n] = np.exp(model.chain.log_transitions), np.exp(model.chain.log_start)
+    if leaves:
+        table[:n, n] = np.exp(model.chain.log_end)
+    table = _NO_PRIORS.estimate(table, table)
     objective: list[float] = []
-    converged, weights = False, np.zeros((0, chain.n_states))
+    converged, weights = False, np.empty((len(x), n))
     for step in range(iterations + 1):
-        expected = _expect(chain, emissions, x, bounds, COUNT if step < iterations else SCORE)
-        start, rows = _probabilities(chain)
-        prior = priors.log_density(start) + priors.log_density(rows) + emissions.log_prior(priors)
+        logs, want = log(table), COUNT if step < iterations else SCORE
+        start, moves, end = (
+            logs[n, :n],
+            logs[:n, :n],
+            logs[:n, n] if leaves else model.chain.log_end,
+        )
+        try:
+            expected = sweep(start, moves, emissions.log_likelihoods(x), end, want, bounds, weights)
+        except ImpossibleSequence as error:
+            raise _impossible(error.frame, bounds) from None
+        prior = priors.log_density(table) + emissions.log_prior(priors)
         objective.append(expected.log_likelihoods.sum() + prior)
         if not math.isfinite(objective[-1]):
             raise FitError("the likelihood is not finite: rescale the observations")
         if step and tolerance is not None:
-            converged = objective[-1] - objective[-2] < tolerance * len(x)
+            converged = bool(objective[-1] - objective[-2] < tolerance * len(x))
         if converged or step == iterations:
             break
-        weights, moves = expected.probabilities, expected.moves
-        if chain.leaves:
-            moves = np.column_stack([moves, weights[lasts].sum(axis=0)])
-        start = priors.estimate(weights[firsts].sum(axis=0), start)
-        chain = _rebuilt(chain, start, priors.estimate(moves, rows))
-        emissions = emissions.reestimate(x, weights, priors)
-    return Fit(
-        HMM(chain, emissions), np.array(objective), bool(converged), np.ones(len(x)) @ weights
+        counts[:n, :n], counts[n, :n] = expected.moves, weights[firsts].sum(axis=0)
+        if leaves:
+            counts[:n, n] = weights[lasts].sum(axis=0)
+        table, emissions = priors.estimate(counts, table), emissions.reestimate(x, weights, priors)
+    fitted = HMM(Chain(start, moves, end), emissions)
+    return Fit(fitted, np.array(objective), converged, np.ones(len(x)) @ weights)
+
+
+def _impossible(frame: int, bounds: Integers) -> FitError:
+    sequence = int(np.searchsorted(bounds, frame, side="right")) - 1
+    return FitError(
+        f"the model cannot produce sequence {sequence} as far as its frame "
+        f"{frame - bounds[sequence]}: it may be shorter than the chain, or hold an observation "
+        "that the model forbids"
     )
-
-
-def _expect(
-    chain: Chain, emissions: Emissions, x: Any, bounds: Integers, want: int
-) -> Expectations:
-    scores = emissions.log_likelihoods(x)
-    try:
-        return sweep(chain.log_start, chain.transitions, scores, chain.log_end, want, bounds)
-    except ImpossibleSequence as error:
-        sequence = int(np.searchsorted(bounds, error.frame, side="right")) - 1
-        raise FitError(
-            f"the model cannot produce sequence {sequence} as far as its frame "
-            f"{error.frame - bounds[sequence]}: it may be shorter than the chain, or hold an "
-            "observation that the model forbids"
-        ) from None
-
-
-def _probabilities(chain: Chain) -> tuple[Floats, Floats]:
-    """The start, and the rows that are learned: with the end as a last column if it is one."""
-    rows = chain.log_transitions
-    if chain.leaves:
-        rows = np.column_stack([rows, chain.log_end])
-    return np.exp(chain.log_start), np.exp(rows)
-
-
-def _rebuilt(chain: Chain, start: Floats, rows: Floats) -> Chain:
-    logs, n = log(rows), len(start)
-    return Chain(log(start), logs[:, :n], logs[:, n] if chain.leaves else chain.log_end)
-
-
-def _normalised(chain: Chain) -> Chain:
-    (start, rows), plain = _probabilities(chain), Priors(counts=0.0)
-    return _rebuilt(chain, plain.estimate(start, start), plain.estimate(rows, rows))
 
 
 def _reported(result: Fit, tolerance: float | None) -> Fit:

@@ -141,5 +141,5 @@ def log_passes(
                 weights, index, ends, frames, span, want, out, counts, scratch
             )
             if not scores[sequence] > -np.inf:
-                return reached
+                return int(reached)
     return -1

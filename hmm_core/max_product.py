@@ -9,51 +9,107 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from hmm_core.arrays import Floats
+from hmm_core.arrays import Floats, Integers
 from hmm_core.simd import (
+    AHEAD,
     INLINE_OPTIONS,
     LANES,
+    element,
+    fma,
+    greater_bits,
     inlined,
+    lane_numbers,
     largest,
     load,
     load_first,
+    lowest_bit,
     maximum,
+    padded,
+    prefetch,
     splat,
     store,
     where_greater,
 )
 
+# From this many states, finding the sources that can win costs less than trying them all.
+_PRUNE_FROM = 80
+# Reading a number is cheaper than converting it.
+_NUMBERS = np.arange(64.0)
+
+
+@inlined
+def _offer(offer: Any, number: Any, state: Any) -> Any:
+    """`state` is the best score so far and its origin. An earlier offer wins a tie."""
+    return maximum(state[0], offer), where_greater(offer, state[0], number, state[1])
+
+
+@inlined
+def _all_sources(n: int, tiles: Floats, scores: Floats, low: int, high: int) -> Any:
+    number = splat(0.0)
+    first = second = splat(-np.inf), number
+    for source in range(n):
+        score = splat(scores[source])
+        first = _offer(score + load(tiles, low * n + source * LANES), number, first)
+        second = _offer(score + load(tiles, high * n + source * LANES), number, second)
+        number += splat(1.0)
+    return first, second
+
+
+@inlined
+def _shortfall(n: int, tiles: Floats, scores: Floats, leaders: Any, block: int) -> Any:
+    """How far below 0 a source's score may be, for it to match what the `leaders` offer."""
+    known, zero = splat(-np.inf), splat(0.0)
+    for which in range(LANES):
+        source = int(element(leaders, which))
+        known = maximum(known, splat(scores[source]) + load(tiles, block * n + source * LANES))
+    best_move = load(tiles, padded(n) * n + block)
+    size = maximum(known, zero - known) + maximum(best_move, zero - best_move) + splat(1.0)
+    with_rounding = fma(size, splat(1e-12), best_move - known)
+    return where_greater(best_move, splat(-np.inf), with_rounding, best_move)
+
+
+@inlined
+def _likely_sources(
+    n: int, tiles: Floats, scores: Floats, leaders: Any, low: int, high: int
+) -> Any:
+    """As `_all_sources`, without those that provably lose. Staying is always tried, as it is
+    usually so much likelier than moving that it would spoil the bound."""
+    gaps = _shortfall(n, tiles, scores, leaders, low), _shortfall(n, tiles, scores, leaders, high)
+    least = splat(-largest(maximum(gaps[0], gaps[1])))
+    first = second = splat(-np.inf), splat(0.0)
+    for word in range(0, n, 64):
+        chosen = 0xFFFF << (low & 63) if (low & -64) == word else 0
+        for at in range(word, min(word + 64, n), LANES):
+            chosen |= greater_bits(load(scores, at), least) << (at & 63)
+        if n - word < 64:
+            chosen &= (1 << (n - word)) - 1
+        while chosen:
+            bit = lowest_bit(chosen)
+            source, chosen = word + bit, chosen & (chosen - 1)
+            score = splat(scores[np.uint64(source)])
+            number = splat(_NUMBERS[bit]) + splat(float(word))
+            first = _offer(score + load(tiles, low * n + source * LANES), number, first)
+            second = _offer(score + load(tiles, high * n + source * LANES), number, second)
+    return first, second
+
 
 @inlined
 def _dense_moves(n: int, tiles: Floats, scores: Floats, out: Floats, back: Any, at: int) -> None:
-    one = splat(1.0)
-    block = 0
+    leaders = splat(-np.inf), lane_numbers()
+    if n >= _PRUNE_FROM:
+        for block in range(0, n, LANES):
+            leaders = _offer(load(scores, block), lane_numbers() + splat(float(block)), leaders)
     # Two blocks at a time share each source's broadcast, and still fit AVX2's registers.
-    while block + LANES < n:
-        best = best_next = splat(-np.inf)
-        origin = origin_next = number = splat(0.0)
-        for source in range(n):
-            score, tile = splat(scores[source]), block * n + source * LANES
-            offer, offer_next = score + load(tiles, tile), score + load(tiles, tile + n * LANES)
-            origin = where_greater(offer, best, number, origin)
-            origin_next = where_greater(offer_next, best_next, number, origin_next)
-            best, best_next = maximum(best, offer), maximum(best_next, offer_next)
-            number += one
-        store(out, block, best)
-        store(out, block + LANES, best_next)
-        store(back, at + block, origin)
-        store(back, at + block + LANES, origin_next)
-        block += 2 * LANES
-    if block < n:
-        best = splat(-np.inf)
-        origin = number = splat(0.0)
-        for source in range(n):
-            offer = splat(scores[source]) + load(tiles, block * n + source * LANES)
-            origin = where_greater(offer, best, number, origin)
-            best = maximum(best, offer)
-            number += one
-        store(out, block, best)
-        store(back, at + block, origin)
+    for low in range(0, n, 2 * LANES):
+        high = min(low + LANES, padded(n) - LANES)
+        if n >= _PRUNE_FROM:
+            first, second = _likely_sources(n, tiles, scores, leaders[1], low, high)
+        else:
+            first, second = _all_sources(n, tiles, scores, low, high)
+        store(out, low, first[0])
+        store(out, high, second[0])
+        store(back, at + low, first[1])
+        store(back, at + high, second[1])
 
 
 def best_moves(n: Any, weights: Any, index: Any, scores: Any, out: Any, back: Any, at: Any) -> None:
@@ -88,6 +144,7 @@ def observe(n: int, predicted: Floats, frames: Floats, at: int, scores: Floats) 
     all. Minus infinity: the frame is impossible. NaN: it holds NaN or plus infinity."""
     best = splat(-np.inf)
     for block in range(0, n, LANES):
+        prefetch(frames, at + block + n + AHEAD)
         frame = load_first(frames, at + block, n - block, -np.inf)
         score = load(predicted, block) + frame
         best = maximum(best, where_greater(splat(np.inf), frame, score, splat(np.inf)))
@@ -105,6 +162,14 @@ def first_best(n: int, scores: Floats) -> int:
         if scores[state] > scores[best]:
             best = state
     return best
+
+
+@inlined
+def trace_back(n: int, back: Any, state: int, path: Integers) -> None:
+    for t in range(len(path) - 1, -1, -1):
+        prefetch(back, (t - 32) * n)
+        path[t] = state
+        state = back[np.uint64(t * n + state)]
 
 
 @inlined

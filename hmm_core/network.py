@@ -9,7 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hmm_core.archive import Arrays, group, nest, reading
-from hmm_core.arrays import Floats, ImpossibleSequence, Integers, frames, log_probabilities
+from hmm_core.arrays import (
+    Floats,
+    ImpossibleSequence,
+    Integers,
+    frames,
+    log_probabilities,
+    read_only,
+)
 from hmm_core.chain import Chain
 from hmm_core.decoding import viterbi
 from hmm_core.durations import Durations
@@ -57,8 +64,8 @@ class Network:
             if chain.log_transitions.max(axis=1).min() == -np.inf:
                 raise ValueError(f"chain {activity} has a state with no move within the chain")
         self.chains = tuple(chains)
-        self.log_start = log_probabilities("log_start", log_start, count)
-        self.log_grammar = log_probabilities("log_grammar", log_grammar, count, count)
+        self.log_start = read_only(log_probabilities("log_start", log_start, count))
+        self.log_grammar = read_only(log_probabilities("log_grammar", log_grammar, count, count))
         if self.log_start.max() == -np.inf:
             raise ValueError("log_start forbids every activity")
         self.durations = None if durations is None else tuple(durations)
@@ -85,8 +92,8 @@ class Network:
     def to_arrays(self) -> Arrays:
         """Plain arrays, for `numpy.savez`."""
         arrays = {
-            "log_start": self.log_start,
-            "log_grammar": self.log_grammar,
+            "log_start": self.log_start.copy(),
+            "log_grammar": self.log_grammar.copy(),
             "duration_weight": np.array(self.duration_weight),
         }
         for name, parts in [("chain", self.chains), ("durations", self.durations or ())]:

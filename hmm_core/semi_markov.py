@@ -44,8 +44,8 @@ class StayModel(NamedTuple):
     ends: Floats
     hazards: Floats
     weights: Floats
-    index: Index
-    """With `weights`, the listed moves within activities."""
+    sources: Index
+    """With `weights`, the moves within activities, listed as `Transitions.index` is."""
 
 
 def stay_model(

@@ -20,6 +20,8 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 8
+# How many elements ahead of a long array's reader to prefetch.
+AHEAD = 512
 
 # Reference counting costs more than a small model's whole step, so a kernel allocates nothing.
 kernel = njit(cache=True, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
@@ -141,7 +143,7 @@ def _maximum(builder: Any, a: Any, b: Any) -> Any:
 
 def _fold(builder: Any, value: Any, combine: Callable[[Any, Any], Any]) -> Any:
     for distance in (4, 2, 1):
-        swap = ir.Constant(_INDICES, [lane ^ distance for lane in range(LANES)])
+        swap = ir.Constant(_INDICES, [each ^ distance for each in range(LANES)])
         value = combine(value, builder.shuffle_vector(value, value, swap))
     return builder.extract_element(value, _INT32(0))
 
@@ -170,9 +172,9 @@ def load(builder: Any, data: Any, offset: Any) -> Any:
 @_instruction_of(types.none, None, types.intp, _vector)
 def store(builder: Any, data: Any, offset: Any, value: Any) -> None:
     """Writes eight elements of a float64 array, or of an integer array of up to 32 bits."""
-    element = data.type.pointee
-    if isinstance(element, ir.IntType):
-        value = builder.trunc(builder.fptosi(value, _INDICES), ir.VectorType(element, LANES))
+    kind = data.type.pointee
+    if isinstance(kind, ir.IntType):
+        value = builder.trunc(builder.fptosi(value, _INDICES), ir.VectorType(kind, LANES))
     builder.store(value, _address(builder, data, offset, value.type), align=1)
 
 
@@ -232,9 +234,44 @@ def total(builder: Any, value: Any) -> Any:
     return _fold(builder, value, builder.fadd)
 
 
+@_instruction_of(types.float64, _vector, types.intp)
+def element(builder: Any, value: Any, number: Any) -> Any:
+    return builder.extract_element(value, number)
+
+
+@_instruction_of(types.int64, _vector, _vector)
+def greater_bits(builder: Any, a: Any, b: Any) -> Any:
+    """Bit i is set if `a > b` in lane i."""
+    bits = builder.bitcast(builder.fcmp_ordered(">", a, b), ir.IntType(LANES))
+    return builder.zext(bits, ir.IntType(64))
+
+
+@_instruction_of(types.int64, types.int64)
+def lowest_bit(builder: Any, bits: Any) -> Any:
+    """The number of the lowest bit that is set; one must be."""
+    return builder.cttz(bits, ir.IntType(1)(1))
+
+
+@_instruction_of(_vector, _vector, types.intp)
+def swap(builder: Any, value: Any, pattern: Any) -> Any:
+    """Lane i takes the value of lane `i ^ pattern`. One instruction if `pattern` is a constant."""
+    result = value
+    for each in range(LANES):
+        moved = builder.extract_element(value, builder.xor(pattern, pattern.type(each)))
+        result = builder.insert_element(result, moved, _INT32(each))
+    return result
+
+
+@_instruction_of(types.none, None, types.intp)
+def prefetch(builder: Any, data: Any, offset: Any) -> None:
+    """Asks for an element ahead of its use. Harmless out of bounds."""
+    where = _address(builder, data, offset)
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), where, _INT32(0), _INT32(3), _INT32(1))
+
+
 @_instruction_of(_vector)
 def lane_numbers(builder: Any) -> Any:
-    return ir.Constant(_DOUBLES, [float(lane) for lane in range(LANES)])
+    return ir.Constant(_DOUBLES, [float(each) for each in range(LANES)])
 
 
 # ln 2 in two parts, the first short enough for its product with any exponent to be exact.

@@ -1,8 +1,8 @@
 """Forward-backward on scaled probabilities: the fast way, for dense transitions.
 
-Scaling loses what underflows. That is harmless as long as every state is predicted at every frame
-with far more than was lost, so the forward pass checks this and otherwise gives the sequence up to
-`log_sum_product`.
+Scaling loses what underflows. Where every state leads to every other, that is outweighed a frame
+later. Elsewhere a bound on all that was dropped is carried along like the probabilities themselves,
+and if it does not stay negligible beside them, the sequence is given up to `log_sum_product`.
 """
 
 from typing import Any
@@ -13,6 +13,7 @@ from numba import njit
 from hmm_core.arrays import Floats, Integers
 from hmm_core.max_product import add_exactly
 from hmm_core.simd import (
+    AHEAD,
     LANES,
     exp,
     fma,
@@ -22,6 +23,7 @@ from hmm_core.simd import (
     load_first,
     maximum,
     padded,
+    prefetch,
     splat,
     store,
     store_first,
@@ -33,7 +35,11 @@ from hmm_core.transitions import aligned
 # What a pass is to write: nothing, filtered or smoothed probabilities, or those and move counts.
 SCORE, FILTER, SMOOTH, COUNT = range(4)
 
-_SAFE = 1e-100
+# Scaled probabilities below this become zero. It is also the unit of the bound on their sum.
+DROPPED = 1e-250
+# A model whose moves are all at least this likely, beside its likeliest, needs no bound.
+LOG_MIXING = -200.0
+_LEAST_MASS = 1e-100
 # Frames whose outer products are summed in registers before the move counts are touched.
 _BATCH = 16
 
@@ -87,9 +93,13 @@ def read_frame(frames: Floats, ends: Floats, t: int, first: int, last: int, out:
 
 
 @inlined
+def negligible(lost: Any, mass: float) -> bool:
+    return bool(total(lost) * DROPPED < 1e-17 * mass)
+
+
+@inlined
 def _forward(
-    tiles: Floats,
-    offset: float,
+    model: tuple[Floats, float, bool],
     ends: Floats,
     frames: Floats,
     span: tuple[int, int],
@@ -98,37 +108,48 @@ def _forward(
     work: Floats,
 ) -> float:
     """NaN if it gives up. For smoothing, leaves each frame's prediction in `out`."""
-    n, (first, last), predicted, joint = frames.shape[1], span, work[0], work[1]
+    (tiles, offset, mixing), (first, last), n = model, span, frames.shape[1]
+    predicted, joint, lost_ahead, lost = work[0], work[1], work[2], work[3]
     score = error = 0.0
     scale = product = 1.0
     for block in range(0, n, LANES):
         store(predicted, block, splat(1.0))
+        store(lost_ahead, block, splat(0.0))
     for t in range(first, last + 1):
-        if t > first:
-            _multiply(n, tiles, joint, predicted, t)
+        for row in range(0, 0 if t == first else 2 if mixing else 4, 2):
+            _multiply(n, tiles, work[row + 1], work[row], t + row // 2)
         top = read_frame(frames, ends, t, first, last, joint)
-        mass = unsafe = splat(0.0)
+        mass = all_lost = splat(0.0)
         for block in range(0, n, LANES):
+            prefetch(frames, (t + 1) * n + block + AHEAD)
             # Scaling after the product keeps the division out of the chain from frame to frame.
             prediction = load(predicted, block) * splat(scale)
-            value = prediction * exp(load(joint, block) - splat(top))
+            likely = exp(load(joint, block) - splat(top))
+            value = prediction * likely
+            value = where_greater(value, splat(DROPPED), value, splat(0.0))
             store(joint, block, value)
             mass += value
-            unsafe = where_greater(load(work[2], block), prediction, splat(1.0), unsafe)
+            if not mixing:
+                bound = fma(load(lost_ahead, block) * splat(scale), likely, splat(2.0))
+                store(lost, block, bound)
+                all_lost += bound
             if want >= SMOOTH:
+                prefetch(out, (t + 1) * n + block + AHEAD)
                 store_first(out, t * n + block, n - block, prediction)
         evidence = total(mass)
-        if largest(unsafe) or not evidence > 0:
+        if not evidence > _LEAST_MASS:
+            return np.nan
+        if (want == FILTER or t == last) and not negligible(all_lost, evidence):
             return np.nan
         scale = 1 / evidence
         if want == FILTER:
             for block in range(0, n, LANES):
                 store_first(out, t * n + block, n - block, load(joint, block) * splat(scale))
         product *= evidence
-        if not _SAFE < product < 1 / _SAFE:
+        if not _LEAST_MASS < product < 1 / _LEAST_MASS:
             top, product = top + np.log(product), 1.0
         score, error = add_exactly(score, error, top)
-    return float(score + (error + np.log(product) + offset * (last - first)))
+    return float(score + (error + np.log(product) + offset * max(last - first, 0)))
 
 
 @inlined
@@ -171,6 +192,8 @@ def _backward(
     for t in range(last, first - 1, -1):
         top, mass = read_frame(frames, ends, t, first, last, likely), splat(0.0)
         for block in range(0, n, LANES):
+            prefetch(frames, (t - 1) * n + block - AHEAD)
+            prefetch(out, (t - 1) * n + block - AHEAD)
             value = exp(load(likely, block) - splat(top))
             store(likely, block, value)
             mass = fma(value, load_first(out, t * n + block, n - block, 0.0), mass)
@@ -179,7 +202,8 @@ def _backward(
             _multiply(n, turned, ahead, beta, t)
         for block in range(0, n, LANES):
             prediction = load_first(out, t * n + block, n - block, 0.0)
-            value = load(likely, block) * scale
+            value = load(likely, block)
+            value = where_greater(prediction * value, splat(DROPPED), value * scale, splat(0.0))
             if want == COUNT and t < last:
                 store(left[rows], block, prediction * value)
                 store(right[rows], block, load(ahead, block))
@@ -233,10 +257,12 @@ def _passes(
     for at in range(0, len(tiles), LANES):
         best = maximum(best, load(log_tiles, at))
     offset = largest(best) if largest(best) > -np.inf else 0.0
+    fair = splat(0.0)
     for at in range(0, len(tiles), LANES):
-        store(tiles, at, exp(load(log_tiles, at) - splat(offset)))
-    for state in range(width):
-        work[2, state] = _SAFE if state < n else 0.0
+        weight = load(log_tiles, at) - splat(offset)
+        fair += where_greater(weight, splat(LOG_MIXING), splat(1.0), splat(0.0))
+        store(tiles, at, exp(weight))
+    model = tiles, offset, total(fair) == n * n
     if want >= SMOOTH:
         for block in range(0, n, LANES):
             for target in range(n):
@@ -247,7 +273,7 @@ def _passes(
         store(sums, at, splat(0.0))
     for sequence in range(len(scores)):
         span = bounds[sequence], bounds[sequence + 1] - 1
-        scores[sequence] = _forward(tiles, offset, ends, frames, span, want, out, work)
+        scores[sequence] = _forward(model, ends, frames, span, want, out, work)
         if np.isnan(scores[sequence]):
             given_up += 1
         elif want >= SMOOTH:

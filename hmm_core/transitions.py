@@ -10,9 +10,13 @@ from numpy.typing import ArrayLike, NDArray
 from hmm_core.arrays import Floats, Integers, floats, log_probabilities, not_log_probabilities
 from hmm_core.simd import (
     LANES,
+    inlined,
     kernel,
+    lane_numbers,
     largest,
+    load,
     load_first,
+    maximum,
     padded,
     splat,
     store,
@@ -48,18 +52,23 @@ def count_allowed(values: Floats) -> int:
     return -1 if largest(invalid) else int(total(allowed))
 
 
-@kernel
-def fill_tiles(matrix: Floats, fill: float, tiles: Floats) -> None:
-    """Lays a matrix out as [block of eight columns, row, lane]."""
-    rows, columns = matrix.shape
-    for first in range(0, rows, LANES):
-        for column in range(0, columns, LANES):
-            for row in range(first, min(first + LANES, rows)):
-                value = load_first(matrix, row * columns + column, columns - column, fill)
-                store(tiles, column * rows + row * LANES, value)
+@inlined
+def _fill_tiles(matrix: Floats, tiles: Floats) -> None:
+    n = len(matrix)
+    for column in range(0, n, LANES):
+        store(tiles, padded(n) * n + column, splat(-np.inf))
+    for first in range(0, n, LANES):
+        for column in range(0, n, LANES):
+            best = load(tiles, padded(n) * n + column)
+            for row in range(first, min(first + LANES, n)):
+                value = load_first(matrix, row * n + column, n - column, -np.inf)
+                store(tiles, column * n + row * LANES, value)
+                away = lane_numbers() - splat(float(row - column))
+                best = where_greater(away * away, splat(0.0), maximum(best, value), best)
+            store(tiles, padded(n) * n + column, best)
 
 
-@kernel
+@inlined
 def _list_moves(matrix: Floats, found: Index, weights: Floats, index: Index) -> None:
     n = len(matrix)
     for target in range(n + 1):
@@ -84,15 +93,19 @@ def _list_moves(matrix: Floats, found: Index, weights: Floats, index: Index) -> 
 
 @njit(cache=True, nogil=True)
 def lay_out(matrix: Floats, allowed: int, listed: bool) -> tuple[Floats, Index]:
-    """`weights` and `index`. Dense: tiles, and an empty index. Listed: the moves into state j are
-    numbers `index[j]` to `index[j + 1]`, by rising source; move m is from `index[N + 1 + m]`."""
+    """`weights` and `index`.
+
+    Dense: tiles of `[block of eight targets, source, lane]`, then each target's best move from
+    another state; the index is empty. Listed: the moves into state j are numbers `index[j]` to
+    `index[j + 1]`, by rising source, and move m is from `index[N + 1 + m]`.
+    """
     n = len(matrix)
     if listed:
         weights, index = aligned(allowed), np.empty(n + 1 + allowed, np.uint32)
         _list_moves(matrix, np.empty(allowed, np.uint32), weights, index)
     else:
-        weights, index = aligned(n * padded(n)), np.empty(0, np.uint32)
-        fill_tiles(matrix, -np.inf, weights)
+        weights, index = aligned((n + 1) * padded(n)), np.empty(0, np.uint32)
+        _fill_tiles(matrix, weights)
     return weights, index
 
 
@@ -148,6 +161,14 @@ class Transitions:
         self.index = np.concatenate([bounds, sources[order]]).astype(np.uint32)
         return self
 
+    @cached_property
+    def small(self) -> Floats | None:
+        """The matrix, padded to one vector a row, if it is dense and that is enough."""
+        dense = isinstance(self.weights, np.ndarray) and not len(self.index)
+        return (
+            self.weights[:-LANES].reshape(-1, LANES) if dense and self.n_states <= LANES else None
+        )
+
     def dead_end(self) -> int | None:
         """A state with no allowed move, if there is one."""
         successors = np.bincount(self.moves[0], minlength=self.n_states)
@@ -159,7 +180,7 @@ class Transitions:
         if len(self.index):
             return self.weights, self.index
         n = self.n_states
-        tiles = self.weights.reshape(-1, n, LANES)
+        tiles = self.weights.reshape(n + 1, -1)[:n].reshape(-1, n, LANES)
         matrix = tiles.transpose(1, 0, 2).reshape(n, -1)[:, :n].copy()
         layout: tuple[Floats, Index] = lay_out(matrix, count_allowed(matrix), True)
         return layout

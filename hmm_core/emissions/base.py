@@ -8,9 +8,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hmm_core.arrays import Floats, Seed, floats, log
+from hmm_core.arrays import Floats, Seed, floats
 from hmm_core.counting import checked_labels
 from hmm_core.emissions.gaussian_kernels import column_moments
+from hmm_core.simd import kernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,12 +45,23 @@ class Priors:
     def estimate(self, counts: Floats, old: Floats) -> Floats:
         """Probabilities along the last axis. What was impossible stays so, and a row with nothing
         to go by stays as it was."""
-        counts = np.where(old > 0, counts + self.counts, 0.0)
-        totals = counts.sum(axis=-1, keepdims=True)
-        return np.divide(counts, totals, out=old.copy(), where=totals > 0)
+        new = old.copy()
+        _estimate(counts.ravel(), float(self.counts), old.shape[-1], new.ravel())
+        return new
 
     def log_density(self, probabilities: Floats) -> float:
-        return self.counts * float(log(probabilities[probabilities > 0]).sum())
+        return self.counts * float(np.log(probabilities[probabilities > 0]).sum())
+
+
+@kernel
+def _estimate(counts: Floats, prior: float, width: int, shares: Floats) -> None:
+    for row in range(0, len(shares), width):
+        mass = 0.0
+        for at in range(row, row + width):
+            mass += counts[at] + prior if shares[at] > 0 else 0.0
+        for at in range(row, row + width):
+            if shares[at] > 0 and mass > 0:
+                shares[at] = (counts[at] + prior) / mass
 
 
 DEFAULT_PRIORS = Priors()
@@ -120,6 +132,8 @@ def moments(observations: Floats) -> tuple[Floats, Floats]:
     sums = np.zeros((4, observations.shape[1]))
     column_moments(observations, sums)
     count, origin, first, second = sums
+    if ((second > 1e250) | ((second < 1e-250) & (first != 0))).any():
+        raise ValueError("the observations are too large or too small to square: rescale them")
     shift = first / np.maximum(count, 1)
     variance = second / np.maximum(count, 1) - shift * shift
     return origin + shift, np.where(variance <= 0, 1.0, variance)

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm_core.arrays import Floats, Seed, freeze, shaped
+from hmm_core.arrays import Floats, Seed, floats, freeze, shaped
 from hmm_core.emissions import gaussian_kernels as kernels
 from hmm_core.emissions.base import (
     DEFAULT_PRIORS,
@@ -99,8 +99,10 @@ class Gaussian(Emissions):
     def _tiles(self) -> Floats:
         if self.is_full:
             return _full_tiles(self.means, self.covariances)
-        terms = self.means, -0.5 / self.covariances, -0.5 * np.log(math.tau * self.covariances)
-        return kernels.tiled(np.stack(terms, axis=2))
+        terms = np.empty((*self.means.shape, 3))
+        terms[..., 0], terms[..., 1] = self.means, -0.5 / self.covariances
+        terms[..., 2] = -0.5 * np.log(math.tau * self.covariances)
+        return floats(kernels.tiled(terms.reshape(self.n_states, -1)))
 
     def _marginal(self, seen: Any) -> tuple[Floats, Floats]:
         return self.means[:, seen], self.covariances[:, seen][:, :, seen]
@@ -220,7 +222,7 @@ def _full_tiles(means: Floats, covariances: Floats) -> Floats:
     roots, size = np.linalg.cholesky(covariances), means.shape[1]
     log_volume = np.log(math.sqrt(math.tau) * roots.diagonal(axis1=1, axis2=2)).sum(axis=1)
     whitening = np.linalg.inv(roots)[:, np.tri(size, dtype=bool)]
-    return kernels.tiled(np.concatenate([means, -log_volume[:, None], whitening], axis=1))
+    return floats(kernels.tiled(floats(np.column_stack([means, -log_volume, whitening]))))
 
 
 def _full_densities(x: Floats, tiles: Floats, n: int) -> Floats:
@@ -230,7 +232,7 @@ def _full_densities(x: Floats, tiles: Floats, n: int) -> Floats:
 
 
 def _full_statistics(x: Floats, weights: Floats, means: Floats) -> Statistics:
-    (n, size), tiles = means.shape, kernels.tiled(means)
+    (n, size), tiles = means.shape, kernels.tiled(floats(means))
     width = size + 1 + -(size + 1) % 4
     sums = kernels.zeros(len(tiles), (size + 1) * width, LANES)
     kernels.full_statistics(x, weights, tiles, kernels.zeros(kernels.BATCH, 1 + width, LANES), sums)

@@ -7,6 +7,7 @@ from the state's own mean, so data far from the origin loses no precision.
 import math
 
 import numpy as np
+from numba import njit
 
 from hmm_core.arrays import Floats
 from hmm_core.simd import (
@@ -18,6 +19,7 @@ from hmm_core.simd import (
     load_first,
     log,
     maximum,
+    padded,
     splat,
     store,
     store_first,
@@ -34,13 +36,14 @@ def zeros(*shape: int) -> Floats:
     return array
 
 
+@njit(cache=True)
 def tiled(values: Floats) -> Floats:
-    """From `[N, ...]`."""
-    flat = values.reshape(len(values), -1)
-    tiles = zeros(-(-len(flat) // LANES), flat.shape[1], LANES)
-    for block, tile in enumerate(tiles):
-        part = flat[block * LANES : (block + 1) * LANES]
-        tile[:, : len(part)] = part.T
+    """From `[N, terms]`."""
+    n, terms = values.shape
+    tiles: Floats = aligned(padded(n) * terms).reshape(padded(n) // LANES, terms, LANES)
+    for state in range(padded(n)):
+        for term in range(terms):
+            tiles[state // LANES, term, state % LANES] = values[state, term] if state < n else 0.0
     return tiles
 
 

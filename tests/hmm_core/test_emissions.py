@@ -107,6 +107,7 @@ def test_posteriors_are_divided_by_their_priors():
     ("make", "message"),
     [
         (lambda: Gaussian([[0]], [[0]]), "positive"),
+        (lambda: Gaussian([[0]], [[1]]).means.fill(1), "read-only"),
         (lambda: Gaussian([[np.nan]], [[1]]), "finite"),
         (lambda: Gaussian([0, 0], [1, 1]), "states, D"),
         (lambda: Gaussian([[0, 0]], [[[1, 1], [1, 1]]]), "positive definite"),

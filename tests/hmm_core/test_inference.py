@@ -8,7 +8,7 @@ import hmm_core
 from hmm_core import ImpossibleSequence, Transitions, filtering, log_likelihood, smoothing, viterbi
 from hmm_core.arrays import log
 from hmm_core.inference import sweep
-from hmm_core.sum_product import COUNT
+from hmm_core.sum_product import COUNT, FILTER
 from tests.hmm_core.oracles import every_path, log_weights, randoms, small_model
 
 BATCH = [viterbi, log_likelihood, filtering, smoothing]
@@ -59,7 +59,7 @@ class GivenScores(BaseHMM):
         return frames
 
 
-@pytest.mark.parametrize("n", [1, 2, 7, 8, 9, 16, 17, 24, 31, 50, 67])
+@pytest.mark.parametrize("n", [1, 2, 7, 8, 9, 16, 17, 24, 31, 50, 83, 137])
 @pytest.mark.parametrize("topology", ["dense", "sparse", "left-right"])
 def test_results_agree_with_hmmlearn(n, topology):
     random = np.random.default_rng(n)
@@ -81,6 +81,31 @@ def test_results_agree_with_hmmlearn(n, topology):
     np.testing.assert_allclose(smoothing(*model).probabilities, posteriors, atol=1e-11)
     dense, listed = (sweep(model[0], each, frames, None, COUNT) for each in layouts(model[1]))
     np.testing.assert_allclose(dense.moves, listed.moves, atol=1e-10)
+
+
+@given(randoms)
+def test_skipping_hopeless_sources_in_a_large_model_changes_no_tie(random):
+    n, ties = random.integers(80, 200), random.random() < 0.7
+    moves = log_weights(random, n, n, forbidden=random.choice([0, 0.1, 0.8]), ties=ties)
+    moves[:, random.integers(n)] = -np.inf
+    moves[np.diag_indices(n)] += random.integers(5)
+    frames = log_weights(random, 12, n, forbidden=random.choice([0, 0.7]), ties=ties)
+    frames *= random.integers(1, 9, frames.shape)
+    np.testing.assert_equal(*(viterbi(np.zeros(n), each, frames) for each in layouts(moves)))
+
+
+@given(randoms)
+def test_scaled_probabilities_equal_logarithms_however_extreme_the_scores(random):
+    n = random.integers(2, 20)
+    moves = log_weights(random, n, n, forbidden=random.choice([0, 0.5])) * random.choice([1, 60])
+    if random.random() < 0.4:
+        moves[np.eye(n) + np.eye(n, k=1) == 0] = -np.inf
+    np.fill_diagonal(moves, 0)
+    frames = np.repeat(log_weights(random, 6, n), 30, axis=0) * random.choice([1, 10, 100])
+    for want in (FILTER, COUNT):
+        scaled, logs = (sweep(np.zeros(n), each, frames, None, want) for each in layouts(moves))
+        for found, expected in zip(scaled, logs, strict=True):
+            np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-9)
 
 
 def test_a_path_that_underflows_and_then_wins_is_not_lost():

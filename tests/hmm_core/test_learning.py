@@ -128,6 +128,12 @@ def test_a_fit_that_fails_says_so():
         fit([x, x[:2]], Chain.left_right(3))
     with pytest.raises(FitError, match="no frames"):
         fit([[]], 2)
+    for missing, kind in [([np.nan], "full"), ([-1], "discrete")]:
+        with pytest.raises(FitError, match="every observation is missing"):
+            fit([missing], 2, kind)
+    for scale in (1e200, 1e-170):
+        with pytest.raises(ValueError, match="rescale"):
+            fit([x * scale], 2)
     with pytest.raises(ValueError, match="list of sequences"):
         fit(x, 2)
     with pytest.warns(FitWarning, match="still improving"):
@@ -164,7 +170,7 @@ def test_models_of_rising_and_falling_are_told_apart_alone_and_joined(timed):
     random = np.random.default_rng(0)
 
     def clip(activity):
-        ramp = np.linspace(-3, 3, random.integers(15, 25)) * (1 - 2 * activity)
+        ramp = np.linspace(*[(-3, 3), (5, -5)][activity], random.integers(15, 25))
         return ramp + random.normal(0, 0.3, len(ramp))
 
     models = [fit([clip(k) for _ in range(20)], Chain.left_right(3)).model for k in range(2)]
