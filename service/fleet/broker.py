@@ -50,6 +50,16 @@ class Link:
 
     async def keep(self, session: Callable[[Client], Awaitable[None]]) -> None:
         """Runs `session` on one connection after another, until cancelled."""
+        task = asyncio.create_task(self._reconnect_for_ever(session))
+        try:
+            await asyncio.shield(task)
+        finally:
+            # The client's time-outs swallow a cancellation that comes together with an answer.
+            while not task.done():
+                task.cancel()
+                await asyncio.wait([task], timeout=1)
+
+    async def _reconnect_for_ever(self, session: Callable[[Client], Awaitable[None]]) -> None:
         while True:
             client = Client()
             try:

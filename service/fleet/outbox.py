@@ -20,6 +20,7 @@ _SAMPLES = TypeAdapter(list[Sample])
 
 class _Progress(Wire):
     box: str
+    store_id: str
     floor: Position = Position()
     """What lies before this went out under another name, and is not this box's to send."""
     sent: Position = Position()
@@ -28,9 +29,14 @@ class _Progress(Wire):
 class Outbox:
     def __init__(self, store: Store, box: str) -> None:
         self._store = store
-        self._progress = _Progress.model_validate(store.get(_KEY) or {"box": box})
-        if self._progress.box != box:  # renamed, or cloned from another box's disk
-            self._progress = _Progress(box=box, floor=self._progress.sent, sent=self._progress.sent)
+        self._progress = _Progress(box=box, store_id=store.id)
+        saved = _Progress.model_validate(store.get(_KEY) or self._progress)
+        if (saved.box, saved.store_id) == (box, store.id):
+            self._progress = saved
+        else:  # renamed, cloned from another box's disk, or restored from a backup
+            self._progress = _Progress(
+                box=box, store_id=store.id, floor=saved.sent, sent=saved.sent
+            )
         self.attempt = secrets.token_hex(8)
 
     def next_batch(self, largest_bytes: int) -> tuple[Batch, bytes]:

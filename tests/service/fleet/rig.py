@@ -165,3 +165,17 @@ def wait_until_held(hub, boxes):
 
 def by_id(segments):
     return sorted(segments, key=lambda segment: segment["id"])
+
+
+def everything_of(boxes):
+    return by_id(segment for box in boxes for segment in box.expected_at_hub())
+
+
+def work(boxes, segments):
+    for box in boxes:
+        box.work(segments)
+
+
+def has_sent_everything(box):
+    progress = box.store.get("fleet.outbox")
+    return progress and progress["sent"]["seq"] == box.count

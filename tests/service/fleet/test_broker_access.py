@@ -1,10 +1,14 @@
 """Against docker/nats.conf, as it ships."""
 
+import asyncio
+import contextlib
+
 import pytest
 
 from capture.errors import InputError
 from service.api.tls import tls_files
 from service.config import ServerSettings, build_site
+from service.fleet.broker import Link
 from service.fleet.publisher import publisher
 from service.fleet.settings import FleetSettings
 from tests.service.fleet.rig import (
@@ -53,6 +57,27 @@ def test_a_broker_without_tls_is_refused_when_tls_is_asked_for(tmp_path, caplog)
         publishing([SimulatedBox("north", tmp_path / "box")], f"tls://127.0.0.1:{broker.port}"),
     ):
         wait_until(lambda: "secure connection" in caplog.text)
+
+
+@needs_broker
+def test_stopping_works_though_a_cancellation_is_swallowed(tmp_path):
+    async def run(address):
+        connected = asyncio.Event()
+
+        async def deaf(client):
+            connected.set()
+            with contextlib.suppress(asyncio.CancelledError):
+                await asyncio.Future()
+            await asyncio.Future()
+
+        task = asyncio.create_task(Link(FleetSettings(broker=address), "_INBOX.a").keep(deaf))
+        await connected.wait()
+        task.cancel()
+        await asyncio.wait([task], timeout=60)
+        return task.cancelled()
+
+    with Broker(tmp_path / "broker") as broker:
+        assert asyncio.run(run(broker.address))
 
 
 @pytest.mark.parametrize(

@@ -103,3 +103,16 @@ def test_a_batch_that_would_jam_the_store_is_refused(tmp_path, sound, broken):
     assert sound in payload
     with pytest.raises(ValidationError):
         Batch.model_validate_json(payload.replace(sound, broken))
+
+
+def test_a_box_restored_from_a_backup_does_not_send_its_past_again(tmp_path, workface):
+    box, hub = SimulatedBox("north", tmp_path / "box"), Store(tmp_path / "hub")
+    intake = Intake(hub)
+    box.work(4)
+    intake.store([send(Outbox(box.store, "north"))])
+    workface("backup", "--data-dir", tmp_path / "box", "-o", tmp_path / "copy", check=True)
+    box.store = Store(tmp_path / "copy")
+    box.work(2)
+    intake.store([send(Outbox(box.store, "north"))])
+    assert [s["source"] for s in segments_of(hub)] == ["north (2)/cam"] * 2 + ["north/cam"] * 4
+    assert not any(each.broken_attempt for each in intake.installations.values())

@@ -11,28 +11,17 @@ from tests.service.fleet.rig import (
     Broker,
     SimulatedBox,
     by_id,
+    everything_of,
     fleet_environment,
+    has_sent_everything,
     publishing,
     run_hub,
     wait_until_held,
+    work,
 )
 from tests.service.serving import serve, wait_until, write_crew_track
 
 pytestmark = pytest.mark.skipif(NATS_SERVER is None, reason="needs nats-server")
-
-
-def everything_of(boxes):
-    return by_id(segment for box in boxes for segment in box.expected_at_hub())
-
-
-def work(boxes, segments):
-    for box in boxes:
-        box.work(segments)
-
-
-def has_sent_everything(box):
-    progress = box.store.get("fleet.outbox")
-    return progress and progress["sent"]["seq"] == box.count
 
 
 def test_the_hub_ends_equal_to_its_boxes_through_every_outage(tmp_path):
@@ -106,10 +95,11 @@ def test_a_real_service_publishes_what_it_stores(tmp_path):
         fleet = fleet_environment(broker.address, box="north")
         with serve(track, "--speed", 0, "--data-dir", tmp_path / "box", env=fleet) as box:
             box.wait_finished()
-            own = box.segments()
+            own, summary = box.segments(), box.get("/api/v1/summary")["direct_work_rate"]
             wait_until(lambda: len(hub.segments()) == len(own))
             assert box.stop() == 0
         assert own
+        assert summary == hub.get("/api/v1/summary")["direct_work_rate"]
         assert hub.segments() == [
             segment | {"id": f"north/{segment['id']}", "source": "north/bay"} for segment in own
         ]
