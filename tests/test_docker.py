@@ -1,0 +1,40 @@
+import os
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from tests.service.serving import ROOT, serve, write_crew_track
+
+
+def health_check(port):
+    environment = os.environ | {"WORKFACE_SERVER__PORT": str(port)}
+    command = [sys.executable, ROOT / "docker/healthcheck.py"]
+    result = subprocess.run(command, env=environment, capture_output=True)
+    assert result.stderr == b""
+    return result.returncode
+
+
+def test_the_health_check_follows_the_service(tmp_path):
+    track = write_crew_track(tmp_path / "bay.npz", 2)
+    with serve(track, env={"WORKFACE_SERVER__TLS": "true"}) as server:
+        assert (server.secure, health_check(server.port)) == (True, 0)
+        server.stop()
+        assert health_check(server.port) == 1
+
+
+@pytest.mark.parametrize(("status", "code"), [(200, 0), (503, 1)])
+def test_the_health_check_without_tls(status, code):
+    class Health(BaseHTTPRequestHandler):
+        timeout = 1  # the check's TLS greeting may hold no line end
+
+        def do_GET(self):
+            self.send_error(status)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Health) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        result = health_check(server.server_port)
+        server.shutdown()
+    assert result == code
