@@ -28,7 +28,8 @@ _LIMBS = np.array([*BONES, (0, 1), (0, 2)])
 class DepthLeads:
     def __init__(self) -> None:
         self._background: Array | None = None
-        self._before = self._still_since = np.zeros((0, 0))
+        self._before: Array = np.zeros((0, 0))
+        self._still_since: Array = np.zeros((0, 0))
         self._loose = np.zeros((0, 3))
         self._areas = np.zeros(0)
 
@@ -55,7 +56,7 @@ class DepthLeads:
         points, fresh = points[keep], (foreground & moving)[chosen][keep]
         self._loose, self._areas = points, (points[:, 2] * cloud.cell_rad) ** 2
         placed = transform(to_site, points)
-        to_camera = np.linalg.inv(to_site)
+        to_camera = np.linalg.inv(to_site).astype(np.float64)
         leads = []
         for members in _clusters(placed, self._areas):
             areas = self._areas[members]

@@ -61,7 +61,7 @@ class Figure:
             if body.support is None:
                 before += body.centre - before[TRUNK].sum(axis=0) / 4
             past = before + _MOMENTUM * self._swing * min(elapsed, 0.1)
-        body = self._sides.correct(body, past if past_weight else None, elapsed, velocity)
+        body = self._sides.correct(body, past if past_weight else None, elapsed)
 
         lengths = self._lengths * self.scale
         bones = _edges(body.shape)
@@ -75,7 +75,6 @@ class Figure:
             lengths,
             past,
             past_weight,
-            fit.TRUST,
         )
         self._swing = (self.joints - before) / elapsed * (past_weight > 0)
         self.confidence = self._confidence(body)
@@ -103,8 +102,8 @@ class Figure:
 
 
 def _edges(joints: Array) -> Array:
-    return joints[fit.EDGES[:, 0]] - joints[fit.EDGES[:, 1]]
+    return np.asarray(joints[fit.EDGES[:, 0]] - joints[fit.EDGES[:, 1]])
 
 
 def _norms(vectors: Array) -> Array:
-    return np.sqrt((vectors * vectors).sum(axis=1)) + 1e-9
+    return np.asarray(np.sqrt((vectors * vectors).sum(axis=1)) + 1e-9)

@@ -1,7 +1,6 @@
 """Finds the skeleton that best agrees with pixels, depth, the network's 3D and the past."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -21,26 +20,20 @@ _RADII_M = np.array(
 _TRUNK_RADIUS_M = 0.125
 
 
-class Trust(NamedTuple):
-    """The usual error of each kind of evidence, in metres."""
-
-    pixel: float = 0.02
-    pixel_hidden: float = 0.04
-    """Added for a joint that the network thinks hidden."""
-    pixel_vague: float = 0.065
-    """Added for a joint without a peak in the heat map."""
-    depth: float = 0.022
-    depth_buried: float = 0.9
-    """Added for each metre of the body that lies in front of the joint."""
-    bone_across: float = 0.13
-    bone_along: float = 0.09
-    """A bone as the network's 3D has it, across the line of sight and along it."""
-    length: float = 0.03
-    past: float = 0.038
-    """Less smooths more, and rounds off fast strokes."""
-
-
-TRUST = Trust()
+# The usual error of each kind of evidence, in metres.
+_PIXEL = 0.02
+_PIXEL_HIDDEN = 0.04
+"""Added for a joint that the network thinks hidden."""
+_PIXEL_VAGUE = 0.065
+"""Added for a joint without a peak in the heat map."""
+_DEPTH = 0.022
+_DEPTH_BURIED = 0.9
+"""Added for each metre of the body that lies in front of the joint."""
+_BONE_ACROSS, _BONE_ALONG = 0.13, 0.09
+"""A bone as the network's 3D has it, across the line of sight and along it."""
+_LENGTH = 0.03
+_PAST = 0.038
+"""Less smooths more, and rounds off fast strokes."""
 
 
 @njit(cache=True, nogil=True)
@@ -81,9 +74,12 @@ def fit_skeleton(
     lengths: Array,
     past: Array,
     past_weight: float,
-    trust: Trust,
 ) -> Array:
-    """Robust least squares over `[13, 3]` joints, starting from `rough`, which is on the rays."""
+    """Robust least squares over `[13, 3]` joints, starting from `rough`, which is on the rays.
+
+    `bones` and `lengths` hold a vector and a length for each of `EDGES`. `past` is where the
+    joints were expected; a `past_weight` of zero ignores it.
+    """
     joints = rough.copy()
     size = 3 * JOINT_COUNT
     buried = burial(rough)
@@ -95,18 +91,18 @@ def fit_skeleton(
         lenience = 1.5 + 6.0 / (1 + step * step)
         for j in range(JOINT_COUNT):
             x, y, z = rough[j, 0], rough[j, 1], rough[j, 2]
-            error = trust.pixel + trust.pixel_hidden * (1 - visibility[j])
-            error += trust.pixel_vague * (1 - heat[j]) ** 2
+            error = _PIXEL + _PIXEL_HIDDEN * (1 - visibility[j])
+            error += _PIXEL_VAGUE * (1 - heat[j]) ** 2
             _add(system, joints, j, -1, (1.0, 0.0, -x / z), 0.0, error, 2 * lenience)
             _add(system, joints, j, -1, (0.0, 1.0, -y / z), 0.0, error, 2 * lenience)
             _add(system, joints, j, -1, (0.0, 0.0, 1.0), z, 0.7, 10.0)
             if surface_z[j] > 0:
-                error = trust.depth + 0.17 * NOISE_PER_SQUARE_M * z * z
-                error += trust.depth_buried * (buried[j] - FLESH_M[j])
+                error = _DEPTH + 0.17 * NOISE_PER_SQUARE_M * z * z
+                error += _DEPTH_BURIED * (buried[j] - FLESH_M[j])
                 target = surface_z[j] + buried[j]
                 _add(system, joints, j, -1, (0.0, 0.0, 1.0), target, error, lenience)
             if past_weight > 0:
-                error = trust.past / past_weight
+                error = _PAST / past_weight
                 target = past[j, 0] - x / z * past[j, 2]
                 _add(system, joints, j, -1, (1.0, 0.0, -x / z), target, error, 1.6 * lenience)
                 target = past[j, 1] - y / z * past[j, 2]
@@ -117,14 +113,14 @@ def fit_skeleton(
             x, y, z = bones[edge, 0], bones[edge, 1], bones[edge, 2]
             doubt = 1 + 0.5 * (1 - min(visibility[a], visibility[b]))
             doubt *= 1.0 if len(TORSO_BONES) <= edge < len(BONES) else 2.0
-            _add(system, joints, a, b, (1.0, 0.0, 0.0), x, doubt * trust.bone_across, 2 * lenience)
-            _add(system, joints, a, b, (0.0, 1.0, 0.0), y, doubt * trust.bone_across, 2 * lenience)
-            _add(system, joints, a, b, (0.0, 0.0, 1.0), z, doubt * trust.bone_along, 2 * lenience)
+            _add(system, joints, a, b, (1.0, 0.0, 0.0), x, doubt * _BONE_ACROSS, 2 * lenience)
+            _add(system, joints, a, b, (0.0, 1.0, 0.0), y, doubt * _BONE_ACROSS, 2 * lenience)
+            _add(system, joints, a, b, (0.0, 0.0, 1.0), z, doubt * _BONE_ALONG, 2 * lenience)
             x, y = joints[a, 0] - joints[b, 0], joints[a, 1] - joints[b, 1]
             z = joints[a, 2] - joints[b, 2]
             length = math.sqrt(x * x + y * y + z * z) + 1e-9
             direction = (x / length, y / length, z / length)
-            _add(system, joints, a, b, direction, lengths[edge], trust.length, 2 * lenience)
+            _add(system, joints, a, b, direction, lengths[edge], _LENGTH, 2 * lenience)
         _solve(system)
         for k in range(size):
             joints[k // 3, k % 3] = system[k, size]

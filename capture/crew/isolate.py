@@ -49,13 +49,14 @@ def isolate(
     foreign = (owner == _FOREIGN).view(np.uint8)
     # Edges and dark cloth have no depth. Such a place is kept unless it borders only on others.
     beside_own = cv2.dilate(own, _NEIGHBOURS, iterations=2)
-    erase = foreign | (cv2.dilate(foreign, _NEIGHBOURS, iterations=3) & (1 - beside_own))
+    beside_foreign = cv2.dilate(foreign, _NEIGHBOURS, iterations=3)
+    unwanted = foreign | (beside_foreign > beside_own)
     image = frame.color.copy()
     window = image[top : top + rows * step, left : left + columns * step]
     size = window.shape[1], window.shape[0]
     backdrop = np.median(window[:: 8 * step, :: 8 * step].reshape(-1, 3), axis=0)
     paint = cv2.resize(backdrop.astype(np.uint8).reshape(1, 1, 3), size)
-    cv2.copyTo(paint, cv2.resize(erase, size, interpolation=cv2.INTER_NEAREST), window)
+    cv2.copyTo(paint, cv2.resize(unwanted, size, interpolation=cv2.INTER_NEAREST), window)
     return image
 
 
@@ -72,7 +73,7 @@ def erase(image: NDArray[np.uint8], skeletons: Sequence[Array]) -> NDArray[np.ui
 def _to_depth_pixels(calibration: DepthCalibration) -> Array:
     lens = calibration.intrinsics
     pinhole = np.array([[lens.fx, 0, lens.cx], [0, lens.fy, lens.cy], [0, 0, 1]])
-    return pinhole @ np.linalg.inv(calibration.to_color)[:3]
+    return np.asarray(pinhole @ np.linalg.inv(calibration.to_color)[:3])
 
 
 @njit(cache=True, nogil=True)

@@ -64,7 +64,7 @@ class Rations:
             if t - place.looked_at >= wait:
                 due.append((lead, place))
         due.sort(key=lambda pair: (not pair[0].stirring, pair[1].looks, -pair[0].promise))
-        chosen = []
+        chosen: list[Lead] = []
         for lead, place in due:
             # Still things may not use up the looks that a newcomer will need.
             reserve = 0.0 if lead.stirring else 4.0

@@ -26,6 +26,8 @@ _STRANGER = 7.5
 _STRANGER_AFTER_A_WHILE = 4.5
 _ADMISSION_MERIT = 4.0
 """More keeps out more things that look like people, and admits people later."""
+_BEYOND_SCORE = 0.7
+"""The score falls for a half-hidden body. With depth, this much conviction overrules it."""
 _SHORTEST_PROBATION_S = 0.25
 _LONGEST_PROBATION_S = 1.2
 
@@ -129,13 +131,16 @@ def _is_person(look: Look) -> bool:
     # Depth that finds a known worker's body in place makes up for a doubtful network.
     known = isinstance(look.sought, Worker) and look.sought.admitted
     backed = known and body.support + body.covered > 0.8
-    return body.conviction > 0.2 if backed else body.score > 0.5 and body.conviction > 0.3
+    return body.conviction > (0.2 if backed else 0.3 if body.score > 0.5 else _BEYOND_SCORE)
 
 
 def _merit(look: Look) -> float:
     """One sighting's evidence that a newcomer is a person; negative if it speaks against."""
     body = look.body
-    if body.score < 0.8 or body.framed[TRUNK].sum() < 2 or body.visibility[:3].max() < 0.7:
+    excused = body.support is not None and body.conviction > _BEYOND_SCORE
+    if body.score < 0.8 and not excused:
+        return -0.3
+    if body.framed[TRUNK].sum() < 2 or body.visibility[:3].max() < 0.7:
         return -0.3
     if body.support is not None and (
         body.support < 0.55 or not 0.72 < body.scale < 1.45 or body.flat

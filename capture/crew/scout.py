@@ -3,15 +3,18 @@
 import math
 from collections.abc import Sequence
 
-from capture.crew.depth_leads import DepthLeads
+import numpy as np
+
+from capture.crew.depth_leads import MAX_RANGE_M, DepthLeads
 from capture.crew.leads import Lead, Rations
 from capture.crew.looks import Aim
 from capture.crew.motion_leads import MotionLeads, sweep
+from capture.crew.surface import read_surface
 from capture.crew.worker import Worker
 from capture.frames import Frame
 from capture.pose.landmarks import PoseBackend, Region
 from capture.site.cloud import Cloud
-from capture.site.geometry import Array
+from capture.site.geometry import Array, unproject
 from capture.site.survey import Survey
 
 _SEARCH_EVERY_S = 0.19
@@ -64,14 +67,14 @@ class Scout:
         t = self._searched_at = frame.t
         in_sight = [worker for worker in crew if not worker.misses]
         aims: list[Aim] = []
-        stirring = False
-        if cloud is None:
-            leads = self._motion.find(t, frame.color, [worker.body.pixels for worker in in_sight])
-            stirring = self._motion.stirring
-        else:
+        leads = self._motion.find(t, frame.color, [worker.body.pixels for worker in in_sight])
+        stirring = self._motion.stirring and cloud is None
+        if cloud is not None:
+            # Sunlight and distance leave parts of a view without depth. Motion still shows there.
+            leads = [lead for lead in leads if lead.stirring and _lacks_depth(frame, lead.region)]
             skeletons = [w.figure.joints + w.expected_centre(t) - w.centre for w in in_sight]
             lens = frame.calibration.color
-            leads = self._depth.find(t, cloud, lens, survey.up, survey.height_m, skeletons)
+            leads += self._depth.find(t, cloud, lens, survey.up, survey.height_m, skeletons)
             aims = self._trace(frame, survey.up, [w for w in crew if w.misses and w.admitted])
             leads = [lead for lead in leads if not any(_covers(aim, lead) for aim in aims)]
         leads = self._rations.choose(t, leads)
@@ -130,6 +133,15 @@ def _unclaimed(regions: Sequence[Region], in_sight: Sequence[Worker]) -> list[Le
         for region in regions
         if not any(_same_place(region, worker.body.region) for worker in in_sight)
     ]
+
+
+def _lacks_depth(frame: Frame, region: Region) -> bool:
+    if frame.depth is None or frame.calibration.depth is None:
+        return True
+    ray = unproject(np.array([[region.x, region.y]]), frame.calibration.color)
+    middle = MAX_RANGE_M / 2
+    found = read_surface(frame.depth, frame.calibration.depth, ray * middle, 0.1, middle)
+    return bool(found[0, 1] < 0.2)
 
 
 def _same_place(first: Region, second: Region) -> bool:

@@ -28,7 +28,7 @@ class Sides:
         """Seconds' worth of evidence that the worker faces away; negative if towards us."""
         self._legs_dissent_s = 0.0
 
-    def correct(self, body: Body, past: Array | None, elapsed: float, velocity: Array) -> Body:
+    def correct(self, body: Body, past: Array | None, elapsed: float) -> Body:
         """`past` is the last skeleton carried forward to now, if it is recent."""
         elapsed = min(elapsed, 0.2)
         spine = (body.spine[1] - body.spine[2]) * body.centre[2]
@@ -42,7 +42,7 @@ class Sides:
             # It seldom takes a front for a back.
             vote = 1.5 if width > 0 else -1.0
             if body.support is not None:
-                vote += _depth_vote(body, velocity)
+                vote += _depth_vote(body)
             belief = self._facing_away_s + vote * elapsed
             self._facing_away_s = min(_SUREST_S, max(-_SUREST_S, belief))
             if (self._facing_away_s > 0) != (width > 0):
@@ -61,8 +61,8 @@ class Sides:
         return body.reordered(_LEGS_SWAPPED)
 
 
-def _depth_vote(body: Body, velocity: Array) -> float:
-    """Knees bend forwards, hands work in front and people walk forwards. Positive: facing away."""
+def _depth_vote(body: Body) -> float:
+    """Knees bend forwards and hands work in front. Positive if that makes the body face away."""
     points = body.rays * (body.surface_z + FLESH_M)[:, None]
     neck, hips = (points[1] + points[2]) / 2, (points[7] + points[8]) / 2
     spine = unit(neck - hips)
@@ -78,7 +78,7 @@ def _depth_vote(body: Body, velocity: Array) -> float:
     wrists = np.where(over_trunk, np.minimum(wrists + 0.15, 0), wrists)
     cues = np.concatenate([(knees - 0.01) / 0.05, wrists / 0.12])
     cues = np.nan_to_num(cues.clip(-1, 1)) * body.visibility[[9, 10, 5, 6]]
-    return float(cues.sum() / 2 + min(1.0, max(-1.0, velocity @ sight / 1.2)))
+    return float(cues.sum() / 2)
 
 
 def _turned_round(body: Body) -> Body:

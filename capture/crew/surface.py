@@ -28,9 +28,10 @@ def read_surface(
     """
     lens = calibration.intrinsics
     pinhole = (float(lens.fx), float(lens.fy), float(lens.cx), float(lens.cy))
-    return _read(
+    found: Array = _read(
         depth, calibration.unit_m, pinhole, calibration.to_color, expected, radius_m, window_m
     )
+    return found
 
 
 @njit(cache=True, nogil=True)

@@ -104,17 +104,14 @@ class CrewTracker:
 
     def update(self, frame: Frame) -> CrewFrame:
         t = frame.t
-        if frame.depth is not None:
+        if frame.depth is not None or (frame.calibration.depth is not None and not self._rounds):
             self._depth_at = t
         self._has_depth = t - self._depth_at < _DEPTH_LOST_S
         # Frames seldom fall on the beat: take one that is a little early, and keep the mean rate.
         if t < self._beat - self._period_s / 4:
             return CrewFrame()
-        self._beat = (
-            max(self._beat, t - self._period_s / 2) + self._period_s
-            if self._rounds
-            else t + self._period_s
-        )
+        on_time = t - self._beat < self._period_s
+        self._beat = (self._beat if on_time else t) + self._period_s
         self._rounds.append(t)
 
         roster, survey = self._roster, self._survey

@@ -128,4 +128,4 @@ class _Visit:
         elif worker.figure.confidence[LEFT_KNEE:LEFT_ANKLE].min() >= 0.85:
             height = hips - shape[LEFT_KNEE:, 1].min() + _ANKLE_M
             self._hips_m += (height - self._hips_m) * (1 - math.exp(-elapsed / 0.5))
-        return shape + np.array([spot[0], self._hips_m - hips, spot[2]])
+        return np.asarray(shape + np.array([spot[0], self._hips_m - hips, spot[2]]))

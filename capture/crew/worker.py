@@ -59,7 +59,7 @@ class Worker:
         across = math.sqrt(max(0.0, float(offset @ offset) - along * along))
         spread = 0.12 + min(0.55 * unseen, 0.6 + 0.2 * unseen)
         # Without depth, distance comes from apparent size and is a guess.
-        range_spread = spread + body.centre[2] * (0.15 if body.support is None else 0.015)
+        range_spread = spread + float(body.centre[2]) * (0.15 if body.support is None else 0.015)
         distance = (across / spread) ** 2 + (along / range_spread) ** 2
         if distance > 30:
             return math.inf

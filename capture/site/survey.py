@@ -44,6 +44,10 @@ class Survey:
         self._shifted_since: float | None = None
         self._gravity: Array | None = None
         self._checked_at = -math.inf
+        self._bodies_up: Array
+        self._objections: int
+        self._next_search: float
+        self._retry_s: float
         self._forget_floor()
 
     @property

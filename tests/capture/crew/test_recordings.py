@@ -1,0 +1,53 @@
+"""The tracker on real people."""
+
+from contextlib import closing
+from itertools import islice
+
+import numpy as np
+import pytest
+
+from capture.settings import CameraSettings
+from capture.skeleton import HEAD, LEFT_WRIST, SEEN_CONFIDENCE
+from capture.sources import open_source
+
+
+@pytest.fixture
+def replay(run, shared_data):
+    def play(name, count=None, **options):
+        camera = CameraSettings(source=str(shared_data / "recordings" / name))
+        with closing(open_source(camera)) as source:
+            return run(**options).feed(islice(source, count))
+
+    return play
+
+
+def test_two_people_are_at_their_stated_distances(replay):
+    visits = replay("two_people.bag").visits.values()
+    trunks = sorted(np.median([s.joints[[1, 2, 7, 8], 2] for s in visit]) for visit in visits)
+    assert trunks == pytest.approx([2.2, 2.4], abs=0.15)
+    assert [len(visit) for visit in visits] == [40, 40]
+
+
+@pytest.mark.parametrize("name", ["empty_office.bag", "empty_office.db3"])
+def test_an_empty_office_holds_nobody(replay, name):
+    assert not replay(name).visits
+
+
+def test_six_visitors_are_six_unbroken_visits_with_hands_hidden(replay):
+    result = replay("six_visitors.mp4", rate_hz=5)
+    spans = np.array([(visit[0].t, visit[-1].t) for visit in result.visits.values()])
+    stated = [(6, 20), (23, 44), (50, 70), (74, 86), (92, 120), (124, 136)]
+    assert spans == pytest.approx(np.array(stated), abs=1.5)
+    assert len(result.departed) == 6
+    for visit in result.visits.values():
+        assert np.median([s.confidence[LEFT_WRIST] for s in visit]) < SEEN_CONFIDENCE
+        assert np.median([s.joints[HEAD, 1] for s in visit]) > 1.2
+
+
+@pytest.mark.parametrize(
+    ("name", "people"), [("two_standing.mp4", 2), ("overhead_measuring.mp4", 1)]
+)
+def test_workers_seen_from_the_thighs_up_stand_upright(replay, name, people):
+    visits = replay(name, count=45).visits.values()
+    assert len(visits) == people
+    assert all(1.3 < sighting.joints[HEAD, 1] < 1.8 for visit in visits for sighting in visit)

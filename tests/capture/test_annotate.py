@@ -1,0 +1,30 @@
+import numpy as np
+
+from capture.annotate import draw
+from capture.crew import Sighting
+
+
+def sighting(worker, x, confidence=1.0):
+    pixels = np.column_stack([x + 15 * (np.arange(13) % 2), 60 + 10 * np.arange(13)])
+    return Sighting(worker, 0.0, np.zeros((13, 3)), np.full(13, confidence), pixels, None)
+
+
+def ink(sightings, labels=None):
+    blank = np.zeros((240, 320, 3), np.uint8)
+    drawn = draw(blank, sightings, labels or {})
+    assert not blank.any()
+    return drawn.any(axis=2)
+
+
+def test_only_a_workers_latest_sighting_is_drawn():
+    drawn = ink([sighting(1, 40), sighting(1, 240)])
+    assert drawn[:, 200:].any()
+    assert not drawn[:, :200].any()
+
+
+def test_estimated_limbs_are_fainter_than_seen_ones():
+    assert ink([sighting(1, 100, 0.2)]).sum() < ink([sighting(1, 100)]).sum()
+
+
+def test_a_label_stays_in_the_image_when_the_worker_does_not():
+    assert ink([sighting(1, 1e9)], {1: "1 carry"}).any()
