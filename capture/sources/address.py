@@ -37,7 +37,8 @@ def redact(source: str) -> str:
     if (url := _URL.match(source)) is None:
         return "camera"
     host = re.fullmatch(r"([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?", url[2])
-    in_path = re.search(r"://[^@]*/[^@]*=[^@]*@", source)  # then the "host" is a password's tail
+    # With an @ in the path or the query, the "host" may be a password's tail.
+    in_path = re.search(r":/+[^/].*[/?#].*@", source, re.DOTALL)
     return f"{url[1].lower()}://{host[0] if host and not in_path else 'camera'}"
 
 

@@ -117,7 +117,7 @@ def _declared_video_size(file: BinaryIO, start: bytes) -> int:
         file.seek(4)
         file.seek(_matroska_size(file) + 4, os.SEEK_CUR)  # past the header and the segment's id
         return _matroska_size(file) + file.tell()
-    end = 0
+    end = media_end = 0
     if start[4:8] in _MP4_FIRST_BOXES:
         while len(box := file.read(16)) >= 8 and box[4:8].isalnum():
             size = int.from_bytes(box[:4])
@@ -125,8 +125,10 @@ def _declared_video_size(file: BinaryIO, start: bytes) -> int:
             if size < 8:
                 break
             end += size
+            # Phones append data of their own, which only looks like a box.
+            media_end = end if box[4:8] in (b"mdat", b"moov", b"moof") else media_end
             file.seek(min(end, os.fstat(file.fileno()).st_size))
-    return end
+    return media_end
 
 
 def _matroska_size(file: BinaryIO) -> int:

@@ -85,13 +85,15 @@ class RealSenseSource(ABC):
         color = streams["color"]
         self._lenses = {"color": Lens(color.profile, cv2.INTER_LINEAR)}
         self._depth_to_color = np.eye(4)
-        self._depth_unit_m = 0.0
+        self._depth_unit_m = 0.001
         if depth := streams.get("depth"):
             # Blending depths across an edge would invent surfaces.
             self._lenses["depth"] = Lens(depth.profile, cv2.INTER_NEAREST)
             self._depth_to_color = _transform(depth, color)
-            has_unit = depth.sensor.supports(rs.option.depth_units)
-            self._depth_unit_m = depth.sensor.get_option(rs.option.depth_units) if has_unit else 0
+            if depth.sensor.supports(rs.option.depth_units):
+                self._depth_unit_m = depth.sensor.get_option(rs.option.depth_units)
+            if not 0 < self._depth_unit_m <= 1:
+                raise ValueError("its depth has no unit")
         if accel := streams.get("accel"):
             try:
                 self._accel_to_color = _transform(accel, color)[:3, :3]
@@ -154,12 +156,13 @@ class RealSenseSource(ABC):
         arrived = time.monotonic()
         stamp = frame.timestamp / 1000
         data = self._smoothed_gravity(frame) if role == "accel" else self._image(role, frame)
+        unit_m = frame.as_depth_frame().get_units() if frame.is_depth_frame() else 0.0
         if self._live:
-            return Sample(data, stamp, arrived, time.time(), arrived)
+            return Sample(data, stamp, arrived, time.time(), arrived, unit_m)
         told = frame.supports_frame_metadata(_ARRIVAL)
         host_stamp = frame.get_frame_metadata(_ARRIVAL) / 1000 if told else None
         dates = (date for date in (stamp, host_stamp) if date and _YEAR_2000 < date < 2**32)
-        return Sample(data, stamp, host_stamp, next(dates, None))
+        return Sample(data, stamp, host_stamp, next(dates, None), unit_m=unit_m)
 
     def _image(self, role: Role, frame: Any) -> NDArray[Any]:
         size, video = self._lenses[role].pinhole, frame.as_video_frame()
@@ -170,8 +173,6 @@ class RealSenseSource(ABC):
         data = _bytes_of(frame, frame.get_data_size() or lent)
         if role == "color":
             return self._decode_color(data, size.width, size.height)
-        if frame.is_depth_frame() and (unit_m := frame.as_depth_frame().get_units()) > 0:
-            self._depth_unit_m = unit_m
         return decode_depth(data, size.width, size.height)
 
     def _smoothed_gravity(self, frame: Any) -> NDArray[np.float64]:
@@ -193,10 +194,10 @@ class RealSenseSource(ABC):
             self._check_end()
         return match
 
-    def _calibration(self) -> Calibration:
+    def _calibration(self, unit_m: float) -> Calibration:
         depth = None
         if lens := self._lenses.get("depth"):
-            unit_m = float(f"{self._depth_unit_m or 0.001:.6g}")  # it comes as a float32
+            unit_m = float(f"{unit_m:.6g}")  # it comes as a float32
             depth = DepthCalibration(lens.pinhole, self._depth_to_color, unit_m)
         return Calibration(self._lenses["color"].pinhole, depth)
 
@@ -206,12 +207,12 @@ class RealSenseSource(ABC):
 
     def __iter__(self) -> Iterator[Frame]:
         match, self._first = self._first or self._next_match(), None
-        calibration, unit_m = self._calibration(), self._depth_unit_m
-        up = None
+        unit_m, up = self._depth_unit_m, None
+        calibration = self._calibration(unit_m)
         while match is not None and not self._closed:
             color, depth = match["color"], match.get("depth")
-            if depth and unit_m != self._depth_unit_m:
-                calibration, unit_m = self._calibration(), self._depth_unit_m
+            if depth and 0 < depth.unit_m != unit_m:
+                calibration, unit_m = self._calibration(depth.unit_m), depth.unit_m
             if (accel := match.get("accel")) and (norm := np.linalg.norm(accel.data)) > 1:
                 up = accel.data / norm
             yield Frame(

@@ -1,8 +1,12 @@
 """The RealSense SDK, or one message that says how to get it."""
 
+import os
 from typing import Any
 
 from capture.errors import InputError
+
+# The SDK's switch against uploading its usage statistics, whatever its Viewer was told.
+os.environ["RS2_RUM_CLOUD_ENABLED"] = "0"
 
 try:
     import pyrealsense2 as rs

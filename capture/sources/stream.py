@@ -32,6 +32,8 @@ class Sample:
     """Seconds on the clock of the computer that received it: jittery, but a second opinion."""
     unix_time: float | None = None
     arrived: float = 0.0
+    unit_m: float = 0.0
+    """Of a depth image that tells it. The Viewer lets it be changed while recording."""
 
 
 class FrameClock:

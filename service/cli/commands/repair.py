@@ -15,9 +15,6 @@ def repair(
 
     output = output or recording.parent / f"{recording.stem}.repaired.bag"
     recovery = repair_bag(recording, output)
-    lost = f" {recovery.damaged_chunks} damaged parts were left out." * bool(
-        recovery.damaged_chunks
-    )
-    print(
-        f"{output}: {recovery.color_images} colour images over {recovery.duration_s:.1f} s.{lost}"
-    )
+    print(f"{output}: {recovery.color_images} colour images over {recovery.duration_s:.1f} s.")
+    if recovery.damaged_chunks:
+        print(f"Damaged chunks that were left out, whole or in part: {recovery.damaged_chunks}.")

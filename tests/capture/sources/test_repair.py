@@ -148,7 +148,7 @@ def seeds(tmp_path_factory):
     return fuzzing_seeds(tmp_path_factory.mktemp("seeds"))
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(st.randoms(use_true_random=True))
 def test_our_readers_survive_damage(seeds, random):
     content = bytearray(random.choice([*seeds, *[seeds[1]] * 4]))

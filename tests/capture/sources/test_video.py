@@ -10,8 +10,6 @@ import time
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from capture.errors import InputError
 from capture.settings import CameraSettings
@@ -115,22 +113,27 @@ def test_no_password_reaches_any_output(camera):
     assert "hunter2" not in result.stdout + result.stderr
 
 
-@given(
-    st.lists(st.sampled_from([*"@/:?#&=;% ", "zq"]), max_size=6).map("".join),
-    st.sampled_from(
-        [
-            "rtsp://admin:{}@cam.example:554/main",
-            "rtsp://cam.example/main?password={}",
-            "rtsp://cam.example/user=admin&password={}",
-            "rtsp://cam.example/admin/{}/main",
-            "rtsp://admin:{}",
-            "admin:{}@cam.example/main",
-        ]
-    ),
+@pytest.mark.parametrize(
+    "address",
+    [
+        "rtsp://admin:{}@cam.example:554/main",
+        "rtsp://cam.example/main?password={}",
+        "rtsp://cam.example?password={}",
+        "rtsp://cam.example/user=admin&password={}",
+        "rtsp://cam.example/admin/{}/main",
+        "admin:{}@cam.example/main",
+    ],
 )
-def test_no_spelling_of_a_password_is_shown(middle, address):
-    source = address.format(f"zq{middle}zq")
-    assert "zq" not in redact(source) + source_name(CameraSettings(source=source))
+def test_no_spelling_of_a_password_is_shown(address):
+    for middle in itertools.product(["", "zq", *"@/:?#&=;% "], repeat=3):
+        source = address.format(f"zq{''.join(middle)}zq")
+        assert "zq" not in redact(source) + source_name(CameraSettings(source=source))
+
+
+def test_what_a_phone_appends_to_a_video_is_ignored(tmp_path):
+    with write_video(tmp_path / "a.mp4").open("ab") as file:
+        file.write(b"MotionPhoto_Data")
+    assert len(frames_of(tmp_path / "a.mp4")) == 40
 
 
 @pytest.mark.parametrize(
