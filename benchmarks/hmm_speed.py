@@ -8,9 +8,10 @@ marked left-right, and the log-likelihoods are random. Paths and posteriors of t
 checked against hmm_core's. From 80 states, Viterbi skips moves that provably lose, so its time
 depends on the scores: those here, uniform over 4 nats, let it skip few.
 
-A long sequence is a million frames, or 32 million scores if that is fewer. Peers are timed on as
-much of its beginning as they do in a fraction of a second. Baum-Welch is the mean of five steps
-with six dimensions, three diagonal components in a mixture, or 32 symbols; librosa has none.
+A long sequence is a million frames up to 32 states, and shorter for larger models, as shown. Peers
+are timed on as much of its beginning as they do in a fraction of a second. Baum-Welch is the mean
+of five steps with six dimensions, three diagonal components in a mixture, or 32 symbols; librosa
+has none.
 
 Needs `pip install hmmlearn librosa pomegranate dynamax`.
 """
@@ -68,7 +69,7 @@ def chain(n: int, left_right: bool = False) -> tuple[Any, Any]:
 
 
 def inference_row(job: Any, peers: list[str], n: int, long: bool, left_right: bool) -> list[str]:
-    length = min(1_000_000, 32_000_000 // n) if long else 50
+    length = min(1_000_000, 32_000_000 // n, 4_096_000_000 // n**2) if long else 50
     start, moves = chain(n, left_right)
     frames, times = np.random.default_rng(0).uniform(-4, 0, (length, n)), {}
     for library in ["hmm_core", *peers]:
@@ -79,6 +80,7 @@ def inference_row(job: Any, peers: list[str], n: int, long: bool, left_right: bo
         # Left-right models are where the peers' epsilons and underflows change the answer.
         if library != "hmm_core" and not left_right:
             np.testing.assert_allclose(result, job("hmm_core", start, moves, part)(), atol=1e-6)
+        del result  # so that the timed calls get memory that the machine has already mapped
         times[library] = seconds(call) / len(part)
     return [f"{n}{' left-right' * left_right}", f"{length:,}", *compared(times)]
 
