@@ -30,16 +30,21 @@ _PAIRS = np.array(
     ]
 )
 _DRIFT_RATES = np.array([STEP_S / 2.0, STEP_S / 8.0])
+_RESTLESS = np.array(
+    [body.HEAD, body.LEFT_ELBOW, body.RIGHT_ELBOW, body.LEFT_WRIST, body.RIGHT_WRIST]
+)
+_UNREST_RATE = STEP_S / 0.6
 _SIZE_MEMORY = 150.0  # metres of bone: the last three seconds or so of a whole body
 
 _POSITIONS, _DIRECTIONS = layout.POSITIONS.start, layout.DIRECTIONS.start
 _VELOCITIES, _TRAVEL, _SPEEDS = layout.VELOCITIES.start, layout.TRAVEL.start, layout.SPEEDS.start
 _DISTANCES, _DRIFT, _SEEN = layout.DISTANCES.start, layout.DRIFT.start, layout.SEEN.start
-_FLAT = layout.FLAT
+_FLAT, _UNREST = layout.FLAT, layout.UNREST.start
 
 # Rows of the memory. The first 13 hold the joints of the step before.
 _SIZE, _ACROSS, _ROOT, _NECK, _SHIFT, _PLACES, _HEADINGS = 13, 14, 15, 16, 17, 18, 20
-MEMORY_SHAPE = (22, 3)
+_RESTING_PLACES, _UNRESTS = 22, 27
+MEMORY_SHAPE = (32, 3)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -145,6 +150,22 @@ def _follow_body(pose: Singles, flat: bool, memory: Doubles) -> None:
         memory[_SHIFT, axis] = shift
 
 
+@njit(error_model="numpy")
+def _follow_unrest(out: Singles, memory: Doubles) -> None:
+    for index in range(len(_RESTLESS)):
+        at = _POSITIONS + 3 * _RESTLESS[index]
+        place, unrest = memory[_RESTING_PLACES + index], memory[_UNRESTS + index]
+        if math.isnan(out[at]):
+            continue
+        square = 0.0
+        for axis in range(3):
+            place[axis] += (_UNREST_RATE if unrest[1] else 1.0) * (out[at + axis] - place[axis])
+            square += (out[at + axis] - place[axis]) ** 2
+        unrest[0] += _UNREST_RATE * (math.sqrt(square) - unrest[0])
+        unrest[1] = 1.0
+        out[_UNREST + index] = unrest[0]
+
+
 @njit(cache=True, nogil=True, error_model="numpy")
 def describe(poses: Singles, fresh: NDArray[np.bool_], memory: Doubles, values: Singles) -> None:
     """Fills `values`, which come as NaN. A missing joint's NaN spreads to whatever needs it."""
@@ -205,6 +226,8 @@ def describe(poses: Singles, fresh: NDArray[np.bool_], memory: Doubles, values: 
             out[column] = out[column] / math.sqrt(0.25 + abs(out[column]))
         for pair in range(len(_PAIRS)):
             out[_DISTANCES + pair] = _distance(pose, _PAIRS[pair, 0], _PAIRS[pair, 1]) * gain
+
+        _follow_unrest(out, memory)
 
         for span in range(len(_DRIFT_RATES)):
             rate, at = _DRIFT_RATES[span], _DRIFT + 5 * span

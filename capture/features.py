@@ -38,7 +38,9 @@ SEEN = slice(130, 143)
 """1 for each joint that was seen, 0 for one that is estimated or missing."""
 FLAT = 143
 """1 where the track has no depth at all, as 2D keypoints have not."""
-FEATURE_COUNT = 144
+UNREST = slice(144, 149)
+"""How far the head, the elbows and the wrists have lately been from their recent mean places."""
+FEATURE_COUNT = 149
 
 
 @dataclass(frozen=True, slots=True)

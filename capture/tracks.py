@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from capture.archive import Arrays, read_arrays, write_arrays
 from capture.errors import InputError
-from capture.skeleton import JOINT_COUNT, JOINT_NAMES
+from capture.skeleton import BONES, JOINT_COUNT, JOINT_NAMES
 
 MAX_TRACK_BYTES = 1 << 30
 """Unpacked. It holds 45 hours of the 13 joints at 30 Hz."""
@@ -18,6 +18,7 @@ MAX_SIGHTINGS = 5_000_000
 MAX_EVIDENCE_COLUMNS = 1024
 _MAX_TIME_S = 1e10  # Unix time in seconds fits; in milliseconds it does not
 _MAX_COORDINATE = 1e7
+_LONGEST_BONE_M = 5.0
 _ARRAYS = ("t", "joints", "joint_names", "confidence", "evidence", "evidence_names")
 
 
@@ -115,15 +116,24 @@ def _checked_track(arrays: Arrays) -> Track:
     joints[:, columns] = stored[:, sources]
     present = (np.abs(joints) < _MAX_COORDINATE).all(axis=2)
     joints[~present] = np.nan
-    confidence = present.astype(np.float32)
+    confidence = np.array(present, np.float32)
     if "confidence" in arrays:
         given = _numbers(arrays, "confidence", (len(t), len(names)))[:, sources]
         confidence[:, columns] *= np.nan_to_num(given.astype(np.float32)).clip(0, 1)
 
+    _check_units(joints)
     evidence, evidence_names = _evidence(arrays, len(t))
     if not columns and evidence is None:
         raise ValueError(f"none of its joints has a known name ({', '.join(JOINT_NAMES)})")
     return Track(t, joints, confidence, evidence, evidence_names)
+
+
+def _check_units(joints: NDArray[np.float32]) -> None:
+    """Training adds noise of so many centimetres, and reports give distances in metres."""
+    ends = joints[:: 1 + len(joints) // 200, np.array(BONES)]
+    lengths = np.linalg.norm(ends[:, :, 0] - ends[:, :, 1], axis=2)
+    if (lengths > 0).any() and (typical := np.median(lengths[lengths > 0])) > _LONGEST_BONE_M:
+        raise ValueError(f"`joints` must be in metres, but its bones are about {typical:.0f} long")
 
 
 def _times(arrays: Arrays) -> NDArray[np.float64]:

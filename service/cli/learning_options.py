@@ -42,7 +42,9 @@ def training_options(
 
     if not 0 < effort <= 100:
         raise InputError(f"--effort is {effort:g}. Give more than 0 and at most 100.")
-    return TrainingOptions(method, seed, base and named_model(base), effort, uniform_transitions)
+    return TrainingOptions(
+        method, seed, named_model(base) if base else None, effort, uniform_transitions
+    )
 
 
 def named_model(path: Path) -> "Model":

@@ -16,10 +16,8 @@ _LARGEST = 1e9
 _MAY_BE_EMPTY = ("columns",)
 
 
-def checked(
-    arrays: Arrays, name: str, dtype: type[np.generic], *shape: int | None, log: bool = False
-) -> NDArray[Any]:
-    """Kernels do not check bounds, so this does. None is any length, and `log` allows -inf."""
+def checked(arrays: Arrays, name: str, dtype: type[np.generic], *shape: int | None) -> NDArray[Any]:
+    """Kernels do not check bounds, so this does. None is any length."""
     if name not in arrays:
         raise ValueError(f"it has no array `{name}`")
     array = arrays[name]
@@ -30,7 +28,7 @@ def checked(
         or any(wanted not in (None, size) for wanted, size in zip(shape, array.shape, strict=True))
     ):
         raise ValueError(f"`{name}` has the wrong type or shape")
-    if not ((np.abs(array.astype(float)) < _LARGEST) | (log & (array == -np.inf))).all():
+    if not (np.abs(array.astype(float)) < _LARGEST).all():
         raise ValueError(f"`{name}` holds impossible numbers")
     return np.array(array, dtype, order="C")
 

@@ -1,6 +1,6 @@
 """Makes a track look as if another person did the same thing in front of another camera."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,27 +22,37 @@ _OCCLUSIONS = (
     ([body.RIGHT_ELBOW, body.RIGHT_WRIST], 0.05),
     ([body.HEAD], 0.03),
 )
+_ARMS = [body.LEFT_ELBOW, body.RIGHT_ELBOW, body.LEFT_WRIST, body.RIGHT_WRIST]
+_CONTORTIONS = (_ARMS, _ARMS, _ARMS, _ARMS[::2], _ARMS[1::2], _LEGS, _ARMS + _LEGS)
 _OCCLUSION_SHARES = np.array([share for _, share in _OCCLUSIONS])
 _INNER, _OUTER = np.array(LIMB_BONES).T
+JOIN_S = 0.4
 _KNOT_S = 1.0
+# Mild variations teach fine distinctions, and strong ones teach tolerance.
+_STRENGTHS = (0.2, 1.3)
 
 
 @dataclass(frozen=True)
 class Variation:
     """Standard deviations, unless said."""
 
-    speed: float = 0.15
+    speed: float = 0.2
     """Of the logarithm, both overall and from one second to the next."""
     tilt: float = 0.08
     """Radians."""
-    stretch: float = 0.06
-    limb: float = 0.08
+    stretch: float = 0.08
+    limb: float = 0.1
     """Of each limb bone's length and direction."""
     offset_m: float = 0.015
     """Of each joint, both fixed and drifting."""
     jitter_m: float = 0.008
     occlusion: float = 1.0
     """A factor on how often joints are hidden."""
+
+    def scaled(self, strength: float) -> "Variation":
+        """With the changes of shape, though not those of pace or sight, made weaker or stronger."""
+        shape = ("tilt", "stretch", "limb", "offset_m")
+        return replace(self, **{name: strength * getattr(self, name) for name in shape})
 
 
 def mirrored(track: Track) -> Track:
@@ -54,13 +64,13 @@ def mirrored(track: Track) -> Track:
 
 def varied(track: Track, variation: Variation, rng: np.random.Generator) -> Track:
     """The same sightings, one for one, at other times and with other joints."""
+    variation = variation.scaled(rng.uniform(*_STRENGTHS))
     elapsed = track.t - track.t[0]
     pace = rng.normal() + _wander(elapsed, 1, rng)[:, 0]
     intervals = np.diff(elapsed, prepend=0.0)
     t = np.cumsum(intervals * np.exp(variation.speed * pace))
 
-    has_depth = bool((np.abs(track.joints[..., 2]) > 0).any())
-    axes = np.array([1, 1, has_depth], np.float32)
+    axes = _axes(track)
     joints = _reshaped(track.joints, variation, rng)
     drift = _wander(elapsed, JOINT_COUNT * 3, rng).reshape(-1, JOINT_COUNT, 3)
     joints += variation.offset_m * (drift + rng.standard_normal((JOINT_COUNT, 3), np.float32))
@@ -77,6 +87,49 @@ def varied(track: Track, variation: Variation, rng: np.random.Generator) -> Trac
         confidence[rows, group] = 0
         joints[rows, group] += np.nan if rng.random() < 0.4 else 0.05 * drift[rows, group] * axes
     return Track(t, joints, confidence, _varied_evidence(track, rng), track.evidence_names)
+
+
+def contorted(track: Track, first: int, rng: np.random.Generator) -> Track:
+    """From sighting `first` on, some limbs point and swing at random, as in no activity at all."""
+    joints = track.joints.copy()
+    before, after = track.joints[first:], joints[first:]
+    swing = np.sin(rng.uniform(0, 12) * track.t[first:] + rng.uniform(0, 6))[:, None]
+    axes = _axes(track)
+    chosen = _CONTORTIONS[rng.integers(len(_CONTORTIONS))]
+    for inner, outer in LIMB_BONES:
+        bone = before[:, outer] - before[:, inner]
+        if outer in chosen:
+            direction = (rng.normal(size=3) + rng.random() * rng.normal(size=3) * swing) * axes
+            bone = (
+                direction
+                * np.sqrt(np.vecdot(bone, bone) / np.vecdot(direction, direction))[:, None]
+            )
+        after[:, outer] = after[:, inner] + bone
+    return replace(track, joints=joints)
+
+
+def following(before: Track, track: Track) -> Track:
+    """`track`, moved and turned to carry on from where `before` ends, a moment later.
+
+    The features interpolate across that moment, which blends one posture into the other.
+    """
+    end, start = before.joints[-1], track.joints[0]
+    turn = np.nan_to_num(_heading(end) - _heading(start)) if _axes(track)[2] else 0.0
+    cos, sin = np.cos(turn), np.sin(turn)
+    joints = track.joints @ np.array([[cos, 0, sin], [0, 1, 0], [-sin, 0, cos]], np.float32)
+    shifts = (end - joints[0])[[*_HIPS, body.LEFT_SHOULDER, body.RIGHT_SHOULDER]]
+    joints += next((shift for shift in shifts if np.isfinite(shift).all()), 0)
+    return replace(track, t=track.t - track.t[0] + before.t[-1] + JOIN_S, joints=joints)
+
+
+def _heading(pose: Singles) -> float:
+    x, _, z = pose[body.LEFT_SHOULDER] - pose[body.RIGHT_SHOULDER]
+    return float(np.arctan2(z, x))
+
+
+def _axes(track: Track) -> Singles:
+    """Multiplying by this keeps a 2D track flat."""
+    return np.array([1, 1, (np.abs(track.joints[..., 2]) > 0).any()], np.float32)
 
 
 def _reshaped(joints: Singles, variation: Variation, rng: np.random.Generator) -> Singles:

@@ -1,26 +1,32 @@
 """Learns a model's doubt: what is familiar, what needs hands, and what its confidence is worth."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hmm_core.emissions.clusters import find_centres, nearest
 from service.recognition.arrays import Doubles, Singles
 from service.recognition.classification import classify_clip
 from service.recognition.dataset import UNKNOWN, UNLABELLED, Recording, trimmed_clips
 from service.recognition.doubt import RAW_ODDS, Doubt, log_odds
 from service.recognition.examples import Run, Steps
 from service.recognition.lesson import Learned, Lesson, even_states
-from service.recognition.metrics import overlaps
+from service.recognition.metrics import Decoding, Scores, labelled_frames, score
 from service.recognition.model import Model
 from service.recognition.recognizer import recognize
 from service.recognition.scoring import drift_m, hands_hidden
 
 PROTOTYPES = 6
 _SAMPLE_STEPS = 30_000
-_FAMILIAR_SHARE = 0.98
-_UNTESTED_MARGIN = 0.1
+_HELD_OUT_FAMILIAR = 0.95
+_MARGIN = 0.48
+"""In log distance, beyond nine tenths of the varied examples. Less finds more of the motion that
+was never taught, and more often gives up on a new person's way of doing what was."""
+_EVIDENCE_MARGIN = 0.7
+"""Evidence is not varied in training, so the examples lie closer together."""
+_LEAST_DISTANCE = 0.68
+"""As a share of the embeddings' whole spread, so that tidy examples do not make a model fussy."""
 _STATIONARY_DRIFT_M = 0.25
 _MOST_CLIPS = 500
 
@@ -29,12 +35,11 @@ _MOST_CLIPS = 500
 class Trial:
     """What a pilot model did on labels that it had not learned from."""
 
-    margin: float
-    """How much further from the prototypes they lay than its own examples did."""
+    leeway: float
+    """How much further from the prototypes they lay than it would have allowed."""
     span_odds: Doubles
     clip_odds: Doubles
-    seconds: dict[str, float]
-    right_seconds: dict[str, float]
+    scores: Scores
 
 
 def embedded(learned: Learned, steps: Steps) -> Singles:
@@ -64,8 +69,9 @@ def learn_doubt(
     hidden, drifting = hands_hidden(values), drift_m(values) > _STATIONARY_DRIFT_M
     rows = [activity == index for index in range(len(lesson.activities))]
     named = np.isin(lesson.activities, always_need_hands) & bool(len(learned.inputs.columns))
-    needs_hands = named | np.array([hidden[own].sum() < 0.3 * own.sum() for own in rows])
-    stationary = named | np.array([drifting[own].sum() < 0.3 * own.sum() for own in rows])
+    needs_hands = named | np.array([hidden[own].sum() < 0.5 * own.sum() for own in rows])
+    in_place = np.array([drifting[own].sum() < 0.3 * own.sum() for own in rows])
+    stationary = named | (in_place & [hidden[own].sum() < 0.03 * own.sum() for own in rows])
 
     if base is not None:
         kept = np.where(np.isin(np.arange(len(base.spread)), states), PROTOTYPES // 2, PROTOTYPES)
@@ -84,19 +90,20 @@ def learn_doubt(
         )
     odds = (trial.span_odds, trial.clip_odds) if trial else (RAW_ODDS, RAW_ODDS)
     doubt = Doubt(prototypes, spread, 0.0, needs_hands, stationary, *odds)
-    familiar = float(np.quantile(doubt.log_distances(embeddings), _FAMILIAR_SHARE))
-    return replace(doubt, far=familiar + (trial.margin if trial else _UNTESTED_MARGIN))
+    margin = _MARGIN if len(learned.inputs.columns) else _EVIDENCE_MARGIN
+    far = max(
+        np.quantile(doubt.log_distances(embeddings), 0.9) + margin,
+        np.log(_LEAST_DISTANCE * np.linalg.norm(embeddings.std(axis=0)) + 1e-6),
+    )
+    return replace(doubt, far=float(far) + (trial.leeway if trial else 0.0))
 
 
 def _cluster(points: Singles, rng: np.random.Generator) -> tuple[Singles, float]:
-    """Centres, the most used first, and the spread about them."""
-    from scipy.cluster.vq import kmeans2
-
-    start = points[rng.choice(len(points), PROTOTYPES, replace=len(points) < PROTOTYPES)]
-    with warnings.catch_warnings(action="ignore"):  # an empty cluster just keeps its centre
-        centres, nearest = kmeans2(points, start, iter=5, minit="matrix")
-    order = np.argsort(-np.bincount(nearest, minlength=PROTOTYPES), kind="stable")
-    return centres[order], float((points - centres[nearest]).std())
+    """Prototypes, and the spread about them."""
+    exact = points.astype(float)
+    centres = find_centres(exact, PROTOTYPES, rng)
+    spread = float((exact - centres[nearest(exact, centres)]).std())
+    return np.resize(centres, (PROTOTYPES, points.shape[1])).astype(np.float32), spread
 
 
 def try_out(
@@ -109,37 +116,37 @@ def try_out(
             for run in runs
         ]
     )
-    familiar = pilot.doubt.far - _UNTESTED_MARGIN
-    margin = max(float(np.quantile(distances, _FAMILIAR_SHARE)) - familiar, 0.0)
-    raw = replace(pilot.doubt, far=familiar + margin, span_odds=RAW_ODDS, clip_odds=RAW_ODDS)
-    pilot = replace(pilot, doubt=raw)
+    leeway = max(float(np.quantile(distances, _HELD_OUT_FAMILIAR)) - pilot.doubt.far, 0.0)
+    far = pilot.doubt.far + leeway
+    pilot = replace(
+        pilot, doubt=replace(pilot.doubt, far=far, span_odds=RAW_ODDS, clip_odds=RAW_ODDS)
+    )
 
-    seconds, right = (dict.fromkeys(pilot.activities, 0.0) for _ in range(2))
+    decodings = [
+        Decoding(one.name, one.labels, recognize(pilot, one.track), one.track.t)
+        for one in recordings
+    ]
     spans = []
-    for recording in recordings:
-        for span, label, shared_s in overlaps(recognize(pilot, recording.track), recording.labels):
-            correct = span.activity == label.activity
-            seconds[label.activity] += shared_s
-            right[label.activity] += shared_s * correct
-            if span.activity != UNKNOWN:
-                spans.append((span.confidence, correct, min(shared_s, 5.0)))
+    for frames in map(labelled_frames, decodings):
+        claimed = frames.said != UNKNOWN
+        right = (frames.said == frames.truth)[claimed]
+        spans.append(np.column_stack([frames.confidence[claimed], right, frames.seconds[claimed]]))
     clips = []
     examples = trimmed_clips(recordings)
     for clip in examples[:: 1 + len(examples) // _MOST_CLIPS]:
         activity, confidence = classify_clip(pilot, clip.track)
         if activity != UNKNOWN:
             clips.append((confidence, activity == clip.labels[0].activity, 1.0))
-    return Trial(margin, _fit_odds(spans), _fit_odds(clips), seconds, right)
+    span_odds, clip_odds = _fit_odds(np.vstack(spans)), _fit_odds(np.reshape(clips, (-1, 3)))
+    return Trial(leeway, span_odds, clip_odds, score(decodings))
 
 
-def _fit_odds(outcomes: Sequence[tuple[float, bool, float]]) -> Doubles:
-    """Platt scaling of (confidence, was right, weight), drawn towards leaving it as it is."""
+def _fit_odds(outcomes: Doubles) -> Doubles:
+    """Platt scaling of rows (confidence, was right, weight), drawn towards leaving it as it is."""
     from scipy.optimize import minimize
 
-    if not outcomes:
-        return RAW_ODDS
-    _, right, weight = np.array(outcomes, float).T
-    design = np.array([(log_odds(confidence), 1.0) for confidence, _, _ in outcomes])
+    confidence, right, weight = outcomes.T
+    design = np.column_stack([[log_odds(one) for one in confidence], np.ones(len(right))])
     stiffness = np.array([2.0, 0.5])
 
     def cost(odds: Doubles) -> float:

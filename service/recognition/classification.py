@@ -14,8 +14,8 @@ from service.recognition.doubt import calibrated
 from service.recognition.model import Model
 from service.recognition.scoring import score_run
 
-_SHARPNESS = 2.0
-_CLEARLY_UNKNOWN = 1.0
+_SHARPNESS = 4.0
+_CLEARLY_UNKNOWN = 1.4
 
 
 class Classified(BaseModel):
@@ -30,6 +30,9 @@ def classify_clip(model: Model, track: Track) -> tuple[str, float]:
     scores = score_run(model, features)[~model.inputs.blank(features)]
     if not len(scores) or np.median(scores[:, -1] - scores[:, :-1].max(axis=1)) > _CLEARLY_UNKNOWN:
         return UNKNOWN, 0.0
+    if model.metadata.method == "hybrid":
+        # The network remembers, so the later a step, the more of the clip it has seen.
+        scores *= np.linspace(0, 2, len(scores) + 2)[1:-1, None]
     edges = np.searchsorted(model.state_outcomes, np.arange(len(model.outcomes)))
     fits = np.array(
         [

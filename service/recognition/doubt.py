@@ -24,9 +24,9 @@ class Doubt:
     far: float
     """The log distance from every prototype at which motion counts as unlike anything learned."""
     needs_hands: Flags
-    """`[A]`: the activity was taught with hands in sight, so a still worker must show them."""
+    """`[A]`: mostly taught with a hand in sight, so a still worker must show one."""
     stationary: Flags
-    """`[A]`: only the hands tell it from others, even if the worker seems to drift."""
+    """`[A]`: a hand must show even if the worker moves, as nothing else tells the activity."""
     span_odds: Doubles
     """Slope and offset, from a span's raw log-odds to those of its being right."""
     clip_odds: Doubles

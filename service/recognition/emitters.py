@@ -1,13 +1,13 @@
 """What each method leaves in a model: a way from inputs to a score for every state."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol, Self
+from typing import Protocol, Self
 
 import numpy as np
 
 import hmm_core
 from capture.archive import Arrays
-from service.recognition.arrays import Indices, Singles, checked
+from service.recognition.arrays import Doubles, Indices, Singles, checked
 from service.recognition.network import Network, affine
 
 
@@ -115,7 +115,7 @@ class _StepByStep:
         projected = affine(inputs, self.projection)
         return (self.weight * self._log_likelihoods(projected)).astype(np.float32), projected
 
-    def _log_likelihoods(self, projected: Singles) -> Any:
+    def _log_likelihoods(self, projected: Singles) -> Doubles:
         raise NotImplementedError
 
 
@@ -125,7 +125,7 @@ class Mixtures(_StepByStep):
 
     emissions: "hmm_core.GaussianMixture"
 
-    def _log_likelihoods(self, projected: Singles) -> Any:
+    def _log_likelihoods(self, projected: Singles) -> Doubles:
         return self.emissions.log_likelihoods(projected)
 
     def to_arrays(self) -> Arrays:
@@ -153,39 +153,33 @@ class Mixtures(_StepByStep):
 class Symbols(_StepByStep):
     """Several streams of symbols, one for each part of the body, and each state's odds of them."""
 
-    codebooks: Singles
-    """`[streams, channels / streams + 1, symbols]`, each from `nearest_matrix`."""
+    quantizer: "hmm_core.Quantizer"
     emissions: "hmm_core.Discrete"
 
-    def _log_likelihoods(self, projected: Singles) -> Any:
-        return self.emissions.log_likelihoods(encode(projected, self.codebooks))
+    def _log_likelihoods(self, projected: Singles) -> Doubles:
+        return self.emissions.log_likelihoods(self.quantizer.encode(projected))
 
     def to_arrays(self) -> Arrays:
         return {
             "projection": self.projection,
             "weight": np.array(self.weight),
-            "codebooks": self.codebooks,
+            "centres": self.quantizer.centres,
+            "scales": self.quantizer.scales,
+            "streams": self.quantizer.streams,
             "probabilities": self.emissions.probabilities,
         }
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, inputs: int, states: int) -> Self:
-        codebooks = checked(arrays, "codebooks", np.float32, None, None, None)
-        streams, rows, symbols = codebooks.shape
-        return cls(
-            checked(arrays, "projection", np.float32, inputs + 1, streams * (rows - 1)),
-            float(checked(arrays, "weight", np.float64)),
-            codebooks,
-            hmm_core.Discrete(
-                checked(arrays, "probabilities", np.float64, streams, states, symbols)
-            ),
+        projection = checked(arrays, "projection", np.float32, inputs + 1, None)
+        quantizer = hmm_core.Quantizer(
+            checked(arrays, "centres", np.float64, None, projection.shape[1]),
+            checked(arrays, "scales", np.float64, None),
+            checked(arrays, "streams", np.int64, None),
         )
-
-
-def encode(projected: Singles, codebooks: Singles) -> Indices:
-    """`[N, streams]`"""
-    parts = zip(np.split(projected, len(codebooks), axis=1), codebooks, strict=True)
-    return np.stack([affine(part, codebook).argmin(axis=1) for part, codebook in parts], axis=1)
+        shape = quantizer.streams.max() + 1, states, len(quantizer.centres)
+        emissions = hmm_core.Discrete(checked(arrays, "probabilities", np.float64, *shape))
+        return cls(projection, float(checked(arrays, "weight", np.float64)), quantizer, emissions)
 
 
 EMITTERS: dict[str, type[Network | PoseBag | Mixtures | Symbols]] = {

@@ -1,6 +1,5 @@
 """Scores models with the very code that serves them."""
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -41,7 +40,7 @@ def decode(model: Model, recording: Recording, max_delay_s: float = 2.0) -> Deco
         now = t
         note(recognizer.update(features.between(row, row + 1)), now)
     note(recognizer.finish(), now)
-    return Decoding(recording.name, recording.labels, spans, delays)
+    return Decoding(recording.name, recording.labels, spans, features.sighted, delays)
 
 
 def evaluate(
@@ -58,7 +57,7 @@ def score_folds(
 ) -> Scores:
     decodings = [decode(model, one, max_delay_s) for model, tested in trained for one in tested]
     scores = score(sorted(decodings, key=lambda decoding: decoding.name), background)
-    if not scores.seconds:
+    if not scores.recall:
         raise InputError("No label covers any of its track's time. Check the labels' times.")
     return scores
 
@@ -86,21 +85,6 @@ def cross_validate(
     background: Collection[str] = (),
 ) -> Scores:
     return score_folds(train_folds(recordings, options, progress, count)[1], background)
-
-
-def score_goal_folds(trained: Sequence[Fold]) -> dict[str, float]:
-    """The goal level's figures, with each fold weighed by its number of sequences."""
-    totals: dict[str, list[tuple[float, int]]] = defaultdict(list)
-    for model, tested in trained:
-        if model.goals is not None and any(label.goal for one in tested for label in one.labels):
-            from service.goals.evaluation import score_goals
-
-            for name, value in score_goals(model, tested).items():
-                totals[name].append((value, len(tested)))
-    return {
-        name: sum(value * count for value, count in folds) / sum(count for _, count in folds)
-        for name, folds in totals.items()
-    }
 
 
 def cautions(model: Model | None, base: Model | None, recordings: Sequence[Recording]) -> list[str]:

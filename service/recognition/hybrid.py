@@ -6,32 +6,38 @@ import numpy as np
 
 import hmm_core
 from service.recognition.arrays import Doubles, Singles
+from service.recognition.dataset import UNLABELLED
 from service.recognition.lesson import Learned, Lesson, even_states
 from service.recognition.network import Network
 from service.recognition.network_training import Example, Schedule, fit_network, new_network
 from service.recognition.options import Progress
 
 STATES = 3
-SCORE_WEIGHT = 0.5
+SCORE_WEIGHT = 0.3
 """Neighbouring steps see much the same thing, so each counts for less than a whole observation."""
 
 _CHANNELS = 64
-# Dilation and lead. The network sees 6.8 s back and 1 s ahead.
-_BLOCKS = ((1, 1), (2, 2), (4, 4), (8, 0), (16, 0), (2, 2), (1, 1))
-_BATCH_STEPS = 1024
+# Dilation and lead. The network sees 12.6 s back and 1 s ahead.
+_BLOCKS = ((1, 1), (2, 2), (4, 4), (8, 0), (16, 0), (32, 0), (4, 0), (2, 2), (1, 1))
+_BATCH_STEPS = 1400
+_NONSENSE_RUNS = 2
 _SMOOTHING = 0.05
-_PRIOR_WEIGHT = 0.5
-_DETOUR = -4.0
+_PRIOR_WEIGHT = 0.3
+_DETOUR = -8.0
+_LEAVING = -1.0
 
 
 def learn_hybrid(lesson: Lesson, progress: Progress, pilot: Learned | None = None) -> Learned:
     """`pilot` is a network already trained on part of the same lesson, to carry on from."""
-    outputs = STATES * len(lesson.activities)
+    # One more output learns nonsense. That puts unfamiliar motion far from every state's
+    # prototypes, where it is noticed, so the output itself is dropped afterwards.
+    states = STATES * len(lesson.activities)
     if pilot is not None and isinstance(pilot.emitter, Network):
-        network = replace(pilot.emitter, head=pilot.emitter.head / np.float32(SCORE_WEIGHT))
+        head = np.pad(pilot.emitter.head / np.float32(SCORE_WEIGHT), [(0, 0), (0, 1)])
+        network = replace(pilot.emitter, head=head)
     else:
-        network = new_network(lesson.inputs.width, outputs, _CHANNELS, _BLOCKS, lesson.rng)
-    targets, counts = smoothed_targets(outputs), np.ones(outputs)
+        network = new_network(lesson.inputs.width, states + 1, _CHANNELS, _BLOCKS, lesson.rng)
+    targets, counts = smoothed_targets(states + 1), np.ones(states + 1)
 
     def next_batch() -> list[Example]:
         batch = [
@@ -39,14 +45,17 @@ def learn_hybrid(lesson: Lesson, progress: Progress, pilot: Learned | None = Non
             for steps in lesson.varied_sample(_BATCH_STEPS)
         ]
         counts[:] += sum(wanted.sum(axis=0) for _, wanted in batch)
+        for _ in range(_NONSENSE_RUNS if len(lesson.inputs.columns) else 0):
+            features, nonsense = lesson.variations.draw_nonsense()
+            batch.append((lesson.inputs(features), targets[np.where(nonsense, states, UNLABELLED)]))
         return batch
 
-    updates = lesson.effort * min(8 * lesson.labelled_steps**0.5, 2000)
+    updates = lesson.effort * min(7 * lesson.labelled_steps**0.5, 2000)
     schedule = Schedule(max(20, round(updates)))
     network = fit_network(
         network, next_batch, schedule, lesson.rng, lambda share: progress(share, "Training")
     )
-    network = replace(network, head=scoring_head(network.head, counts))
+    network = replace(network, head=scoring_head(network.head[:, :states], counts[:states]))
     return Learned(lesson.inputs, network, [phases()] * len(lesson.activities), True)
 
 
@@ -68,4 +77,4 @@ def phases() -> "hmm_core.Chain":
     """In order, as a rule. Going back is allowed, so that long work is not ended to start anew."""
     in_order = np.eye(STATES) + np.eye(STATES, k=1)
     first = np.where(np.arange(STATES) == 0, 0.0, _DETOUR)
-    return hmm_core.Chain(first, np.where(in_order, 0.0, _DETOUR), first[::-1])
+    return hmm_core.Chain(first, np.where(in_order, 0.0, _DETOUR), first[::-1] + _LEAVING)

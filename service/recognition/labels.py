@@ -8,10 +8,11 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from capture.errors import InputError
+from service.reports.spreadsheet import from_text
 
 MAX_LABEL_BYTES = 64 << 20
 MAX_NAME_LENGTH = 100
@@ -54,7 +55,7 @@ def read_labels(path: Path, sequences: Collection[str] | None = None) -> list[La
         except ValueError as error:
             raise InputError(f"{path}, row {number}: {error}") from None
     labels.sort(key=lambda label: (label.sequence, label.start_s))
-    _check_overlaps(path, labels)
+    _end_overlaps(path, labels)
     _check_spellings(path, labels)
     return labels
 
@@ -84,7 +85,10 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
                     f"Put quotes round any cell that holds {delimiter!r}."
                 )
             cells += [""] * (len(header) - len(cells))
-            row = {name: clean_name(cells[column]) for name, column in columns.items()}
+            row = {
+                name: clean_name(from_text(cells[column].strip()))
+                for name, column in columns.items()
+            }
             repeats_header = all(_column_name(row[name]) == name for name in REQUIRED_COLUMNS)
             if any(row.values()) and not repeats_header:
                 if any("\n" in cells[column].strip() for column in columns.values()):
@@ -151,6 +155,11 @@ def _seconds(column: str, text: str, decimal_mark: str | None) -> float:
         hours, minutes, seconds = int(clock[1] or 0), int(clock[2]), clock[3].replace(",", ".")
         if float(seconds) < 60 and (clock[1] is None or minutes < 60):
             return round(3600 * hours + 60 * minutes + float(seconds), 9)
+    if decimal_mark is None and "," in plain and _AMBIGUOUS.fullmatch(plain):
+        raise ValueError(
+            f"{column} is {text!r}, which could mean {float(plain.replace(',', '.')):g} or "
+            f"{plain.replace(',', '')}. Write times with a point and no thousands separator."
+        )
     if (grouped := _GROUPED.fullmatch(plain)) and (
         not _AMBIGUOUS.fullmatch(plain) or decimal_mark not in (None, grouped["mark"])
     ):
@@ -193,16 +202,18 @@ def _known_sequence(name: str, known: dict[str, str]) -> str:
     raise ValueError(f"there is no track file for the sequence {name[:255]!r}. {hint}")
 
 
-def _check_overlaps(path: Path, labels: list[Label]) -> None:
-    for before, after in itertools.pairwise(labels):
-        if before.sequence == after.sequence and (
-            after.start_s < before.end_s - _OVERLAP_TOLERANCE_S or after.end_s <= before.end_s
-        ):
+def _end_overlaps(path: Path, labels: list[Label]) -> None:
+    for index, (before, after) in enumerate(itertools.pairwise(labels)):
+        if before.sequence != after.sequence or after.start_s >= before.end_s:
+            continue
+        nested = after.start_s == before.start_s or after.end_s <= before.end_s
+        if nested or after.start_s < before.end_s - _OVERLAP_TOLERANCE_S:
             raise InputError(
                 f"{path}, row {after.row}: it starts at {after.start_s:g} s and overlaps row "
                 f"{before.row}, which ends at {before.end_s:g} s. "
                 "A worker does one thing at a time: correct one of them."
             )
+        labels[index] = replace(before, end_s=after.start_s)
 
 
 def _check_spellings(path: Path, labels: list[Label]) -> None:

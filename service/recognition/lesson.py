@@ -24,10 +24,11 @@ class Lesson:
     inputs: InputSpace
     rng: np.random.Generator
     effort: float
+    variation: Variation
 
     @cached_property
     def variations(self) -> Variations:
-        return Variations(self.runs, self.sided, Variation(), self.rng)
+        return Variations(self.runs, self.sided, self.variation, self.rng)
 
     @cached_property
     def labelled_steps(self) -> int:

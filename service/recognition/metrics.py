@@ -1,19 +1,23 @@
-"""Compares spans with labels. Everything is measured in seconds, and unlabelled time is ignored."""
+"""Compares spans with labels. Unlabelled time is ignored."""
 
+import itertools
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from capture.features import MAX_GAP_S
+from capture.features import MAX_GAP_S, STEP_S, TIME_TOLERANCE_S
+from service.recognition.arrays import Doubles, Indices
 from service.recognition.dataset import UNKNOWN
 from service.recognition.labels import Label
 from service.recognition.spans import Span
 
 OVERLAPS = (10, 25, 50)
 _CONFIDENCE_BINS = 10
-_TOUCHING_S = 0.05
 
 
 @dataclass(frozen=True)
@@ -23,13 +27,19 @@ class Decoding:
     name: str
     labels: Sequence[Label]
     spans: Sequence[Span]
+    frames: Doubles
+    """The times of the track's sightings."""
     delays_s: Sequence[float] = ()
     """How long after its end each span was final."""
 
 
 @dataclass(frozen=True)
 class Scores:
-    """Shares are from 0 to 1. `unknown` counts as wrong."""
+    """From 0 to 1, with `unknown` counted as wrong.
+
+    Shares of time are in seconds, and include time in which the worker was hidden. The rest is
+    counted in the track's frames, as the literature does.
+    """
 
     seconds: float
     accuracy: float
@@ -68,45 +78,78 @@ def overlaps(spans: Sequence[Span], labels: Sequence[Label]) -> Iterator[tuple[S
             yield span, label, min(span.end_s, label.end_s) - max(span.start_s, label.start_s)
 
 
+class Frames(NamedTuple):
+    """The labelled frames of a decoding. Every array is `[T]`."""
+
+    number: Indices
+    truth: NDArray[np.object_]
+    said: NDArray[np.object_]
+    confidence: Doubles
+    seconds: Doubles
+    """Until the next frame."""
+
+
+class _Run(NamedTuple):
+    activity: str
+    first: int
+    stop: int
+
+
+def labelled_frames(decoding: Decoding) -> Frames:
+    intervals = np.diff(decoding.frames, append=np.inf)
+    last = intervals > MAX_GAP_S + TIME_TOLERANCE_S
+    intervals[last] = np.median(intervals[~last]) if not last.all() else STEP_S
+    label = _covering(decoding.labels, decoding.frames + TIME_TOLERANCE_S)
+    # The last frame before the worker is hidden, or leaves, is the end of its span.
+    span = _covering(decoding.spans, decoding.frames + np.where(last, -1e-6, 1e-6))
+    rows = np.flatnonzero(label >= 0)
+    return Frames(
+        rows,
+        np.array([x.activity for x in decoding.labels], object)[label[rows]],
+        np.array([*(x.activity for x in decoding.spans), UNKNOWN], object)[span[rows]],
+        np.array([*(x.confidence for x in decoding.spans), 0.0])[span[rows]],
+        intervals[rows],
+    )
+
+
+def _covering(items: Sequence[Span] | Sequence[Label], t: Doubles) -> Indices:
+    """The index of the item that covers each time, or -1."""
+    index = np.searchsorted([item.start_s for item in items], t) - 1
+    index[t >= np.array([*(item.end_s for item in items), np.inf])[index]] = -1
+    return index
+
+
 def score(decodings: Sequence[Decoding], background: Collection[str] = ()) -> Scores:
-    """`background` activities count towards time, but not as segments in F1 and the edit score."""
+    """`background` activities count as frames and time, but not in F1 and the edit score."""
+    each = [labelled_frames(decoding) for decoding in decodings]
+    frames = Frames(*map(np.concatenate, zip(*each, strict=True)))
+    right = frames.truth == frames.said
     confusion: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
-    surplus: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
-    subject_s: dict[str, float] = defaultdict(float)
-    bins = np.zeros((_CONFIDENCE_BINS + 1, 2))
-    for decoding in decodings:
-        for span, label, shared_s in overlaps(decoding.spans, decoding.labels):
-            subject = label.subject or decoding.name
-            confusion[label.activity][span.activity] += shared_s
-            surplus[subject][span.activity] += shared_s
-            surplus[subject][label.activity] -= shared_s
-            subject_s[subject] += shared_s
-            if span.activity != UNKNOWN:
-                gap = span.confidence - (span.activity == label.activity)
-                bins[int(span.confidence * _CONFIDENCE_BINS)] += shared_s, shared_s * gap
-    true_s = {name: sum(row.values()) for name, row in sorted(confusion.items())}
-    total = sum(true_s.values()) or 1.0
-    names = sorted({*true_s, *(name for row in confusion.values() for name in row)})
-    reported_s = {name: sum(row.get(name, 0.0) for row in confusion.values()) for name in names}
-    pairs = [_segments(decoding, background) for decoding in decodings]
+    for truth, said, seconds in zip(
+        frames.truth, frames.said, frames.seconds.tolist(), strict=True
+    ):
+        confusion[truth][said] += seconds
+    runs = [
+        (_runs(one.said, one.number, background), _runs(one.truth, one.number, background))
+        for one in each
+    ]
+    true_s, reported_s, misallocated = _totals(decodings)
+    names, total = sorted({*true_s, *reported_s, *frames.truth, *frames.said}), sum(true_s.values())
     delays = [delay for decoding in decodings for delay in decoding.delays_s]
     return Scores(
-        seconds=sum(true_s.values()),
-        accuracy=sum(confusion[name].get(name, 0.0) for name in true_s) / total,
-        recall={name: confusion[name].get(name, 0.0) / true_s[name] for name in true_s},
-        edit=_mean(_edit_score(spans, labels) for spans, labels in pairs if spans or labels),
-        f1={overlap: _f1(pairs, overlap / 100) for overlap in OVERLAPS},
-        true_share={name: true_s.get(name, 0.0) / total for name in names},
-        share_error={name: (reported_s[name] - true_s.get(name, 0.0)) / total for name in names},
-        misallocated=_mean(
-            sum(map(abs, surplus[subject].values())) / 2 / seconds
-            for subject, seconds in subject_s.items()
-        ),
-        unknown=reported_s.get(UNKNOWN, 0.0) / total,
-        calibration_error=float(np.abs(bins[:, 1]).sum() / (bins[:, 0].sum() or 1.0)),
+        seconds=total,
+        accuracy=_mean(right.tolist()),
+        recall={name: float(right[frames.truth == name].mean()) for name in sorted(confusion)},
+        edit=_mean(_edit_score(said, truth) for said, truth in runs if said or truth),
+        f1={overlap: _f1(runs, overlap / 100) for overlap in OVERLAPS},
+        true_share={name: true_s[name] / (total or 1) for name in names},
+        share_error={name: (reported_s[name] - true_s[name]) / (total or 1) for name in names},
+        misallocated=misallocated,
+        unknown=_mean((frames.said == UNKNOWN).tolist()),
+        calibration_error=_calibration_error(frames),
         mean_delay_s=_mean(delays),
         longest_delay_s=max(delays, default=0.0),
-        confusion_s={name: dict(confusion[name]) for name in true_s},
+        confusion_s={name: dict(confusion[name]) for name in sorted(confusion)},
         decodings=decodings,
     )
 
@@ -116,49 +159,65 @@ def _mean(values: Iterable[float]) -> float:
     return sum(listed) / len(listed) if listed else 0.0
 
 
-def _segments(decoding: Decoding, background: Collection[str]) -> tuple[list[Span], list[Label]]:
-    """Touching labels of one activity are one segment, and spans are cut to the labelled time."""
-    labels: list[Label] = []
-    for label in decoding.labels:
-        same = labels and labels[-1].activity == label.activity
-        if same and label.start_s - labels[-1].end_s < _TOUCHING_S:
-            labels[-1] = replace(labels[-1], end_s=label.end_s)
-        else:
-            labels.append(label)
-    spans: list[Span] = []
-    previous = None
-    for span, label, _ in overlaps(decoding.spans, labels):
-        start_s, end_s = max(span.start_s, label.start_s), min(span.end_s, label.end_s)
-        if span is previous and start_s - spans[-1].end_s < MAX_GAP_S:
-            spans[-1] = replace(spans[-1], end_s=end_s)
-        else:
-            spans.append(replace(span, start_s=start_s, end_s=end_s))
-        previous = span
-    return (
-        [span for span in spans if span.activity not in background],
-        [label for label in labels if label.activity not in background],
-    )
+def _totals(decodings: Sequence[Decoding]) -> tuple[dict[str, float], dict[str, float], float]:
+    """True and reported seconds by activity, and the mean share that a subject has misallocated."""
+    true_s: dict[str, float] = defaultdict(float)
+    reported_s: dict[str, float] = defaultdict(float)
+    subject_s: dict[str, float] = defaultdict(float)
+    surplus: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    for decoding in decodings:
+        for span, label, shared_s in overlaps(decoding.spans, decoding.labels):
+            subject = label.subject or decoding.name
+            true_s[label.activity] += shared_s
+            reported_s[span.activity] += shared_s
+            subject_s[subject] += shared_s
+            surplus[subject][span.activity] += shared_s
+            surplus[subject][label.activity] -= shared_s
+    shares = (sum(map(abs, surplus[name].values())) / 2 / subject_s[name] for name in subject_s)
+    return true_s, reported_s, _mean(shares)
 
 
-def _f1(pairs: Sequence[tuple[list[Span], list[Label]]], overlap: float) -> float:
-    """A span is a hit if it is the first to match the label of its activity that it fits best."""
+def _calibration_error(frames: Frames) -> float:
+    """The gap between confidence and accuracy, averaged over tenths of confidence."""
+    claimed = frames.said != UNKNOWN
+    gaps = (frames.confidence - (frames.said == frames.truth))[claimed]
+    bins = np.minimum(frames.confidence[claimed] * _CONFIDENCE_BINS, _CONFIDENCE_BINS - 1)
+    return float(np.abs(np.bincount(bins.astype(int), gaps)).sum() / max(len(gaps), 1))
+
+
+def _runs(names: NDArray[np.object_], number: Indices, background: Collection[str]) -> list[_Run]:
+    """Segments: frames in a row that have the same activity."""
+    breaks = np.flatnonzero((names[1:] != names[:-1]) | (np.diff(number) > 1)) + 1
+    edges = itertools.pairwise([0, *breaks.tolist(), len(names)])
+    return [_Run(names[a], a, b) for a, b in edges if a < b and names[a] not in background]
+
+
+def _f1(runs: Sequence[tuple[list[_Run], list[_Run]]], overlap: float) -> float:
+    """A reported segment is a hit if it is the first to claim the true one that it fits best."""
     hits = 0
-    for spans, labels in pairs:
-        best: dict[int, tuple[float, int]] = {}
-        for span, label, shared_s in overlaps(spans, labels):
-            union_s = max(span.end_s, label.end_s) - min(span.start_s, label.start_s)
-            if span.activity == label.activity and shared_s >= overlap * union_s - 1e-9:
-                best[id(span)] = max(best.get(id(span), (0.0, 0)), (shared_s / union_s, id(label)))
-        hits += len({label for _, label in best.values()})
-    return 2 * hits / (sum(len(spans) + len(labels) for spans, labels in pairs) or 1)
+    for said, truth in runs:
+        stops, claimed = [run.stop for run in truth], set()
+        for run in said:
+            near = truth[bisect(stops, run.first) : bisect(stops, run.stop) + 1]
+            fits = [(_shared(run, true), true) for true in near if true.activity == run.activity]
+            if fits and max(fits)[0] >= overlap:
+                claimed.add(max(fits)[1])
+        hits += len(claimed)
+    return 2 * hits / (sum(len(said) + len(truth) for said, truth in runs) or 1)
 
 
-def _edit_score(spans: Sequence[Span], labels: Sequence[Label]) -> float:
+def _shared(a: _Run, b: _Run) -> float:
+    """Intersection over union."""
+    both = min(a.stop, b.stop) - max(a.first, b.first)
+    return both / (max(a.stop, b.stop) - min(a.first, b.first))
+
+
+def _edit_score(said: Sequence[_Run], truth: Sequence[_Run]) -> float:
     """One less the Levenshtein distance between the two orders of activities, over the longer."""
-    _, codes = np.unique([x.activity for x in (*spans, *labels)], return_inverse=True)
-    truth, offsets = codes[len(spans) :], np.arange(len(labels) + 1)
+    _, codes = np.unique([run.activity for run in (*said, *truth)], return_inverse=True)
+    true_codes, offsets = codes[len(said) :], np.arange(len(truth) + 1)
     row = offsets
-    for code in codes[: len(spans)]:
-        row = np.append(row[0] + 1, np.minimum(row[1:] + 1, row[:-1] + (truth != code)))
+    for code in codes[: len(said)]:
+        row = np.append(row[0] + 1, np.minimum(row[1:] + 1, row[:-1] + (true_codes != code)))
         row = np.minimum.accumulate(row - offsets) + offsets
-    return 1 - int(row[-1]) / max(len(spans), len(labels))
+    return 1 - int(row[-1]) / max(len(said), len(truth))

@@ -70,6 +70,14 @@ def save_model(path: Path | str, model: Model) -> None:
     write_arrays(Path(path), arrays | prefixed("extras", model.extras))
 
 
+def check_replaceable(path: Path) -> None:
+    """A slip of the hand must not put a model in place of a track or a label file."""
+    if path.exists() and path.stat().st_size:
+        remedy = "Name another file to write."
+        if not read_arrays(path, "model file", remedy, MAX_MODEL_BYTES, ["metadata"]):
+            raise InputError(f"{path} exists and is not a model file. {remedy}")
+
+
 def load_model(path: Path | str | None = None) -> Model:
     """By default, the model that ships with Workface."""
     file = DEFAULT_MODEL if path is None else Path(path)

@@ -140,13 +140,13 @@ class _Dropout:
 
     def __init__(self, share: float, rng: np.random.Generator) -> None:
         self._share, self._rng = share, rng
-        self._tape = np.empty(0, np.float32)
+        self._tape: Singles = np.empty(0, np.float32)
 
     def __call__(self, shape: tuple[int, ...]) -> Singles:
         size = int(np.prod(shape))
         if len(self._tape) < 2 * size:
             kept = self._rng.random(3 * size + 50_000, np.float32) >= self._share
-            self._tape = kept / np.float32(1 - self._share)
+            self._tape = kept.astype(np.float32) / (1 - self._share)
         start = self._rng.integers(len(self._tape) - size)
         return self._tape[start : start + size].reshape(shape)
 

@@ -1,8 +1,9 @@
 """What a caller may choose about training. The defaults suit every data set tried."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from service.recognition.augmentation import Variation
 from service.recognition.metadata import Method
 from service.recognition.model import Model
 
@@ -24,6 +25,8 @@ class TrainingOptions:
     """Trust the labels' lengths little, as when they come from a script."""
     hidden_hands_unknown: tuple[str, ...] = ("idle",)
     """Never reported while both hands are hidden, whatever the labels show."""
+    variation: Variation = field(default_factory=Variation)
+    """How much the examples are varied."""
 
 
 def part_of(progress: Progress, start: float, stop: float) -> Progress:

@@ -2,6 +2,7 @@
 
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps, rc_context
@@ -14,7 +15,7 @@ from service.recognition.metrics import Decoding, Scores, overlaps
 MOST_TIMELINES = 40
 _MOST_NUMBERED = 30
 # An activity's name is text, even with dollar signs in it.
-_STYLE = {"text.parse_math": False, "font.size": 8}
+_STYLE: Any = {"text.parse_math": False, "font.size": 8}
 
 
 @rc_context(_STYLE)
@@ -42,17 +43,20 @@ def draw_timelines(scores: Scores, path: Path) -> None:
     """If there are too many sequences, those with the most wrong time."""
     worst = sorted(scores.decodings, key=_wrong_s, reverse=True)[:MOST_TIMELINES]
     shown = sorted(worst, key=lambda decoding: decoding.name)
-    names = sorted({x.activity for one in shown for x in (*one.labels, *one.spans)} - {UNKNOWN})
+    names = [name for name in scores.true_share if name != UNKNOWN]
     palette = [colormaps[name](i) for name in ("tab10", "Set3", "tab20b") for i in range(10)]
     colours = {name: palette[index % len(palette)] for index, name in enumerate(names)}
+    others = (0.85, 0.85, 0.85, 1.0)  # reported in unlabelled time only
     colours[UNKNOWN] = (0.1, 0.1, 0.1, 1.0)
     figure = Figure((14, 1.4 + 0.5 * len(shown) + 0.04 * len(names)), layout="constrained")
     axes = figure.subplots()
     for row, decoding in enumerate(shown):
-        origin = min(x.start_s for x in (*decoding.labels, *decoding.spans))
+        origin = decoding.frames[0]
         for top, items in ((row - 0.38, decoding.labels), (row + 0.02, decoding.spans)):
             bars = [(x.start_s - origin, x.end_s - x.start_s) for x in items]
-            axes.broken_barh(bars, (top, 0.36), facecolors=[colours[x.activity] for x in items])
+            axes.broken_barh(
+                bars, (top, 0.36), facecolors=[colours.get(x.activity, others) for x in items]
+            )
     axes.set_yticks(range(len(shown)), [decoding.name for decoding in shown])
     title = "Labelled (upper bar) and reported (lower bar)"
     if len(shown) < len(scores.decodings):

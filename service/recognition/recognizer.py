@@ -3,6 +3,7 @@
 import itertools
 from collections import deque
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -36,7 +37,9 @@ class Recognizer:
         lag = max(0, int(self._patience_s / STEP_S + 1e-6) - 1 - look_ahead)
         # Sightings closer together than this leave no step overdue.
         self._safe_pause_s = min(self._patience_s - (look_ahead + lag) * STEP_S, MAX_GAP_S)
-        self._decoder = model.hmm.online(lag) if model.goals is None else model.goals.decoder(lag)
+        self._decoder: Any = (
+            model.hmm.online(lag) if model.goals is None else model.goals.decoder(lag)
+        )
         self._spans = SpanBuilder(lambda raw: calibrated(raw, model.doubt.span_odds), self._goals)
         self._scorer: Scorer | None = None
         self._unsettled: deque[float] = deque()

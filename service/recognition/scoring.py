@@ -3,7 +3,7 @@
 import numpy as np
 
 from capture.errors import InputError
-from capture.features import DRIFT, FLAT, SEEN, TRAVEL, Features
+from capture.features import DRIFT, FLAT, SEEN, TRAVEL, UNREST, Features
 from capture.skeleton import LEFT_WRIST, RIGHT_WRIST
 from service.recognition.arrays import Doubles, Flags, Singles
 from service.recognition.inputs import has_skeleton
@@ -11,7 +11,8 @@ from service.recognition.model import Model
 
 _STILL_DRIFT_M = 0.25
 _STILL_SPEED = 0.6  # compressed: about half a metre a second
-_NOVELTY_SLOPE = 8.0
+_STILL_UNREST_M = 0.045
+_NOVELTY_SLOPE = 3.5
 _RULED_OUT = 8.0
 """Finite, so that the decoder can ride out a hand that flickers out of sight."""
 _FLOOR = -40.0
@@ -59,6 +60,7 @@ class Scorer:
         conditions[:, _BLANK] = self._model.inputs.blank(features)
         conditions[:, _HANDS_HIDDEN] = hands_hidden(values)
         moving = (drift_m(values) > _STILL_DRIFT_M) | (values[:, TRAVEL.start + 3] > _STILL_SPEED)
+        moving |= (values[:, UNREST][:, :3] > _STILL_UNREST_M).any(axis=1)  # head and elbows
         conditions[:, _STILL] = ~moving
         if not self._kind_confirmed:
             self._check_kind(values[has_skeleton(values), FLAT])

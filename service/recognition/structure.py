@@ -14,9 +14,11 @@ from service.recognition.options import TrainingOptions
 _ADJOINING_S = 1.0
 _UNSEEN_ORDER = 1.0
 """As if each activity had been followed this many more times, by any of the others."""
-_INTO_UNKNOWN = 0.02
+_INTO_UNKNOWN = 0.003
 _UNKNOWN_STEPS = 30.0
 _LONGEST_TABLE = 100
+_DURATION_WEIGHT = 0.5
+"""The emitter's window has already seen how long most activities have lasted."""
 
 
 def build_hmm(
@@ -35,7 +37,10 @@ def build_hmm(
         doubt = hmm_core.Chain.left_right(1, stay=1 - 1 / _UNKNOWN_STEPS)
     start = np.full(len(grammar), -np.log(len(grammar)))
     with np.errstate(divide="ignore"):
-        return hmm_core.Network([*learned.chains, doubt], start, np.log(grammar), durations)
+        log_grammar = np.log(grammar)
+    return hmm_core.Network(
+        [*learned.chains, doubt], start, log_grammar, durations, _DURATION_WEIGHT
+    )
 
 
 def _grammar(

@@ -41,7 +41,7 @@ def describe_scores(scores: Scores, goals: Mapping[str, float]) -> str:
         ["calibration error", f"{scores.calibration_error:.3f}"],
         ["mean delay", f"{scores.mean_delay_s:.2f} s"],
         ["longest delay", f"{scores.longest_delay_s:.2f} s"],
-        *([name, f"{value:.3f}"] for name, value in goals.items()),
+        *([title, _percent(share)] for title, share in goals.items()),
     ]
     by_activity = [["activity", "recall", "true share", "share error", "most often taken for"]]
     for name, share in scores.true_share.items():

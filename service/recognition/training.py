@@ -71,12 +71,12 @@ def _train(recordings: Sequence[Recording], options: TrainingOptions, progress: 
         inputs = InputSpace.fit(examples, columns, metadata.features.evidence)
     rng = np.random.default_rng(options.seed)
     sided = sided_activities(runs, activities)
-    lesson = Lesson(runs, activities, sided, inputs, rng, options.effort)
+    lesson = Lesson(runs, activities, sided, inputs, rng, options.effort, options.variation)
 
     def assemble(
         learned: Learned, taught: Lesson, labelled: Sequence[Recording], trial: Trial | None
     ) -> Model:
-        base = options.base and options.base.doubt
+        base = options.base.doubt if options.base else None
         doubt = learn_doubt(learned, taught, options.hidden_hands_unknown, trial, base)
         hmm = build_hmm(learned, labelled, activities, options)
         return Model(metadata, learned.inputs, learned.emitter, hmm, doubt)
@@ -86,7 +86,8 @@ def _train(recordings: Sequence[Recording], options: TrainingOptions, progress: 
         kind, kept, held = split
         kept_runs, held_runs = unbroken_runs(kept, activities), unbroken_runs(held, activities)
         if held_runs and _steps(kept_runs).keys() == _steps(runs).keys():
-            first = replace(lesson, runs=kept_runs, effort=options.effort * _PILOT_SHARE)
+            share = _PILOT_SHARE if options.method == "hybrid" else 1.0
+            first = replace(lesson, runs=kept_runs, effort=options.effort * share)
             pilot = _learn(first, options, part_of(progress, 0.02, 0.27), None)
             progress(0.27, "Checking on labels that were kept back")
             trial = try_out(assemble(pilot, first, kept, None), pilot, held, held_runs)
@@ -146,8 +147,7 @@ def _metadata(
                 f"The worker is not in sight during any label of {name!r}, so there is nothing to "
                 "learn it from. Check those rows' times, or delete them."
             )
-    evidence = dict.fromkeys(name for one in recordings for name in one.track.evidence_names)
-    features = FeatureSettings(skeleton=_skeleton_kind(runs), evidence=tuple(evidence))
+    features = FeatureSettings(skeleton=_skeleton_kind(runs), evidence=_known_evidence(recordings))
     before = TrainingData(sequences=0, subjects=0, seconds={}, examples={}, fingerprints=(), seed=0)
     if options.base is not None:
         base = options.base.metadata
@@ -174,6 +174,18 @@ def _metadata(
     )
 
 
+def _known_evidence(recordings: Sequence[Recording]) -> tuple[str, ...]:
+    """A column that is never known teaches nothing, and would only disturb the model later."""
+    names = [
+        name
+        for track in (recording.track for recording in recordings)
+        if track.evidence is not None
+        for name, column in zip(track.evidence_names, track.evidence.T, strict=True)
+        if not np.isnan(column).all()
+    ]
+    return tuple(dict.fromkeys(names))
+
+
 def _skeleton_kind(runs: Sequence[Run]) -> Literal["3d", "2d", "none"]:
     example: dict[bool, str] = {}
     with_skeleton = 0
@@ -194,11 +206,9 @@ def _skeleton_kind(runs: Sequence[Run]) -> Literal["3d", "2d", "none"]:
 
 
 def _check(split: Literal["subject", "sequence", "label"], trial: Trial) -> HeldOutCheck:
-    seconds, right = trial.seconds, trial.right_seconds
-    total = sum(seconds.values())
     return HeldOutCheck(
         split=split,
-        seconds=round(total, 1),
-        accuracy=round(sum(right.values()) / (total or 1), 3),
-        recall={name: round(right[name] / seconds[name], 3) for name in seconds if seconds[name]},
+        seconds=round(trial.scores.seconds, 1),
+        accuracy=round(trial.scores.accuracy, 3),
+        recall={name: round(recall, 3) for name, recall in trial.scores.recall.items()},
     )

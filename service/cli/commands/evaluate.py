@@ -47,7 +47,7 @@ def evaluate(
     recordings = load_recordings(folder, labels, background)
     if output:
         output.mkdir(parents=True, exist_ok=True)
-    loaded = model and shared.named_model(model)
+    loaded = shared.named_model(model) if model else None
     for warning in evaluation.cautions(loaded, options.base, recordings):
         print(f"Warning: {warning}", file=sys.stderr)
     if loaded:
@@ -58,9 +58,14 @@ def evaluate(
         print(f"Cross-validated in {len(trained)} folds, by {kind}.", file=sys.stderr)
 
     scores = evaluation.score_folds(trained, [clean_name(background or "")], max_delay)
-    goals = evaluation.score_goal_folds(trained)
+    goals, titled_goals = {}, {}
+    if any(fold.model.goals for fold in trained):
+        from service.goals.evaluation import MEANINGS, score_goals
+
+        goals = score_goals(trained)
+        titled_goals = {MEANINGS[name]: share for name, share in goals.items()}
     report = json.dumps(scores.figures() | ({"goals": goals} if goals else {}), indent=2)
-    print(report if format_ == "json" else describe_scores(scores, goals))
+    print(report if format_ == "json" else describe_scores(scores, titled_goals))
     if output:
         from service.recognition.pictures import draw_confusion, draw_timelines
 

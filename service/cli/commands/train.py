@@ -24,12 +24,13 @@ def train(
     from service.cli.progress import progress_bar
     from service.recognition import training
     from service.recognition.dataset import load_recordings
-    from service.recognition.model import save_model
+    from service.recognition.model import check_replaceable, save_model
     from service.recognition.summary import describe_training
 
     options = shared.training_options(method, base, uniform_transitions, seed, effort)
     recordings = load_recordings(folder, labels, background)
-    check_output(output, [labels, base, *(folder / f"{one.name}.npz" for one in recordings)])
+    check_output(output, [labels, base])
+    check_replaceable(output)
     with progress_bar() as progress:
         model = training.train(recordings, options, progress)
     save_model(output, model)

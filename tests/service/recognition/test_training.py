@@ -1,0 +1,99 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from capture.errors import InputError
+from service.recognition.classification import classify_clip
+from service.recognition.evaluation import evaluate
+from service.recognition.examples import sided_activities, unbroken_runs
+from service.recognition.model import load_model, save_model
+from service.recognition.recognizer import recognize
+from service.recognition.splits import folds, hold_out
+from service.recognition.training import TrainingOptions, train
+from tests.gestures import BASIC, act, shift
+
+QUICK = TrainingOptions(effort=0.1)
+
+
+@pytest.mark.parametrize("method", ["hybrid", "bag-of-poses", "discrete", "gaussian"])
+def test_every_method_learns_repeats_and_survives_its_file(crew, tmp_path, method):
+    options, shares = replace(QUICK, method=method), []
+    trained = train(crew[:2], options, lambda share, text: shares.append(share))
+    assert shares == sorted(shares) and shares[-1] == 1
+    save_model(tmp_path / "a.npz", trained)
+    save_model(tmp_path / "b.npz", train(crew[:2], options))
+    assert (tmp_path / "a.npz").read_bytes() == (tmp_path / "b.npz").read_bytes()
+
+    loaded, newcomer = load_model(tmp_path / "a.npz"), shift(9, rounds=2)
+    scores = evaluate(loaded, [newcomer])
+    assert scores.accuracy > 0.8 and scores.longest_delay_s <= 2
+    assert scores.decodings[0].spans == recognize(trained, newcomer.track)
+    assert classify_clip(loaded, act([("bend", 3)], seed=9).track)[0] == "bend"
+
+
+def test_a_model_says_what_it_learned_from(model, crew):
+    data, check = model.metadata.trained_on, model.metadata.held_out
+    assert (data.sequences, data.subjects, model.activities) == (4, 4, tuple(sorted(BASIC)))
+    walks = [x.end_s - x.start_s for one in crew for x in one.labels if x.activity == "walk"]
+    assert data.examples["walk"] == len(walks)
+    assert data.seconds["walk"] == pytest.approx(sum(walks), abs=1)
+    assert check.split == "subject" and check.accuracy > 0.7
+
+
+def test_two_examples_add_an_activity_and_nothing_is_forgotten(model):
+    examples = [act([("flap", 4)], seed) for seed in (20, 21)]
+    adapted = train(examples, TrainingOptions(base=model))
+    assert adapted.activities == (*model.activities, "flap")
+    assert min(evaluate(adapted, [shift(9, (*BASIC, "flap"))]).recall.values()) > 0.8
+
+
+def test_activities_that_tell_left_from_right_are_not_mirrored():
+    names = ("first_arm", "hammer", "second_arm", "walk")
+    runs = unbroken_runs([shift(0, names)], names)
+    assert sided_activities(runs, names).tolist() == [True, False, True, False]
+
+
+def test_a_left_handed_worker_is_understood(model):
+    from service.recognition.augmentation import mirrored
+
+    assert classify_clip(model, mirrored(act([("hammer", 3)], seed=9).track))[0] == "hammer"
+
+
+def test_evidence_alone_is_enough_to_learn_from():
+    def sensed(recording):
+        track = recording.track
+        evidence = 1000 * track.joints[:, [0, 6], 1]
+        blank = replace(track, joints=track.joints * np.nan, confidence=0 * track.confidence)
+        return replace(
+            recording, track=replace(blank, evidence=evidence, evidence_names=("a", "b"))
+        )
+
+    gestures = ("idle", "hammer", "bend")
+    trained = train([sensed(shift(seed, gestures)) for seed in range(3)], QUICK)
+    assert trained.metadata.features.skeleton == "none"
+    assert evaluate(trained, [sensed(shift(1, gestures, 4))]).accuracy > 0.85
+    assert {span.activity for span in recognize(trained, shift(9).track)} == {"unknown"}
+
+
+def test_labels_that_cannot_teach_are_refused(crew):
+    with pytest.raises(InputError, match="at least two activities"):
+        train([act([("walk", 3)])])
+    recording = act([("walk", 3), ("idle", 3)])
+    recording.track.joints[43:] = np.nan
+    with pytest.raises(InputError, match="not in sight during any label of 'idle'"):
+        train([recording])
+    flat = replace(crew[1].track, joints=crew[1].track.joints * np.float32([1, 1, 0]))
+    with pytest.raises(InputError, match="person1 is a 2D track and person0 is a 3D one"):
+        train([crew[0], replace(crew[1], track=flat)])
+
+
+def test_subjects_are_dealt_in_turn_and_never_on_both_sides(crew):
+    kind, splits = folds(crew, 2)
+    sides = [[[one.name[-1] for one in side] for side in split] for split in splits]
+    assert (kind, sides) == ("subject", [[["1", "3"], ["0", "2"]], [["0", "2"], ["1", "3"]]])
+
+
+def test_the_only_person_to_show_an_activity_is_not_held_out(crew):
+    _, kept, _ = hold_out([crew[0], shift(1, (*BASIC, "flap")), crew[2]])
+    assert "flap" in {label.activity for one in kept for label in one.labels}
