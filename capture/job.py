@@ -20,5 +20,7 @@ class CaptureJob:
     """A resumed replay hurries through what is already stored."""
     camera_to_site: "NDArray[np.float64] | None" = None
     """The site frame that an earlier run found."""
+    walls: "NDArray[np.float64] | None" = None
+    """The walls that the same run found."""
     images: bool = False
     """Send every frame's image too, with excluded people masked, to be annotated."""

@@ -43,23 +43,30 @@ def observe_frames(
     with closing(source), closing(open_backend(job.pose)) as backend:
         live = source.info.live
         tracker = CrewTracker(
-            job.camera, job.pose, backend, live=live, camera_to_site=job.camera_to_site
+            job.camera,
+            job.pose,
+            backend,
+            live=live,
+            camera_to_site=job.camera_to_site,
+            walls=job.walls,
         )
         frames = iter(source)
         # A live source knows its wall clock only once a frame has come.
         first = list(itertools.islice(frames, 1))
         yield Opened(source.info)
         describer, meter, pacer = _Describer(job, tracker), _Meter(source, tracker), Pacer(job)
-        site_frame, previewed, t = None, 0.0, 0.0
+        reported_site: list[bytes] = []
+        previewed = t = 0.0
         for frame in itertools.chain(first, frames):
             t = frame.t
             arrived = frame.arrived if live else pacer.wait_for(t)
             started = time.monotonic()
             crew = tracker.update(frame)
-            found = tracker.camera_to_site
-            if found is not None and (site_frame is None or not np.array_equal(found, site_frame)):
-                site_frame = found.copy()
-                yield SiteFrameFound(site_frame)
+            placed, walls = tracker.camera_to_site, tracker.walls
+            site = [array.tobytes() for array in (placed, walls) if array is not None]
+            if placed is not None and site != reported_site:
+                reported_site = site
+                yield SiteFrameFound(placed, walls)
             update = CrewUpdate(t, tuple(describer.describe(frame, crew)), crew.departed, arrived)
             meter.count(time.monotonic() - started)
             yield update

@@ -6,6 +6,8 @@ from capture.job import CaptureJob
 
 # A replay further behind than this carries on from where it is, rather than racing to catch up.
 MAX_DEBT_S = 1.0
+# A longer hole in a recording is cut short, or it would look like a hang.
+MAX_HOLE_S = 3.0
 
 
 class Pacer:
@@ -21,6 +23,7 @@ class Pacer:
             return now
         if now - (self._origin + t / self._speed) > MAX_DEBT_S:
             self._origin = now - t / self._speed
-        due = self._origin + t / self._speed
+        due = min(self._origin + t / self._speed, now + MAX_HOLE_S / min(self._speed, 1))
+        self._origin = due - t / self._speed
         time.sleep(max(0.0, due - now))
         return due
