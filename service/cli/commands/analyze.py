@@ -46,7 +46,7 @@ def analyze(
     from service.batch import plan_jobs, run_jobs
     from service.config import load_site
     from service.events import Deviation, Goal, Segment, Stored
-    from service.recognition.model import load_model
+    from service.site_model import load_model_for
 
     site = load_site(config)
     jobs = plan_jobs(inputs, site, images=annotate is not None)
@@ -55,7 +55,7 @@ def analyze(
     check_output(annotate, [*sources, model, config])
     if annotate and (len(jobs) > 1 or is_track_file(sources[0])):
         raise InputError("--annotate draws on one recording or video. Give exactly one.")
-    loaded = load_model(model or site.model)
+    loaded = load_model_for(site, model or site.model)
 
     def consume(job: CaptureJob, messages: Iterator[Message]) -> list[Stored]:
         if annotate is None:
