@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
 from capture.frames import Calibration, DepthCalibration, Intrinsics
-
-Array = NDArray[np.float64]
+from capture.site.geometry import Array as Array
+from capture.site.geometry import project, transform
 
 DEPTH_UNIT_M = 0.001
 
@@ -68,10 +67,8 @@ class Camera:
 
     def project(self, points: Array) -> Array:
         """Site-frame points `[..., 3]` as colour-image x, y and depth."""
-        lens = self.calibration.color
-        seen = points @ self.site_to_camera[:3, :3].T + self.site_to_camera[:3, 3]
-        seen[..., :2] *= np.array([lens.fx, lens.fy]) / np.maximum(seen[..., 2:], 1e-6)
-        seen[..., :2] += (lens.cx, lens.cy)
+        seen = transform(self.site_to_camera, points)
+        seen[..., :2] = project(seen, self.calibration.color)
         return seen
 
 

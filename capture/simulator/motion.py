@@ -10,6 +10,7 @@ from capture.errors import InputError
 from capture.settings import FloorPoint
 from capture.simulator.body import Body, unit
 from capture.simulator.camera import Array, rotation
+from capture.simulator.rig import RATE_HZ
 from capture.tracks import Track
 
 UNLABELLED = ""
@@ -28,12 +29,12 @@ class Motion:
     load: Array
     """`[T, 7]`: the centre, size and yaw in degrees of a box in the hands; zero size if none."""
 
-    def index(self, t: float) -> int:
+    def index(self, t: float | Array) -> NDArray[np.intp]:
         """The last sample at or before `t`."""
-        return max(int(np.searchsorted(self.t, t + 1e-9)) - 1, 0)
+        return np.maximum(np.searchsorted(self.t, t + 1e-9) - 1, 0)
 
     def joints_at(self, t: float | Array) -> Array:
-        before = np.clip(np.searchsorted(self.t, t) - 1, 0, len(self.t) - 2)
+        before = np.minimum(self.index(t), len(self.t) - 2)
         share = ((t - self.t[before]) / (self.t[before + 1] - self.t[before]))[..., None, None]
         return np.asarray(self.joints[before] * (1 - share) + self.joints[before + 1] * share)
 
@@ -54,11 +55,11 @@ class Motion:
 
     def lasting(self, seconds: float) -> "Motion":
         """Cut short, or played forwards and backwards in turn, to last this long."""
-        step = float(np.median(np.diff(self.t)))
-        count, last = int(np.ceil(seconds / step)) + 1, len(self.t) - 1
-        order = last - np.abs(np.arange(count) % (2 * last) - last)
-        t = self.t[0] + np.arange(count) * step
-        return Motion(self.body, t, self.joints[order], self.activity[order], self.load[order])
+        elapsed = np.arange(np.ceil(seconds * RATE_HZ) + 1) / RATE_HZ
+        length = self.t[-1] - self.t[0]
+        played = self.t[-1] - np.abs(elapsed % (2 * length) - length)
+        rows, t = self.index(played), self.t[0] + elapsed
+        return Motion(self.body, t, self.joints_at(played), self.activity[rows], self.load[rows])
 
     def segments(self) -> list[tuple[float, float, str]]:
         """Each stretch of one activity as `(start_s, end_s, activity)`."""
@@ -69,12 +70,20 @@ class Motion:
         ]
 
 
+def whole_frames(track: Track, name: str) -> Track:
+    """The frames in which every bone has a direction."""
+    inner, outer = np.array([*sk.BONES, (sk.LEFT_SHOULDER, sk.HEAD)]).T
+    lengths = np.linalg.norm(track.joints[:, outer] - track.joints[:, inner], axis=2)
+    whole = (lengths > 1e-4).all(axis=1)
+    if whole.sum() < 2:
+        raise InputError(f"{name} has no two frames with all 13 joints. Use a fuller track.")
+    return track[whole]
+
+
 def retarget(track: Track, body: Body, activity: str = UNLABELLED) -> Motion:
     """Recorded motion on `body`, starting at time 0: the same bone directions, its own lengths."""
-    whole = np.isfinite(track.joints).all(axis=(1, 2))
-    if whole.sum() < 2:
-        raise InputError("The motion has no two frames with all 13 joints. Use a fuller track.")
-    t, source = track.t[whole], track.joints[whole].astype(np.float64)
+    track = whole_frames(track, "The motion")
+    t, source = track.t, track.joints.astype(np.float64)
     shoulders, hips = [sk.LEFT_SHOULDER, sk.RIGHT_SHOULDER], [sk.LEFT_HIP, sk.RIGHT_HIP]
     source_neck, source_pelvis = source[:, shoulders].mean(axis=1), source[:, hips].mean(axis=1)
     leg = source[:, [sk.LEFT_HIP, sk.LEFT_KNEE, sk.LEFT_ANKLE]]

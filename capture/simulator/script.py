@@ -73,8 +73,7 @@ class Script:
         elif self._random.random() < 0.15:
             pose = postures.resting("stand", self._random, pose)
             pose[list(rig.SWINGS)] = 0.1
-        if self._effort(self._gait, legs_only=True) > 0.3:
-            self._hold(self._activities[-1], pose, self._random.uniform(0.7, 1.2))
+        self._get_up(pose)
         speed = speed or self._random.uniform(0.6, 1.2 if self.load else 1.5)
         corners = np.array([self.at, *points])
         distances = np.r_[0, np.cumsum(np.linalg.norm(np.diff(corners, axis=0), axis=1))]
@@ -102,6 +101,7 @@ class Script:
             self._add("carry", pose + handwork.swaying(count, random.uniform(0.3, 1.3), random))
             return self
         first = postures.resting(stance, random)
+        self._get_up(first)
         poses = first + handwork.swaying(count, random.uniform(0.1, 1.6), random)
         if seconds > 5:
             change = postures.resting(stance, random, first) - first
@@ -192,6 +192,11 @@ class Script:
         size = (width, height, depth)
         self.props.append(Box((x, y, z), size, CARDBOARD, yaw_deg, 0, start_s, end_s))
 
+    def _get_up(self, pose: Array) -> None:
+        """Rising from the floor or a seat is the end of what was done there."""
+        if rig.neck_of(pose)[1] - rig.neck_of(self._poses[-1][-1])[1] > 0.2:
+            self._hold(self._activities[-1], pose, self._random.uniform(0.7, 1.2))
+
     def _seat(self, stance: Stance, pose: Array, seconds: float) -> None:
         if stance == "sit":
             x, z, heading = self._paths[-1][-1]
@@ -208,12 +213,12 @@ class Script:
         from_an_end_s = np.minimum(np.arange(count), np.arange(count)[::-1])[:, None] / RATE_HZ
         return np.asarray(self._paths[-1][-1] + steps * rig.ease(from_an_end_s / 1.5))
 
-    def _effort(self, pose: Array, legs_only: bool = False) -> float:
+    def _effort(self, pose: Array) -> float:
         """Roughly how far, in metres, the body is from `pose`."""
         last = self._poses[-1][-1]
         trunk = float(np.linalg.norm(rig.neck_of(pose) - rig.neck_of(last)))
         hands = max(float(np.linalg.norm(pose[hand] - last[hand])) for hand in HANDS)
-        return trunk if legs_only else trunk + 0.5 * hands
+        return trunk + 0.5 * hands
 
     def _blend_s(self, pose: Array) -> float:
         return (0.5 + 0.75 * self._effort(pose)) * self._random.uniform(0.8, 1.35)

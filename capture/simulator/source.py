@@ -20,6 +20,7 @@ class SceneSource:
             has_depth=scene.camera.has_depth,
             duration_s=None if loop else scene.duration_s,
             simulated=True,
+            fps=scene.camera.fps,
         )
 
     def __iter__(self) -> Iterator[Frame]:

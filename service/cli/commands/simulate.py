@@ -30,6 +30,7 @@ def simulate(
     from rich.progress import Progress
 
     from capture.simulator.crews import random_camera, recorded_crew, scripted_crew
+    from capture.simulator.motion import whole_frames
     from capture.simulator.recording import truth_folder, write_recording
     from capture.tracks import read_track
 
@@ -48,7 +49,8 @@ def simulate(
 
     camera = random_camera(np.random.default_rng([seed, 1]), fps)
     if paths:
-        scene = recorded_crew(seed, [read_track(path) for path in paths], seconds, camera)
+        tracks = [whole_frames(read_track(path), str(path)) for path in paths]
+        scene = recorded_crew(seed, tracks, seconds, camera)
     else:
         scene = scripted_crew(seed, 3 if workers is None else workers, seconds, camera)
     with Progress(console=Console(stderr=True), transient=True) as progress:

@@ -90,7 +90,10 @@ def test_retargeting_keeps_directions_and_takes_the_new_lengths(seed):
 def test_retargeting_skips_incomplete_frames_and_refuses_a_track_without_whole_ones():
     track = as_track(Script(Body(), (0, 0)).idle(2).motion())
     track.joints[10:20, sk.HEAD] = np.nan
-    assert np.isfinite(retarget(track, Body()).lasting(5).joints).all()
+    track.joints[30:35] = 0
+    moved = retarget(track, Body()).lasting(5)
+    assert np.linalg.norm(bones(moved.joints), axis=2).min() > 0.2
+    assert np.allclose(moved.joints[len(track) - 1], retarget(track, Body()).joints[-1])
     track.joints[:, sk.HEAD] = np.nan
     with pytest.raises(InputError, match="13 joints"):
         retarget(track, Body())
