@@ -21,6 +21,7 @@ from service.store.keeping import find_faults
 from tests.service.serving import serve
 
 HOURS = 24
+SHOWN = ("service, MB", "threads", "open files")
 
 
 def measure():
@@ -46,8 +47,9 @@ def measure():
             ).fetchone()
             size_mb = store.path.stat().st_size / 1e6
     return (
-        f"{footprint_table('hours', HOURS, samples)}\n\n{visits} visits and {seconds / 3600:.0f} "
-        f"worker-hours gave {len(seqs):,} events. The store took {size_mb:.0f} MB, or "
+        f"{footprint_table('hours', HOURS, samples, SHOWN)}\n\n"
+        f"{visits} visits and {seconds / 3600:.0f} worker-hours "
+        f"gave {len(seqs):,} events. The store took {size_mb:.0f} MB, or "
         f"{size_mb / seconds * 3600:.2f} MB a worker-hour."
     )
 

@@ -2,8 +2,9 @@
 
 `workface serve --loop` replays `two_people.bag` through the SDK and the pose network at a quarter
 of its speed, while a subscriber takes every event and the status is polled. Each pass has a capture
-child of its own, so the figures with capture rise and fall. Each cell is the median resident size
-or count, with the peak in brackets; shared libraries count twice. The limit is 500 MB.
+child of its own. Each cell is the median resident size or count, with the peak in brackets. The sum
+with capture counts the libraries that both processes map twice, and the next column once, which is
+what the box needs. The limit is 500 MB.
 """
 
 import time
@@ -24,7 +25,7 @@ def measure():
         for event in events:
             if (minutes := (time.monotonic() - started) / 60) > MINUTES:
                 break
-            if event["type"] == "status":
+            if event["type"] == "status" and (not samples or minutes - samples[-1][0] > 0.05):
                 samples.append((minutes, footprint(server)))
                 (source,) = server.sources()
         workers = {segment["worker"] for segment in server.segments()}

@@ -22,7 +22,7 @@ INSERT INTO meta VALUES ('store_id', json_quote(lower(hex(randomblob(16))))), ('
 -- `seen_until_ms` is a live source's latest frame, and `outage` why no later one may follow.
 CREATE TABLE sources (
     name TEXT PRIMARY KEY, last_worker INTEGER NOT NULL DEFAULT 0, seen_until_ms INTEGER,
-    outage TEXT, camera_to_site TEXT
+    outage TEXT, camera_to_site TEXT, walls TEXT
 ) WITHOUT ROWID;
 
 CREATE TABLE segments (seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, {_SEGMENT_COLUMNS});

@@ -34,16 +34,17 @@ class History(ABC):
         self._store = store
         with store.reading() as connection:
             row = connection.execute(
-                "SELECT last_worker, seen_until_ms, outage, camera_to_site FROM sources"
+                "SELECT last_worker, seen_until_ms, outage, camera_to_site, walls FROM sources"
                 " WHERE name = ?",
                 (name,),
             ).fetchone()
-        last_worker, seen_until_ms, outage, frame = row or (0, None, None, None)
+        last_worker, seen_until_ms, outage, frame, walls = row or (0, None, None, None, None)
         self.last_worker: int = last_worker
         self.seen_until_ms: int | None = seen_until_ms
         self.outage: str | None = outage
         """Why frames stopped, until they come again."""
         self.camera_to_site = frame and np.array(json.loads(frame))
+        self.walls = walls and np.array(json.loads(walls)).reshape(-1, 4)
 
     @abstractmethod
     def plan(self, camera: CameraSettings, pose: PoseSettings) -> CaptureJob | None:
@@ -81,11 +82,13 @@ class History(ABC):
         return True
 
     def save(self, transaction: Transaction) -> None:
-        frame = None if self.camera_to_site is None else json.dumps(self.camera_to_site.tolist())
+        site = (
+            None if a is None else json.dumps(a.tolist()) for a in (self.camera_to_site, self.walls)
+        )
         transaction.connection.execute(
-            "REPLACE INTO sources (name, last_worker, seen_until_ms, outage, camera_to_site)"
-            " VALUES (?, ?, ?, ?, ?)",
-            (self.name, self.last_worker, self.seen_until_ms, self.outage, frame),
+            "REPLACE INTO sources (name, last_worker, seen_until_ms, outage, camera_to_site, walls)"
+            " VALUES (?, ?, ?, ?, ?, ?)",
+            (self.name, self.last_worker, self.seen_until_ms, self.outage, *site),
         )
 
     def _count_workers(self, update: CrewUpdate) -> None:

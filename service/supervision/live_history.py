@@ -37,7 +37,9 @@ class LiveHistory(History):
         self._busy_until_ms = 0
 
     def plan(self, camera: CameraSettings, pose: PoseSettings) -> CaptureJob:
-        return CaptureJob(camera, pose, speed=1.0, camera_to_site=self.camera_to_site)
+        return CaptureJob(
+            camera, pose, speed=1.0, camera_to_site=self.camera_to_site, walls=self.walls
+        )
 
     def begin(self, first: CrewUpdate, started_at: float | None) -> None:
         wall_ms = _wall_ms(first)

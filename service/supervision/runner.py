@@ -202,10 +202,10 @@ class SourceRunner:
                 )
                 self._service.metrics.stage(status.name, "capture", message.frame_cost_s)
             # A recording that is named after a camera does not replace the camera's own frame.
-            case SiteFrameFound(camera_to_site) if (
+            case SiteFrameFound(camera_to_site, walls) if (
                 self.history.live or self.history.seen_until_ms is None
             ):
-                self.history.camera_to_site = camera_to_site
+                self.history.camera_to_site, self.history.walls = camera_to_site, walls
             case Preview(jpeg):
                 self.preview.offer(jpeg)
 

@@ -13,9 +13,8 @@ from capture.settings import CameraSettings
 from service.api.broadcast import Broadcast
 from service.config import SAVED_SITE, Site
 from service.events import Current, SourceStatus, Status
-from service.goals.settings import check_names
-from service.recognition.model import Model, load_model
 from service.reports.provenance import note_model
+from service.site_model import load_model_for
 from service.store import Store, StoreFull
 from service.supervision.metrics import Metrics
 from service.supervision.plan import PlannedSource
@@ -41,7 +40,7 @@ class Service:
         self.data_dir = store.path.parent
         self.throw_away = throw_away
         self.model_path = model_path
-        self.model = self._load_model(model_path)
+        self.model = load_model_for(self.site, model_path)
         self.broadcast = Broadcast(store)
         self.metrics = Metrics(self)
         self.remote_sources: dict[str, SourceStatus] = {}
@@ -119,7 +118,7 @@ class Service:
     def switch_model(self, path: Path | None) -> None:
         """Open segments are closed, and the same workers carry on. None is the default model."""
         path = path and path.absolute()
-        model = self._load_model(path)
+        model = load_model_for(self.site, path)
         with self._editing:
             # A model in a throw-away folder will be gone at the next start.
             if not self.throw_away:
@@ -148,14 +147,6 @@ class Service:
                     identity = {"source": runner.camera.source, "name": runner.camera.name}
                     if (updated := saved.model_copy(update=identity)) != runner.camera:
                         runner.reconfigure(updated)
-
-    def _load_model(self, path: Path | None) -> Model:
-        model = load_model(path)
-        try:
-            check_names(self.site.goals, activities=model.activities)
-        except ValueError as error:
-            raise InputError(f"The site's goals do not fit the model: {error}.") from None
-        return model
 
     def _note_model(self) -> None:
         # On a full disk the service must still come up, to report it.

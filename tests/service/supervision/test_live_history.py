@@ -2,9 +2,11 @@
 
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from capture.messages import CrewUpdate
+from capture.settings import CameraSettings, PoseSettings
 from service.events import Gap, Segment, from_ms, to_ms
 from service.store import Store
 from service.store.keeping import find_faults
@@ -115,3 +117,13 @@ def test_time_in_which_exclusion_failed_closed_is_a_gap(box):
     box.run(1)
     assert box.spans(Gap) == [(3, 14)]
     assert "Exclusion" in box.reasons()[0]
+
+
+@pytest.mark.parametrize("walls", [np.ones((2, 4)), np.ones((0, 4))])
+def test_the_next_run_is_given_the_site_frame(box, walls):
+    box.history.camera_to_site, box.history.walls = np.eye(4) / 3, walls
+    box.run(1)
+    box.start()
+    job = box.history.plan(CameraSettings(source="realsense"), PoseSettings())
+    assert np.array_equal(job.camera_to_site, np.eye(4) / 3)
+    assert np.array_equal(job.walls, walls)
