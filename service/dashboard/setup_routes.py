@@ -6,6 +6,7 @@ from capture.errors import InputError
 from capture.settings import Station, Zone
 from service.api.dependencies import ADMIN, Running
 from service.config import DEFAULT_CATEGORIES, Category, Shift
+from service.dashboard.teach_routes import Teaching
 from service.events import Body
 from service.recognition.dataset import UNKNOWN
 
@@ -46,9 +47,10 @@ def save_plan(service: Running, plan: CameraPlan) -> None:
 
 
 @router.get("/categories")
-def categories(service: Running) -> Mapping:
+def categories(service: Running, bench: Teaching) -> Mapping:
     site = service.site
-    activities = (*service.model.activities, *site.categories)
+    labelled = (label.activity for label in bench.workspace.labels())
+    activities = (*service.model.activities, *site.categories, *labelled)
     return Mapping.model_validate(
         {
             "categories": {name: site.categorize(name) for name in activities if name != UNKNOWN},

@@ -23,6 +23,7 @@ _Column = tuple[float, str, Mapping[str, float]]
 HOUR = timedelta(hours=1)
 MOST_LABELLED_COLUMNS = 16
 MOST_NAMED_STRETCHES = 60
+MOST_SQUARES_ACROSS = 160
 _GRID = "#e6ebf0"
 
 
@@ -128,13 +129,9 @@ def crew_balance(balance: CrewBalance, time_zone: ZoneInfo) -> Figure:
 
 def floor_map(floor: FloorMap, camera: CameraSettings | None) -> Figure:
     """As the live plan shows it: the camera at the bottom, looking up the page."""
-    most = max(seconds for *_, seconds in floor.cells)
+    xs, zs, grid = _grid(floor)
+    most = max(total for row in grid for total in row if total)
     marks = [mark for mark in (1, 10, 60, 600, 3600, 36_000, 360_000) if mark <= most]
-    # Plotly stretches a square over any missing row or column, so the grid is made whole.
-    columns, rows = ([cell[axis] for cell in floor.cells] for axis in (0, 1))
-    xs, zs = (_steps(min(axis), max(axis), floor.cell_m) for axis in (columns, rows))
-    seconds = {(x, z): total for x, z, total in floor.cells}
-    grid = [[seconds.get((x, z)) for x in xs] for z in zs]
     heat = {
         "type": "heatmap",
         "x": xs,
@@ -204,9 +201,20 @@ def cycle_times(cycles: Cycles) -> Figure:
     return _figure([times], height=130, xaxis={"dtick": every}, yaxis={"ticksuffix": " s "})
 
 
-def _steps(first: float, last: float, step: float) -> list[float]:
-    """With one more at each end, which gives a lone square its size."""
-    return [first + step * n for n in range(-1, round((last - first) / step) + 2)]
+def _grid(floor: FloorMap) -> tuple[list[float], list[float], list[list[int | None]]]:
+    """Whole, with an empty border, since Plotly stretches squares over a missing row or column."""
+    xs, zs, _ = zip(*floor.cells, strict=True)
+    extent = max(max(xs) - min(xs), max(zs) - min(zs))
+    side = floor.cell_m * (1 + extent // (floor.cell_m * MOST_SQUARES_ACROSS))
+    seconds: Counter[tuple[int, int]] = Counter()
+    for x, z, total in floor.cells:
+        seconds[int(x // side), int(z // side)] += total
+    columns, rows = (range(min(axis) - 1, max(axis) + 2) for axis in zip(*seconds, strict=True))
+    return (
+        [(column + 0.5) * side for column in columns],
+        [(row + 0.5) * side for row in rows],
+        [[seconds.get((column, row)) for column in columns] for row in rows],
+    )
 
 
 def _columns(columns: Sequence[_Column]) -> Figure:

@@ -47,10 +47,10 @@ def _from_recordings(
     inputs: Sequence[str], site: Site, model_path: Path | None, cleanup: ExitStack
 ) -> tuple[Study, list[str]]:
     from service.batch import plan_jobs
-    from service.recognition.model import load_model
     from service.reports.recordings import store_recordings
+    from service.site_model import load_model_for
 
-    jobs, model = plan_jobs(inputs, site), load_model(model_path)
+    jobs, model = plan_jobs(inputs, site), load_model_for(site, model_path)
     folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="workface-report-")))
     store = cleanup.enter_context(Store(folder, durable=False))
     note_model(store, model.metadata, built_in=model_path is None)

@@ -93,7 +93,7 @@ class MotionSampler:
                     round(z, 2) if placed else None,
                     round(walker.walked_m, 3),
                     _is_bent(joints),
-                    _is_kneeling(joints),
+                    _is_kneeling(joints, track.joints[row].tolist()),
                     _is_overhead(joints),
                 )
             )
@@ -124,7 +124,10 @@ def _is_bent(joints: Sequence[Point]) -> bool | None:
     return sum(known) / len(known) < math.cos(math.radians(BENT_DEGREES)) if known else None
 
 
-def _is_kneeling(joints: Sequence[Point]) -> bool | None:
+def _is_kneeling(seen: Sequence[Point], joints: Sequence[Point]) -> bool | None:
+    # Kneeling itself hides the shin, so estimated joints count once either knee is seen.
+    if all(math.isnan(seen[knee][1]) for knee in (skeleton.LEFT_KNEE, skeleton.RIGHT_KNEE)):
+        return None
     legs = ((skeleton.LEFT_ANKLE, skeleton.LEFT_KNEE), (skeleton.RIGHT_ANKLE, skeleton.RIGHT_KNEE))
     return _on_either_side(
         [KNEELING_SHARE - _uprightness(joints[ankle], joints[knee]) for ankle, knee in legs]

@@ -45,9 +45,9 @@ class Scope:
     def during(self, from_ms: int, to_ms: int) -> "Scope":
         return replace(self, from_ms=from_ms, to_ms=to_ms)
 
-    def edges(self) -> list["Scope"]:
-        """The parts of the period that no whole quarter covers. Each lies within one quarter."""
-        first, stop = self.whole_quarters.start * QUARTER_MS, self.whole_quarters.stop * QUARTER_MS
+    def edges(self, step_ms: int = QUARTER_MS) -> list["Scope"]:
+        """The parts of the period that no whole step covers. Each lies within one step."""
+        first, stop = -(-self.from_ms // step_ms) * step_ms, self.to_ms // step_ms * step_ms
         if first > stop:
             return [self] if self.from_ms < self.to_ms else []
         return [self.during(a, b) for a, b in ((self.from_ms, first), (stop, self.to_ms)) if a < b]

@@ -2,11 +2,12 @@
 
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable
 
-from service.reports.motion import Sample
 from service.reports.scope import CUT_TIMES, IN_PLACE, SEGMENTS_IN_SCOPE, WHOLE_QUARTERS, Scope
 from service.store import rollup
+
+_SAMPLES = f"samples WHERE time_ms >= :from_ms AND time_ms < :to_ms AND {IN_PLACE}"
 
 Cell = tuple[int, str, str, str, int]
 """Quarter, zone, activity, category and the milliseconds of workers' time. Keys may repeat."""
@@ -40,28 +41,40 @@ def time_cells(connection: sqlite3.Connection, scope: Scope) -> list[Cell]:
 
 
 def motion_totals(connection: sqlite3.Connection, scope: Scope) -> dict[str, float]:
-    """The sum of each of `rollup.MOTION_COLUMNS`."""
-    sums = ", ".join(f"total({column})" for column in rollup.MOTION_COLUMNS)
+    """The sum of each column of `rollup.MOTION`."""
+
+    def sums(terms: Iterable[str]) -> str:
+        return ", ".join(f"total({term})" for term in terms)
+
     rows = connection.execute(
-        f"SELECT {sums} FROM motion_totals WHERE {WHOLE_QUARTERS}", scope.parameters
+        f"SELECT {sums(rollup.MOTION)} FROM motion_totals WHERE {WHOLE_QUARTERS}", scope.parameters
     ).fetchall()
-    rows += map(rollup.motion_of, _edge_samples(connection, scope))
-    return dict(zip(rollup.MOTION_COLUMNS, map(sum, zip(*rows, strict=True)), strict=True))
+    for edge in scope.edges():
+        query = f"SELECT {sums(rollup.MOTION.values())} FROM {_SAMPLES}"
+        rows += connection.execute(query, edge.parameters)
+    return dict(zip(rollup.MOTION, map(sum, zip(*rows, strict=True)), strict=True))
 
 
 def floor_totals(connection: sqlite3.Connection, scope: Scope) -> Counter[tuple[int, int]]:
     """Seconds spent on each square of the floor."""
+    day_ms = rollup.DAY_MS
+    first_day, stop_day = -(-scope.from_ms // day_ms), scope.to_ms // day_ms
     rows = connection.execute(
-        f"SELECT cell_x, cell_z, sum(s) FROM floor_totals WHERE {WHOLE_QUARTERS}"
-        " GROUP BY cell_x, cell_z",
-        scope.parameters,
-    )
-    seconds = Counter({(x, z): total for x, z, total in rows})
-    seconds.update(filter(None, map(rollup.cell_of, _edge_samples(connection, scope))))
-    return seconds
-
-
-def _edge_samples(connection: sqlite3.Connection, scope: Scope) -> Iterator[Sample]:
+        "SELECT cell_x, cell_z, sum(s) FROM floor_days"
+        f" WHERE day >= :first_day AND day < :stop_day AND {IN_PLACE} GROUP BY 1, 2",
+        scope.parameters | {"first_day": first_day, "stop_day": stop_day},
+    ).fetchall()
+    for part in scope.edges(day_ms):
+        rows += connection.execute(
+            f"SELECT cell_x, cell_z, sum(s) FROM floor_totals WHERE {WHOLE_QUARTERS} GROUP BY 1, 2",
+            part.parameters,
+        )
     for edge in scope.edges():
-        rows = connection.execute(f"{rollup.SAMPLES_IN_PERIOD} AND {IN_PLACE}", edge.parameters)
-        yield from map(Sample._make, rows)
+        rows += connection.execute(
+            f"SELECT {rollup.CELL}, count(*) FROM {_SAMPLES} AND x IS NOT NULL GROUP BY 1, 2",
+            edge.parameters,
+        )
+    seconds: Counter[tuple[int, int]] = Counter()
+    for x, z, total in rows:
+        seconds[x, z] += total
+    return seconds

@@ -20,8 +20,8 @@ def duration(seconds: float | None) -> str:
     if seconds < 59.95:
         return f"{round(seconds, 1):g} s"
     if seconds < 3599.5:
-        return "{} min {:02} s".format(*divmod(round(seconds), 60))
-    return "{:,} h {:02} min".format(*divmod(round(seconds / 60), 60))
+        return "{} min {:02} s".format(*divmod(round(seconds), 60)).removesuffix(" 00 s")
+    return "{:,} h {:02} min".format(*divmod(round(seconds / 60), 60)).removesuffix(" 00 min")
 
 
 def distance(metres: float | None) -> str:

@@ -3,19 +3,19 @@
 Every time zone's hours begin on a quarter hour of UTC, so the totals serve any site clock.
 """
 
-import math
 import sqlite3
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from service.events import Segment, to_ms
 from service.reports.motion import Sample
 from service.store.pages import SEGMENTS_IN_PERIOD
 
 QUARTER_MS = 900_000
+DAY_QUARTERS = 96
+DAY_MS = DAY_QUARTERS * QUARTER_MS
 CELL_M = 0.25
 """The side of a square of the floor map."""
-NO_ZONE = ""
 
 SCHEMA = """
 CREATE TABLE time_totals (
@@ -33,24 +33,42 @@ CREATE TABLE floor_totals (
     quarter INTEGER, source TEXT, zone TEXT, cell_x INTEGER, cell_z INTEGER, s INTEGER NOT NULL,
     PRIMARY KEY (quarter, source, zone, cell_x, cell_z)
 ) WITHOUT ROWID;
+-- A floor has hundreds of squares, so a month of quarters would be too many rows to add up.
+CREATE TABLE floor_days (
+    day INTEGER, source TEXT, zone TEXT, cell_x INTEGER, cell_z INTEGER, s INTEGER NOT NULL,
+    PRIMARY KEY (day, source, zone, cell_x, cell_z)
+) WITHOUT ROWID;
 CREATE INDEX waits_by_end ON segments (end_ms, start_ms, source, zone, worker)
     WHERE category = 'waiting';
 """
 
-MOTION_COLUMNS = (
-    "walked_m",
-    "placed_s",
-    "bent_s",
-    "bent_seen_s",
-    "kneeling_s",
-    "kneeling_seen_s",
-    "overhead_s",
-    "overhead_seen_s",
-)
-SAMPLES_IN_PERIOD = (
-    f"SELECT {', '.join(Sample._fields)} FROM samples"
-    " WHERE time_ms >= :from_ms AND time_ms < :to_ms"
-)
+MOTION = {
+    "walked_m": "walked_m",
+    "placed_s": "x IS NOT NULL",
+    "bent_s": "bent IS 1",
+    "bent_seen_s": "bent IS NOT NULL",
+    "kneeling_s": "kneeling IS 1",
+    "kneeling_seen_s": "kneeling IS NOT NULL",
+    "overhead_s": "overhead IS 1",
+    "overhead_seen_s": "overhead IS NOT NULL",
+}
+"""What one sample adds to each column of `motion_totals`."""
+# Not every build of SQLite has floor(), and a cast rounds towards zero.
+CELL = ", ".join(f"CAST({axis} / {CELL_M} + 1e9 AS INTEGER) - 1000000000" for axis in "xz")
+"""The square that a sample lies on."""
+
+_ONE_SAMPLE = f"(SELECT {', '.join(f'? AS {name}' for name in Sample._fields)})"
+_SAMPLES_IN_PERIOD = "(SELECT * FROM samples WHERE time_ms >= :from_ms AND time_ms < :to_ms)"
+_ADD_MOTION = f"""
+    INSERT INTO motion_totals
+    SELECT time_ms / {QUARTER_MS}, source, ifnull(zone, ''), {", ".join(MOTION.values())}
+    FROM {{samples}} WHERE true ON CONFLICT DO UPDATE
+    SET {", ".join(f"{column} = {column} + excluded.{column}" for column in MOTION)}
+"""
+_ADD_PLACE = f"""
+    INSERT INTO {{table}} SELECT time_ms / {{step_ms}}, source, ifnull(zone, ''), {CELL}, 1
+    FROM {{samples}} WHERE x IS NOT NULL ON CONFLICT DO UPDATE SET s = s + 1
+"""
 
 Stretch = tuple[int, int, str | None, str, str, str]
 """A segment's start_ms, end_ms, zone, activity, category and source."""
@@ -63,19 +81,6 @@ def quarters(start_ms: int, end_ms: int) -> Iterator[tuple[int, int]]:
         stop = min(end_ms, (quarter + 1) * QUARTER_MS)
         yield quarter, stop - start_ms
         start_ms = stop
-
-
-def motion_of(sample: Sample) -> list[float]:
-    """What one sample adds to each of `MOTION_COLUMNS`."""
-    postures = (sample.bent, sample.kneeling, sample.overhead)
-    counts = [count for held in postures for count in (bool(held), held is not None)]
-    return [sample.walked_m, sample.x is not None, *counts]
-
-
-def cell_of(sample: Sample) -> tuple[int, int] | None:
-    if sample.x is None or sample.z is None:
-        return None
-    return math.floor(sample.x / CELL_M), math.floor(sample.z / CELL_M)
 
 
 def add_segments(connection: sqlite3.Connection, segments: Iterable[Segment]) -> None:
@@ -100,7 +105,7 @@ def add_stretches(connection: sqlite3.Connection, stretches: Iterable[Stretch]) 
     totals: Counter[tuple[int, str, str, str, str]] = Counter()
     for start_ms, end_ms, zone, activity, category, source in stretches:
         for quarter, ms in quarters(start_ms, end_ms):
-            totals[quarter, zone or NO_ZONE, activity, category, source] += ms
+            totals[quarter, zone or "", activity, category, source] += ms
     connection.executemany(
         "INSERT INTO time_totals VALUES (?, ?, ?, ?, ?, ?)"
         " ON CONFLICT DO UPDATE SET ms = ms + excluded.ms",
@@ -108,26 +113,15 @@ def add_stretches(connection: sqlite3.Connection, stretches: Iterable[Stretch]) 
     )
 
 
-def add_samples(connection: sqlite3.Connection, samples: Iterable[Sample]) -> None:
-    motion: dict[tuple[int, str, str], list[float]] = {}
-    floor: Counter[tuple[int, str, str, int, int]] = Counter()
-    for sample in samples:
-        key = (sample.time_ms // QUARTER_MS, sample.source, sample.zone or NO_ZONE)
-        before = motion.get(key, [0] * len(MOTION_COLUMNS))
-        motion[key] = [a + b for a, b in zip(before, motion_of(sample), strict=True)]
-        if cell := cell_of(sample):
-            floor[*key, *cell] += 1
-    connection.executemany(
-        f"INSERT INTO motion_totals VALUES (?, ?, ?{', ?' * len(MOTION_COLUMNS)})"
-        " ON CONFLICT DO UPDATE SET "
-        + ", ".join(f"{column} = {column} + excluded.{column}" for column in MOTION_COLUMNS),
-        [(*key, *sums) for key, sums in motion.items()],
-    )
-    connection.executemany(
-        "INSERT INTO floor_totals VALUES (?, ?, ?, ?, ?, ?)"
-        " ON CONFLICT DO UPDATE SET s = s + excluded.s",
-        [(*key, seconds) for key, seconds in floor.items()],
-    )
+def add_samples(connection: sqlite3.Connection, samples: Sequence[Sample]) -> None:
+    by_day = _ADD_PLACE.format(table="floor_days", step_ms=DAY_MS, samples=_ONE_SAMPLE)
+    for statement in (*_adding(_ONE_SAMPLE), by_day):
+        connection.executemany(statement, samples)
+
+
+def _adding(samples: str) -> tuple[str, str]:
+    places = _ADD_PLACE.format(table="floor_totals", step_ms=QUARTER_MS, samples=samples)
+    return _ADD_MOTION.format(samples=samples), places
 
 
 def rebuild(connection: sqlite3.Connection, start_ms: int, end_ms: int) -> None:
@@ -142,4 +136,12 @@ def rebuild(connection: sqlite3.Connection, start_ms: int, end_ms: int) -> None:
         period,
     )
     add_stretches(connection, stretches)
-    add_samples(connection, map(Sample._make, connection.execute(SAMPLES_IN_PERIOD, period)))
+    for statement in _adding(_SAMPLES_IN_PERIOD):
+        connection.execute(statement, period)
+    days = (start_ms // DAY_MS, end_ms // DAY_MS + 1)
+    connection.execute("DELETE FROM floor_days WHERE day >= ? AND day < ?", days)
+    connection.execute(
+        f"INSERT INTO floor_days SELECT quarter / {DAY_QUARTERS}, source, zone, cell_x, cell_z,"
+        " sum(s) FROM floor_totals WHERE quarter >= ? AND quarter < ? GROUP BY 1, 2, 3, 4, 5",
+        [day * DAY_QUARTERS for day in days],
+    )

@@ -49,8 +49,9 @@ async function refresh(chosen = Object.fromEntries(new FormData(form))) {
       if (fields.period.value !== CUSTOM) fields[name].value = time;
     }
     await charts;
-    await drawCharts(results);
+    if (thisRequest === latestRequest) await drawCharts(results);
   } catch (error) {
+    if (thisRequest !== latestRequest) return;
     removeCharts(results);
     results.replaceChildren();
     throw error;

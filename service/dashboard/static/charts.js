@@ -8,7 +8,10 @@ export function drawCharts(root) {
   return Promise.all(chartsIn(root).map(draw));
 }
 
-export const removeCharts = (root) => chartsIn(root).forEach((chart) => Plotly.purge(chart));
+/** The figures can be replaced before the library has arrived. */
+export function removeCharts(root) {
+  for (const chart of chartsIn(root)) globalThis.Plotly?.purge(chart);
+}
 
 // Paper is narrower than the screen, and printing does not wait for Plotly's own resizing.
 const PAPER_WIDTH = "680px";

@@ -75,3 +75,8 @@ def test_a_real_clip_shows_its_own_posture_and_another_does_not(shared_data, cli
 
     assert seconds(clip) >= 3
     assert seconds("05_neck_bending" if posture == "overhead" else "04_reaching") == 0
+
+
+def test_kneeling_counts_though_it_hides_that_leg():
+    confidence = [1] * 9 + [0.2, 1, 0.2, 1]
+    assert samples_of([moved(left_knee=(0.06, 0.42))], confidence)[0].kneeling

@@ -14,8 +14,10 @@ from service.config import Site
 from service.events import from_ms, to_ms
 from service.reports import balance, charts
 from service.reports.export import segments_csv
+from service.reports.motion import Sample
 from service.reports.periods import named_periods
 from service.reports.scope import Scope, make_scope, selected
+from service.reports.shapes import FloorMap
 from service.reports.summary import floor_map, summarize
 from service.store import Store, erasure
 from tests.service.reports import known
@@ -252,3 +254,38 @@ def test_any_period_adds_up_as_the_segments_do_in_summary_chart_and_csv(made, pe
     assert sum(float(row["seconds"]) for row in rows) == total
     for splits in (summary.hours, summary.days, summary.zones, lanes):
         assert sum(sum(each.categories.values()) for each in splits) == total
+
+
+DAYS_OF_MOMENTS = st.integers(0, 3 * 96).map(lambda quarter: ORIGIN_MS + quarter * 900_000)
+ANY_MOMENT = DAYS_OF_MOMENTS | DAYS_OF_MOMENTS.map(lambda moment: moment + 70_000)
+
+
+@given(
+    st.dictionaries(ANY_MOMENT, st.sampled_from([-0.25, -0.1, 0.1]), max_size=30),
+    st.lists(ANY_MOMENT, min_size=4, max_size=4),
+)
+def test_the_floor_map_counts_each_second_once_over_any_period_and_after_erasure(places, moments):
+    (start, end), erased = sorted(moments[:2]), range(*sorted(moments[2:]))
+    samples = [
+        Sample("north", 1, ms, None, x, 1.0, 1.0, True, None, None) for ms, x in places.items()
+    ]
+    with tempfile.TemporaryDirectory() as folder, Store(Path(folder), durable=False) as store:
+        store.append([], samples)
+        erasure.erase(store, erased.start, erased.stop)
+        with store.reading() as connection:
+            cells = floor_map(connection, Scope(start, end), "north").cells
+            motion = summarize(connection, Scope(start, end), SITE).motion
+    kept = [x for ms, x in places.items() if start <= ms < end and ms not in erased]
+    assert {x: seconds for x, _, seconds in cells} == Counter(
+        0.125 if x > 0 else -0.125 for x in kept
+    )
+    assert motion.bent.seconds == len(kept)
+
+
+def test_a_far_position_makes_the_floor_chart_coarser_not_larger():
+    floor = FloorMap(
+        source="north", cell_m=0.25, cells=[(0.125, 0.125, 5), (90_000.125, 90_000.125, 1)]
+    )
+    grid = charts.floor_map(floor, None)["data"][0]["hovertext"]
+    assert len(grid) < 200
+    assert [cell for row in grid for cell in row if cell] == ["5 s", "1 s"]

@@ -118,6 +118,7 @@ class Watch {
     this.connected = connected;
     this.version++;
     if (connected) this.#retryMs = RETRY_MS.first;
+    else this.#filled.clear(); // the link may have broken in the middle of a fill
     Object.assign(byId("connection"), {
       className: `pill ${connected ? "good" : "bad"}`,
       textContent: connected ? "Connected" : "Reconnecting",

@@ -59,7 +59,7 @@ function showTracks() {
     return el("li", {}, el("button", { onclick, ariaPressed }, name, soft(`${share} of ${stopwatch(seconds)}`)));
   });
   fillList(byId("tracks"), items, "No tracks yet.");
-  byId("delete-track").hidden = byId("download-track").hidden = !chosen;
+  byId("delete-track").hidden = byId("teach-downloads").hidden = !chosen;
   byId("download-track").href = address("teach/track.npz", { name: chosen });
 }
 

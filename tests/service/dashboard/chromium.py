@@ -1,0 +1,27 @@
+"""Starts the system's Chromium, for a test or a benchmark."""
+
+import contextlib
+import shutil
+
+from playwright.sync_api import sync_playwright
+
+# So that the browser itself calls nobody.
+_FLAGS = (
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+)
+
+
+@contextlib.contextmanager
+def chromium():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert program, "Chromium is not on PATH. `./run test` installs it."
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=program, args=_FLAGS) as browser,
+    ):
+        yield browser
