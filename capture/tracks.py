@@ -15,6 +15,7 @@ from capture.skeleton import BONES, JOINT_COUNT, JOINT_NAMES
 MAX_TRACK_BYTES = 1 << 30
 """Unpacked. It holds 45 hours of the 13 joints at 30 Hz."""
 MAX_SIGHTINGS = 5_000_000
+MAX_HOURS = 100
 MAX_EVIDENCE_COLUMNS = 1024
 _MAX_TIME_S = 1e10  # Unix time in seconds fits; in milliseconds it does not
 _MAX_COORDINATE = 1e7
@@ -146,6 +147,8 @@ def _times(arrays: Arrays) -> NDArray[np.float64]:
     if (stalls := np.flatnonzero(np.diff(t) <= 0)).size:
         row = stalls[0] + 1
         raise ValueError(f"`t` must rise, but t[{row}] = {t[row]:g} follows {t[row - 1]:g}")
+    if np.diff(t).clip(max=1).sum() > MAX_HOURS * 3600:
+        raise ValueError(f"it holds over {MAX_HOURS} hours of sightings, so split it")
     return t
 
 

@@ -28,6 +28,8 @@ _EVIDENCE_MARGIN = 0.7
 _LEAST_DISTANCE = 0.68
 """As a share of the embeddings' whole spread, so that tidy examples do not make a model fussy."""
 _STATIONARY_DRIFT_M = 0.25
+_AT_REST = "idle"
+"""It says that the hands were seen at rest, so it needs them whatever the labels show."""
 _MOST_CLIPS = 500
 
 
@@ -49,7 +51,6 @@ def embedded(learned: Learned, steps: Steps) -> Singles:
 def learn_doubt(
     learned: Learned,
     lesson: Lesson,
-    always_need_hands: Sequence[str],
     trial: Trial | None,
     base: Doubt | None = None,
 ) -> Doubt:
@@ -68,7 +69,7 @@ def learn_doubt(
     values = np.concatenate([run.steps.features.values for run in lesson.runs])
     hidden, drifting = hands_hidden(values), drift_m(values) > _STATIONARY_DRIFT_M
     rows = [activity == index for index in range(len(lesson.activities))]
-    named = np.isin(lesson.activities, always_need_hands) & bool(len(learned.inputs.columns))
+    named = np.isin(lesson.activities, _AT_REST) & bool(len(learned.inputs.columns))
     needs_hands = named | np.array([hidden[own].sum() < 0.5 * own.sum() for own in rows])
     in_place = np.array([drifting[own].sum() < 0.3 * own.sum() for own in rows])
     stationary = named | (in_place & [hidden[own].sum() < 0.03 * own.sum() for own in rows])

@@ -35,7 +35,7 @@ def decode(model: Model, recording: Recording, max_delay_s: float = 2.0) -> Deco
     for row, t in enumerate(features.sighted.tolist()):
         # On site, frames keep coming while the worker is hidden.
         pause_ends = min(t - 0.05, now + max_delay_s + 1)
-        while (now := now + 0.1) < pause_ends and now < t:
+        while (now := now + 0.1) < pause_ends:
             note(recognizer.advance(now), now)
         now = t
         note(recognizer.update(features.between(row, row + 1)), now)
@@ -75,16 +75,6 @@ def train_folds(
         part = part_of(progress, index / len(splits), (index + 1) / len(splits))
         trained.append(Fold(train(kept, options, part), tested))
     return kind, trained
-
-
-def cross_validate(
-    recordings: Sequence[Recording],
-    options: TrainingOptions | None = None,
-    progress: Progress = lambda share, text: None,
-    count: int = 5,
-    background: Collection[str] = (),
-) -> Scores:
-    return score_folds(train_folds(recordings, options, progress, count)[1], background)
 
 
 def cautions(model: Model | None, base: Model | None, recordings: Sequence[Recording]) -> list[str]:

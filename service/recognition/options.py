@@ -23,8 +23,6 @@ class TrainingOptions:
     """Any activity is as likely to follow as any other, whatever order the labels have."""
     broad_durations: bool = False
     """Trust the labels' lengths little, as when they come from a script."""
-    hidden_hands_unknown: tuple[str, ...] = ("idle",)
-    """Never reported while both hands are hidden, whatever the labels show."""
     variation: Variation = field(default_factory=Variation)
     """How much the examples are varied."""
 

@@ -77,7 +77,7 @@ def _train(recordings: Sequence[Recording], options: TrainingOptions, progress: 
         learned: Learned, taught: Lesson, labelled: Sequence[Recording], trial: Trial | None
     ) -> Model:
         base = options.base.doubt if options.base else None
-        doubt = learn_doubt(learned, taught, options.hidden_hands_unknown, trial, base)
+        doubt = learn_doubt(learned, taught, trial, base)
         hmm = build_hmm(learned, labelled, activities, options)
         return Model(metadata, learned.inputs, learned.emitter, hmm, doubt)
 
@@ -118,6 +118,13 @@ def _activities(recordings: Sequence[Recording], base: Model | None) -> tuple[st
             "A model needs at least two activities to tell apart. Label another one, name a class "
             "for the unlabelled time with --background, or add to a model with --from."
         )
+    spelled = {name.casefold(): name for name in known}
+    for name in activities[len(known) :]:
+        if name.casefold() in spelled:
+            raise InputError(
+                f"The labels have {name!r} where the model has {spelled[name.casefold()]!r}. "
+                "Spell it as the model does, or give it a different name."
+            )
     if len(activities) > MAX_ACTIVITIES:
         raise InputError(
             f"The labels name {len(activities):,} activities, and a model holds at most "

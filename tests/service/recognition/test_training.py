@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from capture.errors import InputError
+from service.recognition.augmentation import mirrored
 from service.recognition.classification import classify_clip
 from service.recognition.evaluation import evaluate
 from service.recognition.examples import sided_activities, unbroken_runs
@@ -46,6 +47,16 @@ def test_two_examples_add_an_activity_and_nothing_is_forgotten(model):
     adapted = train(examples, TrainingOptions(base=model))
     assert adapted.activities == (*model.activities, "flap")
     assert min(evaluate(adapted, [shift(9, (*BASIC, "flap"))]).recall.values()) > 0.8
+    misspelt = replace(examples[0], labels=(replace(examples[0].labels[0], activity="Walk"),))
+    with pytest.raises(InputError, match="'Walk' where the model has 'walk'"):
+        train([misspelt], TrainingOptions(base=model))
+
+
+def test_one_activity_to_a_track_is_enough_to_follow_changes():
+    trained = train(
+        [act([(name, 12)], seed) for seed in (0, 1) for name in BASIC], replace(QUICK, effort=0.25)
+    )
+    assert evaluate(trained, [shift(9)]).accuracy > 0.85
 
 
 def test_activities_that_tell_left_from_right_are_not_mirrored():
@@ -55,8 +66,6 @@ def test_activities_that_tell_left_from_right_are_not_mirrored():
 
 
 def test_a_left_handed_worker_is_understood(model):
-    from service.recognition.augmentation import mirrored
-
     assert classify_clip(model, mirrored(act([("hammer", 3)], seed=9).track))[0] == "hammer"
 
 
