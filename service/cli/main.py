@@ -1,6 +1,7 @@
 """Assembles the commands, and turns a user's mistake into one message."""
 
 import importlib
+import io
 import pkgutil
 import sys
 
@@ -29,6 +30,9 @@ for _module in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Names may be in any script, whatever the locale says.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         app()
     except InputError as error:
