@@ -34,8 +34,9 @@ from service.goals.evaluation import score_goals
 from service.goals.executions import find_executions
 from service.goals.training import add_goals
 from service.recognition.dataset import Recording, load_recordings
-from service.recognition.evaluation import evaluate
+from service.recognition.metrics import Decoding, score
 from service.recognition.model import Model, load_model
+from service.recognition.recognizer import recognize
 
 COLUMNS = {
     "accuracy": "frames",
@@ -63,7 +64,8 @@ def relabelled(recordings: Sequence[Recording], **columns: str | None) -> list[R
 
 def scored(model: Model, tested: Sequence[Recording], goals: bool = True) -> Figures:
     figures = score_goals([(model, tested)]) if goals else {}
-    return figures | {"accuracy": evaluate(model, tested).accuracy}
+    decodings = [Decoding(x.name, x.labels, recognize(model, x.track), x.track.t) for x in tested]
+    return figures | {"accuracy": score(decodings).accuracy}
 
 
 def blind_to_goals(model: Model) -> Model:

@@ -2,8 +2,9 @@
 
 **These sequences are constructed.** They are the [CAD-120](cad120.md) track files, whose evidence
 comes from annotated boxes, cut at their labelled steps and joined again. Each subject in turn is
-held out. The model is trained on the other three, plus a third of the switches and sub-goals that
-their videos give; it never sees a deviation. Settings were chosen as that page says.
+held out. The model is trained on the other three, and its goal level also on a third of the
+switches and sub-goals that their videos give. It never sees a deviation. Settings were chosen as
+that page says.
 
 Each held-out video gives one sequence of each kind that it allows, from its own subject's takes:
 
@@ -28,12 +29,15 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from threadpoolctl import threadpool_limits
+
 from benchmarks.cad120_tracks import SUBJECTS, convert
 from benchmarks.page import table
 from benchmarks.splices import DEVIATIONS, SUB_GOAL, Splice, splices
 from service.events import Deviation, Goal, Segment, Stored
 from service.goals.evaluation import replay
 from service.goals.tracker import GoalTracker
+from service.goals.training import add_goals
 from service.recognition.dataset import Recording, load_recordings
 from service.recognition.model import Model
 from service.recognition.training import train
@@ -98,7 +102,9 @@ def hold_out(subject: str) -> Counter:
     with tempfile.TemporaryDirectory() as folder:
         recordings = load_recordings(Path(folder), convert(Path(folder)))
     kept = [recording for recording in recordings if recording.labels[0].subject != subject]
-    return tally(train(training_set(kept)), of_subject(recordings, subject))
+    with threadpool_limits(1):
+        model = add_goals(train(kept), training_set(kept), lambda share, text: None)
+    return tally(model, of_subject(recordings, subject))
 
 
 def rows(counts: Counter, groups: dict[str, Sequence[str]]) -> list[list[object]]:

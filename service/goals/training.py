@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from capture.errors import InputError
-from capture.features import STEP_S
+from capture.features import MAX_GAP_S, STEP_S, FeatureStream
 from capture.tracks import select_evidence
 from hmm_core.arrays import log
 from hmm_core.factored import FactoredFit, LabelledSequence, fit_factored
@@ -17,9 +17,9 @@ from service.goals.routine_learning import learn_routines, learn_scenes
 from service.goals.routines import Routine
 from service.goals.settings import MOST_GOALS, MOST_STEP_PAIRS
 from service.recognition.arrays import Doubles, Indices
-from service.recognition.augmentation import Variation
+from service.recognition.augmentation import Variation, varied
 from service.recognition.dataset import UNLABELLED, Recording
-from service.recognition.examples import Run, Steps, Variations, sided_activities, unbroken_runs
+from service.recognition.examples import Run, Steps, unbroken_runs
 from service.recognition.lesson import even_states
 from service.recognition.model import Model
 from service.recognition.network import Network
@@ -164,7 +164,6 @@ def _learn_network(
 ) -> Network:
     """One softmax covers both kinds of output, and each kind is given half of every target."""
     rng = np.random.default_rng(model.metadata.trained_on.seed)
-    variations = Variations(runs, sided_activities(runs, model.activities), Variation(), rng)
     times = [run.steps.features.t[run.steps.activity != UNLABELLED] for run in runs]
     # Goals are to be told apart, not ranked by how long they take.
     seconds = np.zeros(len(names.goals))
@@ -177,18 +176,16 @@ def _learn_network(
     def example() -> Example:
         pick = np.searchsorted(odds, rng.random() * odds[-1])
         run, start_s = runs[run_of[pick]], t_of[pick] - rng.random() * _STRETCH_S
-        steps = variations.vary(
-            run, run.recording.track.between(start_s - 1, start_s + _STRETCH_S + 1)
-        )
-        goal = _numbered(run, steps, names)[0]
-        starts = np.array([label.start_s for label in run.recording.labels])
-        recorded = np.searchsorted(
-            run.steps.features.t, starts[steps.label] + steps.elapsed_s - 0.05
-        )
+        track = run.recording.track.between(start_s - MAX_GAP_S, start_s + _STRETCH_S + MAX_GAP_S)
+        changed = varied(track, Variation(), rng)
+        features = FeatureStream().update(changed)
+        recorded_t = np.interp(features.t, changed.t, track.t)
+        goal = _numbered(run, run.labelled(features, recorded_t), names)[0]
+        recorded = np.searchsorted(run.steps.features.t, recorded_t - STEP_S / 2)
         objects = object_targets[run_of[pick]].take(recorded, axis=0, mode="clip")
         targets = np.hstack([_smoothed(objects), _smoothed(np.eye(len(names.goals))[goal])])
         targets[goal == UNLABELLED] = 0.0
-        return model.inputs(steps.features), (targets / 2).astype(np.float32)
+        return model.inputs(features), (targets / 2).astype(np.float32)
 
     def next_batch() -> list[Example]:
         batch = [example()]
