@@ -35,8 +35,8 @@ from capture.simulator.scene import Scene
 from capture.site.geometry import degrees_between
 from capture.sources import open_source
 
-WORKING_SEEDS = range(1000, 1014)
-CROSSING_SEEDS = range(2000, 2010)
+WORKING_SEEDS = range(4000, 4014)
+CROSSING_SEEDS = range(5000, 5010)
 SECONDS = 8
 POSE = PoseSettings(threads=1)
 PEOPLE = {

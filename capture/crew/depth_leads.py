@@ -12,7 +12,7 @@ from capture.crew.leads import Lead
 from capture.frames import Intrinsics
 from capture.pose.regions import region_around
 from capture.site.cloud import NOISE_PER_SQUARE_M, Cloud, tolerance
-from capture.site.geometry import Array, in_image, project, site_frame, transform
+from capture.site.geometry import Array, in_image, project, site_frame, transform, unit
 from capture.skeleton import BONES
 
 MAX_RANGE_M = 9.0
@@ -60,12 +60,12 @@ class DepthLeads:
         leads = []
         for members in _clusters(placed, self._areas):
             areas = self._areas[members]
-            hips, crown = _stance(placed[members], height_m is not None)
-            hips, crown = transform(to_camera, np.array([hips, crown]))
-            if hips[2] > 0.3:
-                region = region_around(*project(np.array([hips, crown]), lens))
-                stirring = areas @ fresh[members] > 0.03
-                leads.append(Lead(region, float(hips[2]), bool(stirring), float(areas.sum())))
+            stances = transform(to_camera, _stances(placed[members], height_m is not None))
+            if stances[:, 0, 2].min() > 0.3:
+                first, *others = (region_around(*ends) for ends in project(stances, lens))
+                stirring = bool(areas @ fresh[members] > 0.03)
+                z_hips = float(stances[0, 0, 2])
+                leads.append(Lead(first, z_hips, stirring, float(areas.sum()), tuple(others)))
         return leads
 
     def settle(self, centre: Array, up: Array) -> tuple[Array, float]:
@@ -119,19 +119,32 @@ def _clusters(points: Array, areas: Array) -> list[NDArray[np.intp]]:
     return clusters
 
 
-def _stance(points: Array, floor_known: bool) -> tuple[Array, Array]:
-    """Where the hips and a point above the head would be if these points were a person."""
+def _stances(points: Array, floor_known: bool) -> Array:
+    """`[N, 2, 3]`: where the hips and a point past the head would be, were these points a person.
+
+    The first guess is upright. A low cluster that overhangs its feet may also be stooping.
+    """
     heights = np.sort(points[:, 1])
     bottom, top = heights[0], heights[-1 - len(heights) // 50] + 0.05
     if floor_known and top > 2.1 and bottom < 0.4:
         top = 1.8
-    drop = 0.8
-    if floor_known:
-        drop = min(0.8, 0.55 * top)
+    drop = min(0.8, 0.55 * top) if floor_known else 0.8
     x, _, z = points[points[:, 1] <= top].mean(axis=0)
     away = 1 + 0.08 / max(math.hypot(x, z), 0.5)
     hips = np.array([x * away, top - drop, z * away])
-    return hips, hips + np.array([0, max(drop + 0.1, 0.7), 0])
+    stances = [(hips, hips + np.array([0, max(drop + 0.1, 0.7), 0]))]
+
+    tall = top - bottom
+    legs, back = points[:, 1] < bottom + 0.4 * tall, points[:, 1] > top - 0.35 * tall
+    if tall < 1.45 and back.any():
+        feet = points[legs].mean(axis=0)
+        overhang = (points[back].mean(axis=0) - feet) * (1, 0, 1)
+        if overhang @ overhang > 0.06**2:
+            ahead = unit(overhang)
+            hips = feet - 0.15 * ahead
+            hips[1] = min(top - 0.25, bottom + 0.75)
+            stances.append((hips, hips + 0.95 * unit(ahead + np.array([0, 0.4, 0]))))
+    return np.array(stances)
 
 
 @njit(cache=True, nogil=True)

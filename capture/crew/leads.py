@@ -30,6 +30,8 @@ class Lead:
     """Something moves there."""
     promise: float = 0.0
     """Orders leads that have been tried equally often."""
+    other_stances: tuple[Region, ...] = ()
+    """Regions for other ways in which a person could fill the place."""
     looks: int = 0
     """How often the place was looked at before."""
     is_second_chance: bool = False
@@ -69,9 +71,7 @@ class Rations:
             # Still things may not use up the looks that a newcomer will need.
             reserve = 0.0 if lead.stirring else 4.0
             if len(chosen) < _MOST_AT_ONCE and self._looks >= 1 + reserve and place.looked_at < t:
-                chosen.append(
-                    replace(lead, region=_reframed(lead.region, place.looks), looks=place.looks)
-                )
+                chosen.append(replace(lead, region=_reframed(lead, place.looks), looks=place.looks))
                 self._looks -= 1
                 place.looks += 1
                 place.looked_at = t
@@ -91,6 +91,9 @@ class Rations:
         return nearest
 
 
-def _reframed(region: Region, looks: int) -> Region:
-    zoom, shift, turn = _FRAMINGS[looks % len(_FRAMINGS)]
+def _reframed(lead: Lead, looks: int) -> Region:
+    stances = (lead.region, *lead.other_stances)
+    rounds, stance = divmod(looks, len(stances))
+    region = stances[stance]
+    zoom, shift, turn = _FRAMINGS[rounds % len(_FRAMINGS)]
     return Region(region.x, region.y - shift * region.size, region.size * zoom, region.angle + turn)

@@ -107,7 +107,7 @@ def _image_for(
         # After a miss, both ways are tried in turn.
         if sought.body.support is None or not (crowded or sought.misses % 2):
             return frame.color
-    elif not (crowded or sought.looks % 2):
+    elif not (crowded or sought.looks % 3):
         return frame.color
     rivals = [worker.expected_centre(frame.t) for worker in others]
     return isolate(frame, aim.region, aim.centre, up, rivals)

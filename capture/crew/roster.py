@@ -142,12 +142,13 @@ def _merit(look: Look) -> float:
         return -0.3
     if body.framed[TRUNK].sum() < 2 or body.visibility[:3].max() < 0.7:
         return -0.3
-    if body.support is not None and (
-        body.support < 0.55 or not 0.72 < body.scale < 1.45 or body.flat
-    ):
+    if body.support is None:
+        # What has neither a size in depth nor moved into place must look the part all the more.
+        par = 0.5 if look.is_new else 0.66
+    elif body.support + body.covered > 0.6 and 0.72 < body.scale < 1.45 and not body.flat:
+        par = 0.45 if body.support > 0.75 else 0.5
+    else:
         return -0.3
-    # What has neither a body's size in depth nor moved into place must look the part all the more.
-    par = 0.66 if body.support is None and not look.is_new else 0.5
     return min(1.2, (body.conviction - par) * 3.6 / (1.1 - par))
 
 
