@@ -198,7 +198,12 @@ def cycle_times(cycles: Cycles) -> Figure:
         "marker": {"color": "#56677a"},
     }
     every = math.ceil(len(cycles.latest_s) / 8)
-    return _figure([times], height=130, xaxis={"dtick": every}, yaxis={"ticksuffix": " s "})
+    return _figure(
+        [times],
+        height=130,
+        xaxis={"dtick": every, "tickformat": "d", "showgrid": False},
+        yaxis={"ticksuffix": " s "},
+    )
 
 
 def _grid(floor: FloorMap) -> tuple[list[float], list[float], list[list[int | None]]]:
@@ -244,7 +249,7 @@ def _columns(columns: Sequence[_Column]) -> Figure:
         for place, _, split in columns
         if (rate := direct_work_rate(split)) is not None
     ]
-    every = math.ceil(len(columns) / 8)
+    every = math.ceil(len(columns) * len(labels[0]) / 50)
     spare = max(0.6, (5 - (places[-1] - places[0])) / 2)
     return _figure(
         data,

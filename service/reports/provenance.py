@@ -21,8 +21,8 @@ NOT_EVALUATED = (
     "Label a few minutes under Teach to measure it."
 )
 _UNKNOWN_MODEL = (
-    "These segments came from other boxes. It is not known here whether their models were "
-    "evaluated on their sites' own labels."
+    "This store does not say which models made its segments, as on a hub. They may not have "
+    "been evaluated on their sites' own labels."
 )
 
 

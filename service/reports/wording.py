@@ -21,7 +21,9 @@ def duration(seconds: float | None) -> str:
         return f"{round(seconds, 1):g} s"
     if seconds < 3599.5:
         return "{} min {:02} s".format(*divmod(round(seconds), 60)).removesuffix(" 00 s")
-    return "{:,} h {:02} min".format(*divmod(round(seconds / 60), 60)).removesuffix(" 00 min")
+    if seconds >= 360_000:
+        return f"{seconds / 3600:,.1f} h"
+    return "{} h {:02} min".format(*divmod(round(seconds / 60), 60)).removesuffix(" 00 min")
 
 
 def distance(metres: float | None) -> str:
