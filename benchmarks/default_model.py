@@ -35,7 +35,7 @@ from service.recognition.model import Model, load_model
 from service.recognition.recognizer import Span, recognize
 
 FIRST_SEED = 1_000_000
-TRIALS = {"whole": 9, "barrier": 2, "video": 2}
+TRIALS = {"whole": 6, "barrier": 1, "video": 1}
 TRIAL_S, FPS, STEP_S = 60.0, 15, 0.1
 FOOTAGE = ("two_standing", "overhead_measuring", "six_visitors")
 

@@ -20,7 +20,7 @@ from service.recognition.labels import Label
 SEEDS = range(10_000, 10_400)
 SCRIPT_S = 60.0
 ROOMY = Area((2.0, 6.5), (-0.5, 0.5))
-CMU_COPIES = 8
+CMU_COPIES = 12
 CLEAN_EVERY = 8
 """One in this many stays free of capture's errors, as tracks from other sensors are."""
 VIDEO_SHARE = 0.3

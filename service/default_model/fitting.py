@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+import hmm_core
 from service.recognition.augmentation import Variation
 from service.recognition.dataset import Recording
 from service.recognition.model import Model
@@ -13,7 +14,7 @@ from service.recognition.training import train
 
 # The scripts' order and lengths say nothing about any real site's.
 OPTIONS = TrainingOptions(
-    effort=1.5,
+    effort=2.0,
     uniform_transitions=True,
     broad_durations=True,
     # Less than usual, because the tracks already carry capture's errors.
@@ -23,6 +24,7 @@ NEED_HANDS = ("idle", "carry")
 """A still worker must show a hand to be given these. The rest were taught from behind too."""
 STRANGER_MARGIN = 0.1
 """Real people lie further from the prototypes than held-out scripts do, and are not `unknown`."""
+USUAL_STARTS, USUAL_START_ODDS = ("walk", "idle"), 4.0
 
 
 def fit(
@@ -33,4 +35,14 @@ def fit(
     doubt = replace(model.doubt, needs_hands=needs_hands, far=model.doubt.far + STRANGER_MARGIN)
     # Training's own check splits copies of the same motions, so it would flatter the model.
     metadata = model.metadata.model_copy(update={"held_out": None})
-    return replace(model, doubt=doubt, metadata=metadata)
+    return replace(model, doubt=doubt, metadata=metadata, hmm=_with_usual_starts(model))
+
+
+def _with_usual_starts(model: Model) -> hmm_core.Network:
+    """A visit's first second has no context, so without this a near tie would decide it."""
+    hmm = model.hmm
+    odds = np.where(np.isin(model.outcomes, USUAL_STARTS), USUAL_START_ODDS, 1.0)
+    log_start = np.log(odds / odds.sum())
+    return hmm_core.Network(
+        hmm.chains, log_start, hmm.log_grammar, hmm.durations, hmm.duration_weight
+    )

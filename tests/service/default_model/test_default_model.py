@@ -1,0 +1,122 @@
+import numpy as np
+import pytest
+
+from capture import skeleton as body
+from capture.job import CaptureJob
+from capture.observe import observe
+from capture.settings import CameraSettings, PoseSettings
+from capture.simulator.body import Body
+from capture.simulator.crews import random_shift
+from capture.simulator.script import Script
+from capture.tracks import Track
+from service.default_model import public, rendered, trials
+from service.default_model.corpus import corpus
+from service.default_model.errors import ErrorBank
+from service.recognition.dataset import Recording
+from service.recognition.model import load_model
+from service.recognition.recognizer import recognize
+
+ACTIVITIES = {
+    *("overhead_work", "tool_work", "low_work", "pick_up", "put_down", "carry", "walk", "idle")
+}
+WRISTS = [body.LEFT_WRIST, body.RIGHT_WRIST]
+
+
+@pytest.fixture(scope="module")
+def model():
+    return load_model(None)
+
+
+def seen(motion, hidden=()):
+    joints = motion.joints.astype(np.float32)
+    confidence = np.ones(joints.shape[:2], np.float32)
+    confidence[:, hidden] = 0
+    return Track(motion.t, joints, confidence)[::2]
+
+
+def seconds_of(spans, *activities):
+    return sum(span.end_s - span.start_s for span in spans if span.activity in activities)
+
+
+@pytest.mark.parametrize("hidden", [[], list(range(body.LEFT_KNEE, body.JOINT_COUNT))])
+def test_it_knows_every_activity_from_the_skeleton_alone(model, hidden):
+    motion = random_shift(2_000_000, 1500).motion()
+    spans = recognize(model, seen(motion, hidden))
+    which = np.searchsorted([span.end_s for span in spans], motion.t).clip(max=len(spans) - 1)
+    found = np.array([span.activity for span in spans])[which]
+    assert set(model.activities) == ACTIVITIES
+    for activity in ACTIVITIES:
+        assert (found[motion.activity == activity] == activity).mean() > 0.7, activity
+
+
+def test_ten_minutes_of_standing_or_sawing_are_one_segment(model):
+    standing = Script(Body(), (0, 4)).wait_until(600)
+    sawing = Script(Body(), (0, 4)).work("tool_work", 600, "saw", "lean")
+    for script, activity in ((standing, "idle"), (sawing, "tool_work")):
+        spans = recognize(model, seen(script.motion())[30:])
+        assert [span.activity for span in spans] == [activity]
+
+
+def test_a_still_worker_with_hidden_hands_is_unknown(model):
+    for seed in range(6):
+        motion = Script(Body.random(seed), (0, 4), seed=seed).idle(30).motion()
+        assert seconds_of(recognize(model, seen(motion, WRISTS)), "unknown") > 25
+
+
+def footage(model, path):
+    job = CaptureJob(CameraSettings(source=str(path)), PoseSettings(threads=1, rate_hz=10))
+    return [recognize(model, track) for track in trials.captured_tracks(observe(job)).values()]
+
+
+def test_real_workers_who_stand_still_neither_work_nor_walk(model, shared_data):
+    workers = footage(model, shared_data / "recordings" / "two_standing.mp4")
+    assert len(workers) == 2
+    for spans in workers:
+        assert {span.activity for span in spans} <= {"idle", "unknown"}
+
+
+def test_real_overhead_work_is_found(model, shared_data):
+    (spans,) = footage(model, shared_data / "recordings" / "overhead_measuring.mp4")
+    assert 2 < seconds_of(spans, "overhead_work") < 5
+
+
+def test_a_rendered_trial_is_labelled_with_its_own_worker_and_cached(tmp_path):
+    scene = trials.scripted_trial(0, 3, "whole", 10)
+    captured = rendered.capture_trial(("trial", lambda: scene), tmp_path)
+    assert len(captured) == 2
+    for one in captured:
+        assert np.median(np.linalg.norm(one.recording.track.joints - one.truth, axis=2)) < 0.15
+    assert len(rendered.capture_trial(("trial", pytest.fail), tmp_path)) == 2
+
+
+@pytest.fixture(scope="module")
+def lenders():
+    """As if capture put every left wrist 10 cm too high, and saw neither hand."""
+    motion = random_shift(1, 400).motion()
+    track = seen(motion, WRISTS)
+    track.joints[:, body.LEFT_WRIST, 1] += 0.1
+    recording = Recording("lender", track, trials.labels_of(motion, "lender"))
+    return [trials.Captured(recording, motion.joints[::2], depth) for depth in (True, False)]
+
+
+def test_clean_motion_borrows_the_errors_of_captured_motion(lenders):
+    motion = random_shift(2, 60).motion()
+    disturbed = ErrorBank(lenders).disturb("new", motion, True, np.random.default_rng(0))
+    track = disturbed.recording.track
+    errors = track.joints - disturbed.truth
+    assert (np.diff(track.t) > 0).all() and not track.confidence[:, WRISTS].any()
+    assert errors[:, WRISTS, 1].sum(axis=1) == pytest.approx(0.1, abs=1e-3)
+    assert np.abs(errors[:, body.HEAD]).max() < 1e-3
+
+
+def test_without_depth_hidden_hands_are_never_taught_as_carrying(lenders):
+    with_depth, without, *_ = corpus(lenders, [], [], seeds=range(0))
+    assert "carry" in {label.activity for label in with_depth.labels}
+    assert all(x.end_s - x.start_s < 1.1 for x in without.labels if x.activity == "carry")
+
+
+def test_the_public_sets_map_to_default_activities_and_keep_people_back(shared_data):
+    for read, kept_back in ((public.uw_iom, 3), (public.cmu_mocap, 18)):
+        recordings = read(shared_data / "tracks")
+        assert {label.activity for x in recordings for label in x.labels} <= ACTIVITIES
+        assert sum(map(public.is_held_out, recordings)) == kept_back
