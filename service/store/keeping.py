@@ -72,6 +72,8 @@ def back_up(store: Store, target: Path) -> None:
                 live.backup(copy)
                 # Once restored it gives out the original's later numbers again, for other events.
                 with copy:
+                    # So that a hub knows the restored box for the one whose history it holds.
+                    Transaction(copy).put("first_store_id", store.get("first_store_id") or store.id)
                     Transaction(copy).put("store_id", secrets.token_hex(16))
         except (sqlite3.Error, shutil.Error) as error:
             raise InputError(
