@@ -43,7 +43,9 @@ export class Scene {
       .sort((a, b) => a.scale - b.scale);
     for (const figure of drawn) drawShadow(pen, place, figure);
     for (const figure of drawn) drawFigure(pen, figure);
-    const taken = [];
+    const taken = drawn.flatMap(({ points: { [HEAD]: head } }) =>
+      head ? [{ head, left: head[0] - 8, top: head[1] - TAG_HEIGHT / 2, width: 16 }] : [],
+    );
     for (const figure of drawn) if (figure.label) drawTag(pen, figure, width, taken);
     if (message) text(pen, message, width / 2, height / 4, { size: 14 });
   }
@@ -101,7 +103,7 @@ function drawFigure(pen, { points, confidence, color, scale }) {
   if (points[HEAD]) disc(pen, points[HEAD], 0.105 * scale, color);
 }
 
-/** A label above the head, lifted clear of the labels in `taken`. */
+/** A label above the head, lifted clear of the other heads and labels in `taken`. */
 function drawTag(pen, { points, label, color, scale }, canvasWidth, taken) {
   pen.font = font(12, 600);
   const width = pen.measureText(label).width + 16;
@@ -109,6 +111,7 @@ function drawTag(pen, { points, label, color, scale }, canvasWidth, taken) {
   const left = Math.max(2, Math.min(seen[0][0] - width / 2, canvasWidth - width - 2));
   let top = Math.min(...seen.map(([, y]) => y)) - 0.16 * scale - TAG_HEIGHT;
   for (const other of taken.toSorted((a, b) => b.top - a.top)) {
+    if (other.head === points[HEAD]) continue;
     const beside = left > other.left + other.width || other.left > left + width;
     if (!beside && Math.abs(top - other.top) < TAG_HEIGHT + 2) top = other.top - TAG_HEIGHT - 2;
   }
