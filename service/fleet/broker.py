@@ -8,6 +8,7 @@ import ssl
 from collections.abc import Awaitable, Callable
 
 from capture.errors import InputError
+from service.events import SourceStatus
 from service.fleet.nats_client import Client, errors, jetstream_errors
 from service.fleet.settings import FleetSettings
 
@@ -43,6 +44,7 @@ class Link:
             )
         self.fault: str | None = None
         """Why the broker cannot be used at present."""
+        self.on_change: Callable[[], None] = lambda: None
         self._settings, self._address, self._inbox = settings, settings.broker, inbox
         self._tls = _tls_context(settings) if settings.uses_tls else None
         self._refusal: Exception | None = None
@@ -78,11 +80,18 @@ class Link:
             # Unevenly, or every box would return at the same instant.
             await asyncio.sleep(heartbeats * self._settings.heartbeat_s * random.uniform(0.5, 1))
 
+    def as_sources(self) -> dict[str, SourceStatus]:
+        """Trouble shows as a failed source, and so in the status, the metrics and the dashboard."""
+        if self.fault is None:
+            return {}
+        return {"broker": SourceStatus(name="broker", state="failed", live=True, error=self.fault)}
+
     def works(self) -> None:
         """A session calls this once the broker has done something for it."""
         if self.fault:
             log.info("The broker %s works again", self._address)
         self.fault, self._failures, self._refusal = None, 0, None
+        self.on_change()
 
     async def _connect(self, client: Client) -> None:
         self._refusal = None
@@ -118,3 +127,4 @@ class Link:
         if fault != self.fault:
             log.warning("%s Nothing is lost: boxes keep their events until it is back.", fault)
         self.fault = fault
+        self.on_change()

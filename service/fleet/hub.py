@@ -70,6 +70,10 @@ class Hub:
                 discard=api.DiscardPolicy.NEW,
                 max_bytes=_STREAM_BYTES,
             )
+        # The stream holds just what is not stored yet, so a consumer has nothing to remember. An
+        # old one would withhold what a killed hub had in hand, or lie ahead of a cut stream.
+        with contextlib.suppress(jetstream_errors.NotFoundError):
+            await jetstream.delete_consumer(STREAM, _CONSUMER)
         batches = await jetstream.pull_subscribe(f"{BATCHES}.*", _CONSUMER, STREAM)
         await client.subscribe(f"{HEARTBEATS}.*", cb=self._on_heartbeat)
         self.link.works()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from fastapi import APIRouter
 
 from service.config import Site
-from service.events import Body, Current, SourceStatus
+from service.events import Body, Current
 from service.fleet.hub import Hub
 from service.fleet.roster import BoxStatus
 from service.supervision.run import run_service
@@ -52,14 +52,12 @@ def run_hub(site: Site, *, host: str | None, port: int | None, data_dir: Path | 
 
 def _show_boxes(hub: Hub, service: "Service") -> None:
     boxes = hub.boxes()
-    sources = [source for box in boxes for source in box.sources]
-    if fault := hub.link.fault:
-        sources.insert(0, SourceStatus(name="broker", state="failed", live=True, error=fault))
+    sources = {source.name: source for box in boxes for source in box.sources}
     crews: dict[str, list[Current]] = defaultdict(list)
     for box in boxes:
         for worker in box.workers:
             crews[worker.source].append(worker)
     changed = [crew for name, crew in crews.items() if crew != service.remote_workers.get(name)]
-    service.remote_sources = {source.name: source for source in sources}
+    service.remote_sources = hub.link.as_sources() | sources
     service.remote_workers = dict(crews)
     service.broadcast.publish([worker for crew in changed for worker in crew])

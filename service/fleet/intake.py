@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
-from service.events import Segment, Stored
+from service.events import Segment, Stored, to_ms
 from service.fleet.protocol import Batch, Position, Wire
+from service.reports.motion import Sample
 from service.store import Store
 from service.store.database import Transaction
+from service.store.rows import TABLES
 
 _KEY = "fleet.box."
 Event = TypeVar("Event", bound=Stored)
@@ -20,6 +23,7 @@ class Installation(Wire):
 
     box: str
     store_id: str
+    family: str
     number: int
     held: Position = Position()
     """The hub has everything up to here."""
@@ -60,15 +64,61 @@ class Intake:
         installations = dict(self.installations)
         with self._store.writing() as transaction:
             for box, batch, sent_at in deliveries:
-                before = installations.get((box, batch.store_id)) or Installation(
+                before = installations.pop((box, batch.store_id), None)
+                relatives = [each for each in installations.values() if each.family == batch.family]
+                before = before or Installation(
                     box=box,
                     store_id=batch.store_id,
+                    family=batch.family,
                     number=1 + sum(name == box for name, _ in installations),
+                    held=max(
+                        (batch.inherited.at_most(each.held) for each in relatives),
+                        key=attrgetter("seq", "sample"),
+                        default=Position(),
+                    ),
                 )
-                after = _apply(transaction, before, batch, sent_at)
+                news = _without_twins(transaction, batch, relatives) if relatives else batch
+                after = _apply(transaction, before, news, sent_at)
                 transaction.put(f"{_KEY}{after.label}", after.model_dump())
                 installations[box, batch.store_id] = after
         self.installations = installations
+
+
+def _without_twins(transaction: Transaction, batch: Batch, relatives: list[Installation]) -> Batch:
+    """Leaves out what the original or another copy of the box's store has delivered.
+
+    An id alone does not tell: after parting, the two give out the same worker numbers.
+    """
+    execute = transaction.connection.execute
+
+    def twins(event: Stored) -> tuple[str, list[object]]:
+        assert event.start is not None, "a batch is checked on arrival"
+        ids = [each.qualify(event.id) for each in relatives]
+        return f"id IN ({', '.join('?' * len(ids))}) AND start_ms = ?", [*ids, to_ms(event.start)]
+
+    def is_new(event: Stored) -> bool:
+        where, values = twins(event)
+        query = f"SELECT 1 FROM {TABLES[type(event)].name} WHERE {where}"
+        return execute(query, values).fetchone() is None
+
+    def is_new_sample(sample: Sample) -> bool:
+        alike = " AND ".join(f"{name} IS ?" for name in Sample._fields[1:])
+        rows = execute(f"SELECT source FROM samples WHERE {alike}", sample[1:])
+        return {source for (source,) in rows}.isdisjoint(
+            each.qualify(sample.source) for each in relatives
+        )
+
+    entries = [entry for entry in batch.events if is_new(entry.event)]
+    for segment in filter(None, (entry.segment for entry in entries)):
+        where, values = twins(segment)
+        execute(f"DELETE FROM open_segments WHERE {where}", values)
+    return batch.model_copy(
+        update={
+            "events": entries,
+            "samples": list(filter(is_new_sample, batch.samples)),
+            "open_segments": list(filter(is_new, batch.open_segments or ())),
+        }
+    )
 
 
 def _apply(transaction: Transaction, box: Installation, batch: Batch, at: float) -> Installation:

@@ -21,21 +21,21 @@ _SAMPLES = TypeAdapter(list[Sample])
 class _Progress(Wire):
     box: str
     store_id: str
-    floor: Position = Position()
-    """What lies before this went out under another name, and is not this box's to send."""
+    inherited: Position = Position()
     sent: Position = Position()
 
 
 class Outbox:
     def __init__(self, store: Store, box: str) -> None:
         self._store = store
+        self._family: str = store.get("first_store_id") or store.id
         self._progress = _Progress(box=box, store_id=store.id)
         saved = _Progress.model_validate(store.get(_KEY) or self._progress)
         if (saved.box, saved.store_id) == (box, store.id):
             self._progress = saved
         else:  # renamed, cloned from another box's disk, or restored from a backup
             self._progress = _Progress(
-                box=box, store_id=store.id, floor=saved.sent, sent=saved.sent
+                box=box, store_id=store.id, inherited=saved.sent, sent=saved.sent
             )
         self.attempt = secrets.token_hex(8)
 
@@ -57,8 +57,10 @@ class Outbox:
         caught_up = len(events) < limit and len(samples) < limit * _SAMPLES_AN_EVENT
         return Batch.model_construct(
             store_id=self._store.id,
+            family=self._family,
+            inherited=self._progress.inherited,
             attempt=self.attempt,
-            after=Position() if sent == self._progress.floor else sent,
+            after=sent,
             through=Position(
                 seq=events[-1][0] if events else sent.seq,
                 sample=samples[-1][0] if samples else sent.sample,
@@ -81,11 +83,5 @@ class Outbox:
 
     def rewind(self, held: Position) -> None:
         """`held` is how far the hub has everything."""
-        floor, sent = self._progress.floor, self._progress.sent
         self.attempt = secrets.token_hex(8)
-        self.acknowledge(
-            Position(
-                seq=max(floor.seq, min(held.seq, sent.seq)),
-                sample=max(floor.sample, min(held.sample, sent.sample)),
-            )
-        )
+        self.acknowledge(held.at_most(self._progress.sent))

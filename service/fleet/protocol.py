@@ -36,6 +36,9 @@ class Position(Wire):
     def covers(self, other: "Position") -> bool:
         return self.seq >= other.seq and self.sample >= other.sample
 
+    def at_most(self, other: "Position") -> "Position":
+        return Position(seq=min(self.seq, other.seq), sample=min(self.sample, other.sample))
+
 
 class Entry(Wire):
     """One stored event, under its kind's name."""
@@ -59,6 +62,10 @@ class Entry(Wire):
 
 class Batch(Wire):
     store_id: Token
+    family: Token
+    """Shared by a store and its copies, which may hold the same events."""
+    inherited: Position = Position()
+    """What lies before this went out under another name, before a renaming or a copy."""
     attempt: Token
     """New whenever the box starts or rewinds, so that one hole is not asked for twice."""
     after: Position

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from typing import Protocol
 
 from capture.errors import InputError
-from service.events import Current, Segment, Status
+from service.events import Current, Segment, SourceStatus, Status
 from service.fleet.broker import TIMEOUT_S, Link
 from service.fleet.nats_client import Client, errors
 from service.fleet.outbox import Outbox
@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 
 
 class Box(Protocol):
+    remote_sources: dict[str, SourceStatus]
+
     @property
     def store(self) -> Store: ...
 
@@ -41,6 +43,7 @@ def publisher(settings: FleetSettings) -> Callable[[Box], Awaitable[None]]:
     link = Link(settings, inbox=f"_INBOX.{name}")
 
     async def publish(box: Box) -> None:
+        link.on_change = lambda: setattr(box, "remote_sources", link.as_sources())
         await link.keep(_Publisher(box, name, link, settings.heartbeat_s).session)
 
     return publish
@@ -92,11 +95,8 @@ class _Publisher:
             answer = await client.request(
                 f"{HEARTBEATS}.{self._name}", heartbeat.model_dump_json().encode(), timeout=2
             )
-        except (
-            errors.NoRespondersError,
-            TimeoutError,
-        ):  # the hub is away; the broker holds the batches
-            return
+        except (errors.NoRespondersError, TimeoutError):
+            return  # the hub is away; the broker holds the batches
         await self._obey(Reply.model_validate_json(answer.data))
 
     async def _obey(self, reply: Reply) -> None:

@@ -2,9 +2,9 @@
 
 import asyncio
 import contextlib
-import json
 import os
 import shutil
+import socket
 import subprocess
 import threading
 from datetime import UTC, datetime, timedelta
@@ -25,7 +25,11 @@ class Broker:
     """`config` is in the broker's own format. It keeps its port over restarts."""
 
     def __init__(self, folder, config="", env=None):
-        self.folder, self.port, self._env = folder, -1, env or {}
+        # Bound but not listening, so that nothing else is given the port while the broker is down.
+        self._claim = socket.socket()
+        self._claim.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self._claim.bind(("127.0.0.1", 0))
+        self.folder, self.port, self._env = folder, self._claim.getsockname()[1], env or {}
         self.storage = folder / "storage"
         folder.mkdir()
         (folder / "nats.conf").write_text(config)
@@ -46,7 +50,7 @@ class Broker:
             assert self.process.poll() is None, "the broker did not start"
             return ports.exists() and ports.read_text()
 
-        self.port = int(json.loads(wait_until(is_listening))["nats"][0].rpartition(":")[2])
+        wait_until(is_listening)
 
     def kill(self):
         self.process.kill()
@@ -62,6 +66,7 @@ class Broker:
 
     def __exit__(self, *_):
         self.kill()
+        self._claim.close()
 
 
 class SimulatedBox:

@@ -13,6 +13,7 @@ from service.fleet.intake import Delivery, Intake
 from service.fleet.outbox import Outbox
 from service.fleet.protocol import Batch, Position
 from service.store import Store
+from service.store.keeping import back_up
 from tests.service.fleet.rig import MORNING, SimulatedBox, by_id
 
 
@@ -70,18 +71,27 @@ def test_open_segments_are_mirrored_until_they_close(tmp_path):
     assert (open_ids(hub), len(segments_of(hub))) == ([], 1)
 
 
-def test_a_renamed_or_cloned_box_does_not_send_its_past_again(tmp_path):
+def test_a_renamed_box_counts_nothing_twice_and_can_refill_an_empty_hub(tmp_path):
     box, hub = SimulatedBox("north", tmp_path / "box"), Store(tmp_path / "hub")
     intake = Intake(hub)
     box.work(4)
+    box.show_open_segment()
     intake.store([send(Outbox(box.store, "north"))])
     box.work(2)
     renamed = Outbox(box.store, "south")
-    intake.store([send(renamed, "south")])
-    renamed.rewind(Position())
-    intake.store([send(renamed, "south")])
-    assert [s["source"] for s in segments_of(hub)] == ["north/cam"] * 4 + ["south/cam"] * 2
+    intake.store([first := send(renamed, "south")])
+    assert len(first.batch.events) == 2
     assert not any(each.broken_attempt for each in intake.installations.values())
+
+    empty = Intake(Store(tmp_path / "new hub"))
+    empty.store([first])
+    (known,) = empty.installations.values()
+    assert (known.broken_attempt, known.held) == (renamed.attempt, Position())
+    renamed.rewind(known.held)
+    intake.store([again := send(renamed, "south")])
+    assert len(again.batch.events) == 6
+    assert [s["source"] for s in segments_of(hub)] == ["north/cam"] * 4 + ["south/cam"] * 2
+    assert (open_ids(hub), len(hub.samples_after(0))) == ([], 30)
 
 
 @pytest.mark.parametrize(
@@ -105,14 +115,23 @@ def test_a_batch_that_would_jam_the_store_is_refused(tmp_path, sound, broken):
         Batch.model_validate_json(payload.replace(sound, broken))
 
 
-def test_a_box_restored_from_a_backup_does_not_send_its_past_again(tmp_path, workface):
+@pytest.mark.parametrize("sent_before", [0, 2])
+@pytest.mark.parametrize("order", [1, -1], ids=["original first", "copy first"])
+def test_what_a_backup_held_unsent_counts_once(tmp_path, sent_before, order):
     box, hub = SimulatedBox("north", tmp_path / "box"), Store(tmp_path / "hub")
     intake = Intake(hub)
-    box.work(4)
-    intake.store([send(Outbox(box.store, "north"))])
-    workface("backup", "--data-dir", tmp_path / "box", "-o", tmp_path / "copy", check=True)
-    box.store = Store(tmp_path / "copy")
-    box.work(2)
-    intake.store([send(Outbox(box.store, "north"))])
-    assert [s["source"] for s in segments_of(hub)] == ["north (2)/cam"] * 2 + ["north/cam"] * 4
+    if sent_before:
+        box.work(sent_before)
+        intake.store([send(Outbox(box.store, "north"))])
+    box.work(4 - sent_before)
+    back_up(box.store, tmp_path / "copy")
+    copy = Store(tmp_path / "copy")
+    # Having parted, the two give one id to different work.
+    same_id = box.segment(4)
+    copy.append([same_id.model_copy(update={"start": same_id.end})])
+    box.work(1)
+    intake.store([send(Outbox(store, "north")) for store in (box.store, copy)[::order]])
+    ids = sorted(segment["id"].partition("/")[2] for segment in segments_of(hub))
+    assert ids == [f"segment-{n}" for n in (0, 1, 2, 3, 4, 4)]
+    assert len(hub.samples_after(0)) == 25
     assert not any(each.broken_attempt for each in intake.installations.values())

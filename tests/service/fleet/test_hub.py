@@ -34,7 +34,7 @@ def test_the_hub_ends_equal_to_its_boxes_through_every_outage(tmp_path):
             broker.kill()
             work(boxes, 20)
             wait_until(lambda: hub.get("/api/v1/boxes")["broker_error"])
-            wait_until(lambda: hub.sources()[0]["name"] == "broker")
+            wait_until(lambda: "broker" in [source["name"] for source in hub.sources()])
             broker.start()
             wait_until_held(hub, boxes)
             assert by_id(hub.segments()) == everything_of(boxes)
@@ -94,9 +94,20 @@ def test_a_real_service_publishes_what_it_stores(tmp_path):
     with Broker(tmp_path / "broker") as broker, run_hub(tmp_path / "hub", broker.address) as hub:
         fleet = fleet_environment(broker.address, box="north")
         with serve(track, "--speed", 0, "--data-dir", tmp_path / "box", env=fleet) as box:
-            box.wait_finished()
+
+            def states():
+                return {source["name"]: source["state"] for source in box.sources()}
+
+            wait_until(lambda: states() == {"bay": "finished"})
             own, summary = box.segments(), box.get("/api/v1/summary")["direct_work_rate"]
             wait_until(lambda: len(hub.segments()) == len(own))
+            broker.kill()
+            wait_until(lambda: states() == {"bay": "finished", "broker": "failed"})
+            failed = 'workface_source_state{source="broker",state="failed"} 1'
+            assert failed in box.http.get("/metrics").text
+            assert box.http.get("/healthz").status_code == 200
+            broker.start()
+            wait_until(lambda: states() == {"bay": "finished"})
             assert box.stop() == 0
         assert own
         assert summary == hub.get("/api/v1/summary")["direct_work_rate"]
