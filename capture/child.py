@@ -21,10 +21,13 @@ def main() -> None:
     if sys.platform == "linux":
         # Unlike the thread below, this works even when the SDK hangs holding the GIL.
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    signal.signal(signal.SIGTERM, _leave)
     # Private copies, so that nothing which a native library prints can corrupt the stream.
     commands, output = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
+    # Native libraries print their own view of a fault that we report, with any password in it.
+    sys.stdout = sys.stderr = os.fdopen(os.dup(2), "w", buffering=1, errors="backslashreplace")
+    for stream in (1, 2):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
 
     def send(message: object) -> None:
         pickle.dump(message, output, pickle.HIGHEST_PROTOCOL)
@@ -41,12 +44,17 @@ def main() -> None:
                 for message in messages:
                     send(message)
             send(None)
-        except InputError as error:
-            send(str(error))
-        except OSError as error:
-            send(describe_os_error(error))
+        except (InputError, OSError) as error:
+            send(describe_os_error(error) if isinstance(error, OSError) else str(error))
+            os._exit(0)  # before the destructors of all that the error still holds
     # The SDK's destructors can hang, and nothing is left to save.
     os._exit(0)
+
+
+def _leave(*_: object) -> None:
+    # Inside a destructor the exit is only printed as a traceback; the parent's kill then follows.
+    sys.unraisablehook = lambda _: None
+    sys.exit()
 
 
 def _obey(commands: IO[bytes], preview: threading.Event) -> None:

@@ -4,10 +4,11 @@ from collections.abc import Callable, Generator
 
 from capture.job import CaptureJob
 from capture.messages import Message
+from capture.sources.address import kind_of
 
 
 def is_track_file(source: str) -> bool:
-    return source.lower().endswith(".npz")
+    return kind_of(source) == "file" and source.lower().endswith(".npz")
 
 
 def observe(

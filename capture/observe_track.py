@@ -1,9 +1,11 @@
-"""Replays a track file as one worker's visit."""
+"""Replays a track file as the visits that a camera would have reported."""
 
+import itertools
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from capture.features import FeatureStream
 from capture.frames import SourceInfo
@@ -13,46 +15,86 @@ from capture.pacing import Pacer
 from capture.settings import Zone
 from capture.tracks import Track, read_track
 
-WORKER = 1
 # Frame time to a message: short enough to look live, or long enough to cost little.
 PACED_STEP_S = 0.05
 UNPACED_STEP_S = 60.0
+LONGEST_HOLE_S = 3600.0
+"""Whoever is unseen for longer has left; a night is not `unknown` work."""
+UNIX_TIMES_FROM_S = 1e9
+"""A track whose `t` is this large counts from 1970, not from its start."""
 
 
 def observe_track(job: CaptureJob) -> Generator[Message, None, None]:
     track = read_track(job.camera.source)
     t, end = float(track.t[0]), float(track.t[-1])
-    rate_hz = (len(track) - 1) / max(end - t, 1e-3)
-    yield Opened(SourceInfo(live=False, has_depth=True, duration_s=end - t))
-    track, zones = _placed(track, job.camera.zones)
-    features, pacer = FeatureStream(), Pacer(job)
-    sent, reported = 0, -float("inf")
+    rate_hz = 1 / float(np.median(np.diff(track.t))) if len(track) > 1 else 0.0
+    epoch = 0.0 if t > UNIX_TIMES_FROM_S else None
+    yield Opened(SourceInfo(live=False, has_depth=True, started_at=epoch, duration_s=end - t))
+    visits, pacer = _Visits(track, job.camera.zones), Pacer(job)
+    reported = -float("inf")
     while True:
-        upto = int(np.searchsorted(track.t, t, "right"))
-        workers: tuple[WorkerUpdate, ...] = ()
-        if upto > sent:
-            piece = track[sent:upto]
-            workers = (WorkerUpdate(WORKER, piece, zones[sent:upto], features.update(piece)),)
-        sent = upto
-        yield CrewUpdate(t, workers, (WORKER,) if t >= end else (), pacer.wait_for(t))
+        workers, departed = visits.until(t)
+        yield CrewUpdate(t, workers, departed, pacer.wait_for(t))
         if t >= end or time.monotonic() - reported >= 1:
             reported = time.monotonic()
-            yield CaptureStatus(sent, 0, rate_hz, rate_hz, 0.0, ())
+            yield CaptureStatus(visits.passed, 0, rate_hz, rate_hz, 0.0, ())
         if t >= end:
             return
-        if job.speed and t >= job.unpaced_until_s - UNPACED_STEP_S:
+        before, after = track.t[visits.passed - 1 : visits.passed + 1].tolist()
+        paced = job.speed and t >= job.unpaced_until_s - UNPACED_STEP_S
+        if paced and t - before < UNPACED_STEP_S:
             t += min(PACED_STEP_S * job.speed, UNPACED_STEP_S)
         else:
-            t = max(t + UNPACED_STEP_S, float(track.t[sent]) if sent < len(track) else end)
+            t = after if paced else max(t + UNPACED_STEP_S, after)
         t = min(t, end)
 
 
-def _placed(track: Track, zones: Sequence[Zone]) -> tuple[Track, tuple[str | None, ...]]:
-    """The sightings outside exclusion zones, and the zone of each."""
-    if not zones:
-        return track, (None,) * len(track)
-    from capture.site.zones import ZoneFollower
+class _Visits:
+    """Whoever comes out of an exclusion zone is a new worker, so the time inside is not told."""
 
-    follower = ZoneFollower(zones)
-    track = track[np.array([not follower.excludes(joints) for joints in track.joints])]
-    return track, tuple(map(follower.update, track.joints))
+    def __init__(self, track: Track, zones: Sequence[Zone]) -> None:
+        self.passed = 0
+        """How many of the file's sightings have gone by, excluded or not."""
+        self._track = track
+        self._zones, excluded = _place(track, zones)
+        self._stretches = _stretches(track.t, excluded)
+        self._rows = next(self._stretches, None)
+        self._worker, self._features = 1, FeatureStream()
+
+    def until(self, t: float) -> tuple[tuple[WorkerUpdate, ...], tuple[int, ...]]:
+        """The sightings since the last call, and the workers whose visits they end."""
+        sent, self.passed = self.passed, int(np.searchsorted(self._track.t, t, "right"))
+        workers, departed = [], []
+        while self._rows and self._rows.start < self.passed:
+            rows = slice(max(sent, self._rows.start), min(self.passed, self._rows.stop))
+            if len(piece := self._track[rows]):
+                features = self._features.update(piece)
+                workers.append(WorkerUpdate(self._worker, piece, self._zones[rows], features))
+            if self.passed < self._rows.stop:
+                break
+            departed.append(self._worker)
+            self._rows = next(self._stretches, None)
+            self._worker, self._features = self._worker + 1, FeatureStream()
+        return tuple(workers), tuple(departed)
+
+
+def _stretches(t: NDArray[np.float64], excluded: NDArray[np.bool_]) -> Iterator[range]:
+    breaks = np.flatnonzero(np.diff(excluded) | (np.diff(t) > LONGEST_HOLE_S)) + 1
+    edges = itertools.pairwise([0, *breaks.tolist(), len(t)])
+    return (range(start, stop) for start, stop in edges if not excluded[start])
+
+
+def _place(track: Track, zones: Sequence[Zone]) -> tuple[tuple[str | None, ...], NDArray[np.bool_]]:
+    """Each sighting's zone, and whether it is excluded."""
+    excluded = np.zeros(len(track), np.bool_)
+    if not zones:
+        return (None,) * len(track), excluded
+    from capture.site.zones import HYSTERESIS_M, ZoneFollower
+
+    follower, inside = ZoneFollower(zones), False
+    for row, joints in enumerate(track.joints):
+        # A sighting without any joint does not show that the worker has come out.
+        if np.isfinite(joints).any():
+            inside = follower.excludes(joints, 2 * HYSTERESIS_M * inside)
+        excluded[row] = inside
+    return tuple(map(follower.update, track.joints)), excluded

@@ -1,6 +1,7 @@
 """Runs capture in a child process, which may hang or crash without harming its parent."""
 
 import contextlib
+import math
 import os
 import pickle
 import queue
@@ -8,6 +9,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from typing import IO, TYPE_CHECKING, Self, cast
 
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 # Past this many unread messages the child waits: a replay pauses and a camera sheds frames.
 BACKLOG = 32
 STOP_TIMEOUT_S = 2.0
+_POLL_S = 0.2
 
 
 class CaptureFailed(InputError):
@@ -66,18 +69,22 @@ class CaptureProcess:
             self._ending = message
         raise self._ending
 
-    def messages(self, silence_s: float) -> "Iterator[Message]":
+    def messages(
+        self, silence_s: float, until: threading.Event | None = None
+    ) -> "Iterator[Message]":
         """Every message to the end, giving up on a child that falls silent after opening."""
+        # The first message may have to wait for the weights to download.
+        deadline = math.inf
         with contextlib.suppress(EOFError):
-            # The first message may have to wait for the weights to download.
-            message = self.receive()
-            while message is not None:
-                yield message
-                message = self.receive(silence_s)
-            raise CaptureFailed(
-                f"Reading {self._name} hung for {silence_s:.0f} s. If it is a damaged .bag, "
-                "try `workface repair`."
-            )
+            while not (until and until.is_set()):
+                if (message := self.receive(_POLL_S)) is not None:
+                    yield message
+                    deadline = time.monotonic() + silence_s
+                elif time.monotonic() > deadline:
+                    raise CaptureFailed(
+                        f"Reading {self._name} hung for {silence_s:.0f} s. If it is a damaged "
+                        ".bag, try `workface repair`."
+                    )
 
     def set_preview(self, wanted: bool) -> None:
         self._send(wanted)

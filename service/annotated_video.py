@@ -8,17 +8,19 @@ import cv2
 
 from capture.annotate import draw
 from capture.crew.sighting import Sighting
-from capture.errors import InputError
-from capture.messages import Message, Picture
+from capture.messages import Message, Opened, Picture
+from capture.sources.video import ffmpeg_address, silence_opencv
 from service.events import Segment, Stored
 from service.segmenter import Segmenter
 
 # Pose runs on only some frames; a skeleton stays on screen this long.
 HOLD_S = 0.3
+_WAITING_BYTES = 1 << 29
+"""Two seconds of a phone's 4K video would take 3 GB."""
 
 
 class AnnotatedVideo:
-    """Frames wait until the segments that cover them are final."""
+    """Frames wait until the segments that cover them are final, as far as memory allows."""
 
     def __init__(self, path: Path, max_delay_s: float) -> None:
         self._path = path
@@ -29,16 +31,22 @@ class AnnotatedVideo:
         self._shown: dict[int, Sighting] = {}
         self._writer: cv2.VideoWriter | None = None
         self._fps = 0.0
+        self._size = (0, 0)
         self._written = 0
+        self.fault: str | None = None
+        """Why the video stops short. The segments are still worth having."""
 
     def watch(self, message: Message, segmenter: Segmenter, events: list[Stored]) -> None:
         for event in events:
             if isinstance(event, Segment):
                 self._final[event.worker].append(event)
-        if isinstance(message, Picture):
+        if isinstance(message, Opened):
+            self._fps = min(message.info.fps or 30, 120)
+        if isinstance(message, Picture) and not self.fault:
             self._open = {each.worker: each.activity for each in segmenter.open_segments()}
             self._waiting.append(message)
-            while self._waiting[0].t < message.t - self._wait_s:
+            most = 1 + _WAITING_BYTES // message.image.nbytes
+            while self._waiting[0].t < message.t - self._wait_s or len(self._waiting) > most:
                 self._write_oldest()
 
     def __enter__(self) -> Self:
@@ -60,9 +68,12 @@ class AnnotatedVideo:
         }
         labels = {worker: f"{worker} {self._activity(worker, picture.t)}" for worker in self._shown}
         image = cv2.cvtColor(draw(picture.image, self._shown.values(), labels), cv2.COLOR_RGB2BGR)
+        if image.shape[1::-1] != self._size:  # a stream may change its size
+            image = cv2.resize(image, self._size)
         # A video has one rate, so frames repeat where the recording has a hole.
-        while self._written <= picture.t * self._fps + 0.5:
-            writer.write(image)
+        while self._written <= picture.t * self._fps + 0.5 and not self.fault:
+            if writer.write(image) is False:  # older OpenCV returns nothing
+                self.fault = f"{self._path} stops short. Check the room on its disk."
             self._written += 1
 
     def _activity(self, worker: int, t: float) -> str:
@@ -74,11 +85,13 @@ class AnnotatedVideo:
         return self._open.get(worker, "")
 
     def _open_writer(self) -> cv2.VideoWriter:
-        first, last = self._waiting[0], self._waiting[-1]
-        self._fps = max(1, round((len(self._waiting) - 1) / max(last.t - first.t, 1e-3)))
-        height, width = first.image.shape[:2]
-        codec = cv2.VideoWriter.fourcc(*"mp4v")
-        writer = cv2.VideoWriter(str(self._path), cv2.CAP_FFMPEG, codec, self._fps, (width, height))
+        height, width = self._waiting[0].image.shape[:2]
+        self._size = width, height
+        # MPEG-4 cannot hold a finer rate, such as a phone's mean of 29.9713.
+        self._fps = max(1, round(self._fps, 2))
+        address, codec = ffmpeg_address(self._path), cv2.VideoWriter.fourcc(*"mp4v")
+        silence_opencv()
+        writer = cv2.VideoWriter(address, cv2.CAP_FFMPEG, codec, self._fps, self._size)
         if not writer.isOpened():
-            raise InputError(f"{self._path} cannot be written. Name an .mp4 in a writable folder.")
+            self.fault = f"{self._path} cannot be written. Name an .mp4 on a disk with room."
         return writer

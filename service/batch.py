@@ -1,13 +1,14 @@
 """Runs capture over several inputs at once, for the commands that do not serve."""
 
 import os
+import signal
 import sys
 import threading
-from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from itertools import count, repeat
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -19,15 +20,18 @@ from capture.job import CaptureJob
 from capture.messages import CaptureStatus, CrewUpdate, Message, Opened
 from capture.observe import is_track_file, observe
 from capture.process import CaptureProcess
+from capture.settings import CameraSettings
 from capture.sources import is_live, source_name
-from service.config import Site
+from service.config import Site, load_site, with_saved_site
+from service.stored_place import with_stored_place
 
 Result = TypeVar("Result")
 Consumer = Callable[[CaptureJob, Iterator[Message]], Result]
 
-INPUT_SUFFIXES = {".bag", ".db3", ".npz", ".mp4", ".m4v", ".mov", ".mkv", ".avi", ".webm"}
+INPUT_SUFFIXES = {".bag", ".db3", ".npz", ".mp4", ".m4v", ".mov", ".mkv", ".avi", ".webm", ".mts"}
 # Long enough for the first run's kernels to compile on a small box.
 HUNG_AFTER_S = 180.0
+_POLL_S = 0.5
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,26 +46,44 @@ class Outcome(Generic[Result]):
             raise InputError("\n".join(self.errors))
 
 
+def site_for(inputs: Sequence[str], config: Path | None) -> Site:
+    """As in `serve`, the zones that were drawn in the dashboard hold for a live camera."""
+    site = load_site(config)
+    if any(is_live(CameraSettings(source=given)) for given in inputs):
+        return with_saved_site(site, site.data_dir)
+    return site
+
+
 def plan_jobs(inputs: Sequence[str], site: Site, *, images: bool = False) -> list[CaptureJob]:
     """A job for each input, or for each recording in a folder, under a name of its own."""
-    sources = list(dict.fromkeys(source for given in inputs for source in _expand(given)))
+    spellings: dict[str, str] = {}
+    for source in (source for given in inputs for source in _expand(given)):
+        spellings.setdefault(os.path.realpath(source), source)
+    sources = list(spellings.values())
     pose = site.pose
     if pose.threads is None and len(sources) > 1:
         pose = pose.model_copy(update={"threads": max(1, (os.cpu_count() or 1) // len(sources))})
-    uses: Counter[str] = Counter()
-    jobs = []
-    for source in sources:
-        camera = site.camera_for(source)
+    cameras = _named_apart([site.camera_for(source) for source in sources])
+    jobs = (CaptureJob(camera, pose, images=images) for camera in cameras)
+    return [with_stored_place(job, site.data_dir) for job in jobs]
+
+
+def _named_apart(cameras: Sequence[CameraSettings]) -> Iterator[CameraSettings]:
+    """A second `bay` becomes `bay (2)`, unless a file is called that."""
+    taken = set(map(source_name, cameras))
+    spare: dict[str, Iterator[str]] = {}
+    for camera in cameras:
         name = source_name(camera)
-        uses[name] += 1
-        if uses[name] > 1:
-            camera = camera.model_copy(update={"name": f"{name} ({uses[name]})"})
-        jobs.append(CaptureJob(camera, pose, images=images))
-    return jobs
+        if name in spare:
+            free = next(each for each in spare[name] if each not in taken)
+            camera = camera.model_copy(update={"name": free})
+        else:
+            spare[name] = map("{} ({})".format, repeat(name), count(2))
+        yield camera
 
 
 def run_jobs(jobs: Sequence[CaptureJob], consume: Consumer[Result]) -> Outcome[Result]:
-    """Ctrl-C ends every input where it is, which is how a live camera's run is ended."""
+    """Ctrl-C or SIGTERM ends every input where it is, which is how a camera's run is ended."""
     interrupted = threading.Event()
     live = sum(is_live(job.camera) for job in jobs)
     progress = Progress(
@@ -84,13 +106,12 @@ def run_jobs(jobs: Sequence[CaptureJob], consume: Consumer[Result]) -> Outcome[R
         progress.advance(overall)
         return result
 
-    with progress, ThreadPoolExecutor((os.cpu_count() or 1) + live) as pool:
+    threads = (os.cpu_count() or 1) + live
+    with _set_by_signals(interrupted), progress, ThreadPoolExecutor(threads) as pool:
         futures = [pool.submit(run, job) for job in jobs]
-        try:
-            wait(futures)
-        except KeyboardInterrupt:
-            interrupted.set()
-            pool.shutdown(cancel_futures=True)
+        while wait(futures, _POLL_S).not_done and not interrupted.is_set():
+            pass
+        pool.shutdown(cancel_futures=True)
     for future in futures:
         try:
             outcome.results.extend(() if future.cancelled() else (future.result(),))
@@ -101,24 +122,36 @@ def run_jobs(jobs: Sequence[CaptureJob], consume: Consumer[Result]) -> Outcome[R
     return outcome
 
 
+@contextmanager
+def _set_by_signals(flag: threading.Event) -> Iterator[None]:
+    """A flag, not an exception, so that a second Ctrl-C cannot cost the results either."""
+    before = {n: signal.signal(n, lambda *_: flag.set()) for n in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
 def _expand(given: str) -> list[str]:
-    if not Path(given).is_dir():
+    # Unlike Path.is_dir it never raises, which would quote an address with its password.
+    if not os.path.isdir(given):
         return [given]
-    found = sorted(
-        str(path) for path in Path(given).iterdir() if path.suffix.lower() in INPUT_SUFFIXES
-    )
+    # A Mac leaves a hidden ._NAME beside each file that it copies to a stick.
+    shown = (path for path in Path(given).iterdir() if not path.name.startswith("."))
+    found = sorted(str(path) for path in shown if path.suffix.lower() in INPUT_SUFFIXES)
     if not found:
         raise InputError(f"The folder {given} holds no .bag, .db3, video or track file.")
     return found
 
 
-def _messages(job: CaptureJob) -> Generator[Message, None, None]:
+def _messages(job: CaptureJob, until: threading.Event) -> Generator[Message, None, None]:
     if is_track_file(job.camera.source):
         # No native reader is involved, so there is no crash to guard against.
         yield from observe(job)
         return
     with CaptureProcess(job) as process:
-        yield from process.messages(HUNG_AFTER_S)
+        yield from process.messages(HUNG_AFTER_S, until)
 
 
 def _followed(
@@ -131,16 +164,17 @@ def _followed(
     name = source_name(job.camera)
     task = progress.add_task(name, total=None)
     told: set[str] = set()
-    reached_s = None
+    first_s = reached_s = None
     try:
-        with closing(_messages(job)) as messages:
+        with closing(_messages(job, interrupted)) as messages:
             for message in messages:
                 if interrupted.is_set():
                     return
                 if isinstance(message, Opened):
                     progress.update(task, total=message.info.duration_s)
                 elif isinstance(message, CrewUpdate):
-                    reached_s = message.t
+                    first_s = message.t if first_s is None else first_s
+                    reached_s = message.t - first_s
                     progress.update(task, completed=reached_s)
                 elif isinstance(message, CaptureStatus):
                     for note in message.notes:
@@ -151,6 +185,6 @@ def _followed(
     except InputError as error:
         if reached_s is None:
             raise
-        late_errors.append(f"{error} The results cover its first {reached_s:.1f} s.")
+        late_errors.append(f"The results cover the first {reached_s:.1f} s of {name}. {error}")
     finally:
         progress.remove_task(task)

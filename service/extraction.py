@@ -1,5 +1,6 @@
 """Collects each visit's sightings into a track file."""
 
+import contextlib
 import re
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from capture.errors import InputError
 from capture.job import CaptureJob
 from capture.messages import CrewUpdate, Message
 from capture.sources import source_name
@@ -38,14 +40,17 @@ def _write_new(folder: Path, stem: str, track: Track) -> Path:
     """Never replaces a different track of that name, since labels may point at it."""
     path = folder / f"{stem}.npz"
     for repeat in count(2):
-        if not path.exists() or _same_motion(read_track(path), track):
+        if not path.exists() or _holds(path, track):
             break
         path = folder / f"{stem}_{repeat}.npz"
     write_track(path, track)
     return path
 
 
-def _same_motion(one: Track, other: Track) -> bool:
-    return np.array_equal(one.t, other.t) and np.array_equal(
-        one.joints, other.joints, equal_nan=True
-    )
+def _holds(path: Path, track: Track) -> bool:
+    with contextlib.suppress(InputError):
+        held = read_track(path)
+        return np.array_equal(held.t, track.t) and np.array_equal(
+            held.joints, track.joints, equal_nan=True
+        )
+    return False

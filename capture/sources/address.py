@@ -1,5 +1,6 @@
 """What a `source` setting names. Nothing here touches a device or a file."""
 
+import os
 import re
 from pathlib import Path
 from typing import Literal
@@ -53,4 +54,7 @@ def source_name(camera: CameraSettings) -> str:
     kind = kind_of(camera.source)
     if kind == "network":
         return redact(camera.source).rpartition("://")[2]
-    return Path(camera.source).stem if kind == "file" else camera.source
+    if kind != "file":
+        return camera.source
+    # A file's name may be in any encoding, and events are UTF-8.
+    return os.fsencode(Path(camera.source).stem).decode(errors="replace")

@@ -1,9 +1,12 @@
 """Names what is wrong with a file before a native library meets it and crashes or stays silent."""
 
+import math
 import os
 import re
 import shlex
 import sqlite3
+import struct
+from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import BinaryIO, Literal
@@ -117,18 +120,41 @@ def _declared_video_size(file: BinaryIO, start: bytes) -> int:
         file.seek(4)
         file.seek(_matroska_size(file) + 4, os.SEEK_CUR)  # past the header and the segment's id
         return _matroska_size(file) + file.tell()
-    end = media_end = 0
-    if start[4:8] in _MP4_FIRST_BOXES:
-        while len(box := file.read(16)) >= 8 and box[4:8].isalnum():
-            size = int.from_bytes(box[:4])
-            size = int.from_bytes(box[8:]) if size == 1 else size
-            if size < 8:
-                break
-            end += size
-            # Phones append data of their own, which only looks like a box.
-            media_end = end if box[4:8] in (b"mdat", b"moov", b"moof") else media_end
-            file.seek(min(end, os.fstat(file.fileno()).st_size))
-    return media_end
+    if start[4:8] not in _MP4_FIRST_BOXES:
+        return 0
+    # Phones append data of their own, which only looks like a box.
+    media = (b"mdat", b"moov", b"moof")
+    return max((end for name, _, end in _mp4_boxes(file, 0) if name in media), default=0)
+
+
+def edited_duration_s(path: Path) -> float:
+    """How long an MP4 plays, or else infinity. A trimmed one holds frames that it does not show."""
+    with path.open("rb") as file:
+        movie = next((start for name, start, _ in _mp4_boxes(file, 0) if name == b"moov"), None)
+        for name, start, _ in () if movie is None else _mp4_boxes(file, movie):
+            if name == b"mvhd":
+                file.seek(start)
+                header = file.read(32).ljust(32, b"\0")
+                ticks_a_second, ticks = struct.unpack_from(
+                    ">20xIQ" if header[0] else ">12xII", header
+                )
+                # A file in fragments tells only the length of the first, or none.
+                whole = all(name != b"mvex" for name, _, _ in _mp4_boxes(file, movie or 0))
+                return ticks / ticks_a_second if whole and ticks and ticks_a_second else math.inf
+    return math.inf
+
+
+def _mp4_boxes(file: BinaryIO, position: int) -> Iterator[tuple[bytes, int, int]]:
+    """Each box's name, and where its content starts and ends."""
+    while file.seek(min(position, os.fstat(file.fileno()).st_size)) == position:
+        box = file.read(16)
+        size, header = int.from_bytes(box[:4]), 8
+        if size == 1:
+            size, header = int.from_bytes(box[8:]), 16
+        if len(box) < 8 or not box[4:8].isalnum() or size < 8:
+            return
+        yield box[4:8], position + header, position + size
+        position += size
 
 
 def _matroska_size(file: BinaryIO) -> int:

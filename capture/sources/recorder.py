@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from capture.errors import InputError
-from capture.frames import Frame, SourceInfo
+from capture.frames import Frame, Intrinsics, SourceInfo
 from capture.sources.bag_writer import BagWriter
 
 
@@ -18,13 +18,18 @@ class RollingRecorder:
         self._file_s, self._keep_free_bytes = file_s, keep_free_bytes
         self._writer: BagWriter | None = None
         self._file_ends = 0.0
+        self._mode: tuple[Intrinsics, float | None] | None = None
         self.paths: list[Path] = []
         self._check_room()
 
     def write(self, frame: Frame, info: SourceInfo) -> None:
         self._check_room()
-        if frame.t >= self._file_ends - 1e-4:
+        # A file declares its image size and depth unit once.
+        depth = frame.calibration.depth
+        mode = frame.calibration.color, depth.unit_m if depth else None
+        if frame.t >= self._file_ends - 1e-4 or mode != self._mode:
             self.close()
+        self._mode = mode
         try:
             (self._writer or self._open(frame, info)).write(frame)
         except OSError as error:

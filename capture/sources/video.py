@@ -16,7 +16,7 @@ from capture.errors import InputError
 from capture.frames import Calibration, Frame, Intrinsics, SourceInfo
 from capture.settings import StreamSettings
 from capture.sources.address import device_id, kind_of, redact
-from capture.sources.file_checks import damaged
+from capture.sources.file_checks import damaged, edited_duration_s
 from capture.sources.pairing import Pairing, Stalled
 from capture.sources.stream import FIRST_FRAME_S, FROZEN_S, STOP_S, FrameClock, Sample, SourceLost
 
@@ -26,10 +26,20 @@ _BAD_PACKETS_IN_A_ROW = 300
 _TEXT_CODECS = (b"ansi", b"bint", b"xbin")
 
 
-def _open_capture(target: str | int, backend: int, *parameters: int) -> cv2.VideoCapture:
-    # Both libraries write straight to standard error, and their lines quote passwords.
+def ffmpeg_address(path: Path) -> Any:
+    """As bytes, since OpenCV crashes on a name that is not UTF-8, and with a protocol of its own,
+    so that FFmpeg takes no part of the name for one."""
+    return b"file:" + os.fsencode(path.absolute())
+
+
+def silence_opencv() -> None:
+    """It and FFmpeg write straight to standard error, and their lines quote passwords."""
     os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+
+
+def _open_capture(target: str | int, backend: int, *parameters: int) -> cv2.VideoCapture:
+    silence_opencv()
     return cv2.VideoCapture(target, backend, parameters)
 
 
@@ -58,8 +68,7 @@ class VideoFile:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        # As a file: address, so that FFmpeg takes no part of the name for a protocol.
-        self._capture = _open_capture(f"file:{path.absolute()}", cv2.CAP_FFMPEG)
+        self._capture = _open_capture(ffmpeg_address(path), cv2.CAP_FFMPEG)
         codec = (int(self._capture.get(cv2.CAP_PROP_FOURCC)) % 2**32).to_bytes(4, "little")
         # FFmpeg would also play a photograph, or a text file as a scrolling terminal.
         self._ahead = [] if codec in _TEXT_CODECS else [self._next(), self._next()]
@@ -71,7 +80,7 @@ class VideoFile:
             )
         fps = _nominal_fps(self._capture)
         count = self._capture.get(cv2.CAP_PROP_FRAME_COUNT)
-        duration_s = count / fps if count > 0 else None
+        duration_s = min(count / fps, edited_duration_s(path)) if count > 0 else None
         self._clock = FrameClock(fps, live=False, duration_s=duration_s)
         self.info = SourceInfo(live=False, has_depth=False, duration_s=duration_s, fps=fps)
 

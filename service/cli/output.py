@@ -1,6 +1,8 @@
-"""Prints rows of results as a table, as JSON lines or as CSV."""
+"""Prints rows of results as a table, as JSON, as JSON lines or as CSV."""
 
+import os
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
 from operator import attrgetter
@@ -15,11 +17,12 @@ if TYPE_CHECKING:
 
 class Format(StrEnum):
     table = "table"
+    json = "json"
     jsonl = "jsonl"
     csv = "csv"
 
 
-SUFFIX_FORMATS = {".csv": Format.csv, ".jsonl": Format.jsonl, ".json": Format.jsonl}
+SUFFIX_FORMATS = {".csv": Format.csv, ".jsonl": Format.jsonl, ".json": Format.json}
 # In JSON and CSV, but too wide for a terminal.
 LEFT_OUT_OF_TABLES = {"id", "start", "end"}
 
@@ -32,8 +35,25 @@ def check_output(path: Path | None, inputs: Iterable[str | Path | None]) -> None
         raise InputError(f"{path} is a folder. Name a file to write.")
     if not path.parent.is_dir():
         raise InputError(f"The folder {path.parent} does not exist. Create it, or name another.")
-    if any(given and Path(given).resolve() == path.resolve() for given in inputs):
+    if any(given and os.path.realpath(given) == os.path.realpath(path) for given in inputs):
         raise InputError(f"{path} is also an input. Name another file to write.")
+    if not path.exists():
+        check_folder(path.parent)
+    elif not os.access(path, os.W_OK):
+        raise InputError(f"{path} is read-only. Name another file to write.")
+
+
+def check_folder(folder: Path) -> None:
+    """Makes the folder if need be, and tries writing in it."""
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. Name a folder to write in.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(
+            f"Nothing can be written in {folder}: {error.strerror}. Name another folder."
+        ) from None
 
 
 def write_rows(
@@ -48,17 +68,24 @@ def write_rows(
     format_ = format_ or SUFFIX_FORMATS.get(path.suffix.lower() if path else "", Format.table)
     if format_ is Format.csv:
         chunks = event_csv(rows, shape)
+    elif format_ is Format.json:
+        chunks = iter(["[", ",\n".join(row.model_dump_json() for row in rows), "]\n"])
     elif format_ is Format.jsonl:
         chunks = (row.model_dump_json() + "\n" for row in rows)
     else:
         chunks = _table(rows, shape)
     if path is None:
         sys.stdout.writelines(chunks)
+        # Now, while Typer can still take a closed pipe quietly.
+        sys.stdout.flush()
         return
-    with path.open("w", encoding="utf-8", newline="") as file:
-        # Excel needs the mark to read names in other scripts; programs are better off without.
-        text = "".join(chunks)
-        file.write(BYTE_ORDER_MARK + text if format_ is Format.csv and not text.isascii() else text)
+    text = "".join(chunks)
+    # Excel needs the mark to read names in other scripts; programs are better off without.
+    mark = BYTE_ORDER_MARK if format_ is Format.csv and not text.isascii() else ""
+    try:
+        path.write_text(mark + text, encoding="utf-8", newline="")
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
 
 
 def _table(rows: "Sequence[BaseModel]", shape: "type[BaseModel]") -> Iterator[str]:

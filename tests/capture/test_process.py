@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import psutil
@@ -65,6 +66,8 @@ def test_a_hung_child_is_given_up_on_and_ended(camera):
         os.kill(process.pid, signal.SIGSTOP)
         with pytest.raises(CaptureFailed, match="hung"):
             list(messages)
+        threading.Timer(0.1, (interrupted := threading.Event()).set).start()
+        assert list(process.messages(600, until=interrupted)) == []
     assert not psutil.pid_exists(process.pid)
 
 
@@ -98,3 +101,41 @@ def test_a_track_file_gets_zones_and_exclusions(camera):
     (update,) = worker_updates(observe(CaptureJob(camera.model_copy(update={"zones": zones}))))[1:]
     assert list(dict.fromkeys(update.zones)) == ["left", None]
     assert 0.5 < update.track.joints[..., 0].max() < 1.02
+
+
+def visits_of(track, camera, **job):
+    write_track(camera.source, track)
+    messages = list(observe(CaptureJob(camera, **job)))
+    visits = {}
+    for update in worker_updates(messages):
+        visits.setdefault(update.worker, []).extend(update.track.t)
+    departed = [n for each in messages if isinstance(each, CrewUpdate) for n in each.departed]
+    assert departed == list(visits)
+    return visits
+
+
+@pytest.mark.parametrize("speed", [0, 200])
+def test_the_time_in_an_exclusion_zone_belongs_to_nobody(track, camera, speed):
+    office = Zone(name="office", polygon=((-1, -1), (0, -1), (0, 1), (-1, 1)), exclude=True)
+    track.joints[100:110] = np.nan
+    visits = visits_of(track, camera.model_copy(update={"zones": (office,)}), speed=speed)
+    spans = [end for times in visits.values() for end in (times[0], times[-1])]
+    assert spans == pytest.approx([0, 5, 11.5, 20], abs=0.11)
+    everywhere = office.model_copy(update={"polygon": ((-9, -9), (9, -9), (0, 9))})
+    assert visits_of(track, camera.model_copy(update={"zones": (everywhere,)})) == {}
+
+
+def test_a_hole_of_years_ends_the_visit_and_is_not_waited_for(track, camera):
+    track.t[100:] += 600
+    track.t[300:] += 1e8
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("capture.pacing.MAX_HOLE_S", 0.01)
+        visits = visits_of(track, camera, speed=500)
+    assert [len(times) for times in visits.values()] == [300, 1]
+
+
+def test_a_track_in_unix_time_dates_itself(track, camera):
+    assert next(observe(CaptureJob(camera))).info.started_at is None
+    track.t[:] += 1.8e9
+    assert visits_of(track[:1], camera) == {1: [1.8e9]}
+    assert next(observe(CaptureJob(camera))).info.started_at == 0

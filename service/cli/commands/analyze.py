@@ -43,19 +43,21 @@ def analyze(
     from capture.messages import Message
     from capture.observe import is_track_file
     from service.analysis import analyze_source
-    from service.batch import plan_jobs, run_jobs
-    from service.config import load_site
+    from service.batch import plan_jobs, run_jobs, site_for
     from service.events import Deviation, Goal, Segment, Stored
     from service.site_model import load_model_for
 
-    site = load_site(config)
+    site = site_for(inputs, config)
     jobs = plan_jobs(inputs, site, images=annotate is not None)
     sources = [job.camera.source for job in jobs]
     check_output(output, [*sources, model, config, annotate])
     check_output(annotate, [*sources, model, config])
     if annotate and (len(jobs) > 1 or is_track_file(sources[0])):
         raise InputError("--annotate draws on one recording or video. Give exactly one.")
+    if annotate and annotate.suffix.lower() not in (".mp4", ".mov", ".mkv", ".avi"):
+        raise InputError(f"--annotate names the video to write. Try {annotate.stem}.mp4.")
     loaded = load_model_for(site, model or site.model)
+    video_faults: list[str] = []
 
     def consume(job: CaptureJob, messages: Iterator[Message]) -> list[Stored]:
         if annotate is None:
@@ -63,9 +65,12 @@ def analyze(
         from service.annotated_video import AnnotatedVideo
 
         with AnnotatedVideo(annotate, site.max_delay_s) as video:
-            return analyze_source(job, messages, site, loaded, watch=video.watch)
+            found = analyze_source(job, messages, site, loaded, watch=video.watch)
+        video_faults.extend(filter(None, [video.fault]))
+        return found
 
     outcome = run_jobs(jobs, consume)
+    outcome.errors.extend(video_faults)
     shapes: dict[str, type[Stored]] = {"segment": Segment, "goal": Goal, "deviation": Deviation}
     rows = [event for found in outcome.results for event in found if type(event) is shapes[events]]
     if outcome.results:

@@ -3,6 +3,7 @@ from typing import Annotated
 
 import typer
 
+from service.cli.output import check_folder
 from service.cli.store_options import SiteFile
 
 
@@ -23,15 +24,14 @@ def extract(
     import sys
     from functools import partial
 
-    from service.batch import plan_jobs, run_jobs
-    from service.config import load_site
+    from service.batch import plan_jobs, run_jobs, site_for
     from service.extraction import extract_tracks
 
-    jobs = plan_jobs(recordings, load_site(config))
-    output.mkdir(parents=True, exist_ok=True)
+    jobs = plan_jobs(recordings, site_for(recordings, config))
+    check_folder(output)
     outcome = run_jobs(jobs, partial(extract_tracks, folder=output))
     for paths in outcome.results:
-        sys.stdout.writelines(f"{path}\n" for path in paths)
+        print("".join(f"{path}\n" for path in paths), end="", flush=True)
     outcome.raise_errors()
     if not any(outcome.results):
         print("Nobody was seen, so no track file was written.", file=sys.stderr)

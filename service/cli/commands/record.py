@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from service.cli.store_options import SiteFile
+from service.cli.store_options import DataDir, SiteFile
 
 
 def record(
@@ -15,25 +15,30 @@ def record(
         str | None, Argument(help="As for serve. By default the site's camera, or realsense.")
     ] = None,
     config: SiteFile = None,
+    data_dir: DataDir = None,
     seconds: Annotated[float | None, Option(min=0.1, help="By default, until Ctrl-C.")] = None,
     file_seconds: Annotated[float, Option(min=1, help="The length of each file.")] = 300,
     keep_free_gb: Annotated[float, Option(min=0.1, help="Stop when only this is free.")] = 2,
 ) -> None:
     """Save a camera's images, which show people, as a series of .bag files."""
     from capture.errors import InputError
+    from capture.job import CaptureJob
     from capture.sources import source_name
     from capture.sources.recorder import RollingRecorder
     from service.config import load_site, with_saved_site
     from service.recording import record_camera
+    from service.stored_place import with_stored_place
 
     if output.suffix.lower() in (".bag", ".db3"):
         raise InputError(f"-o names a folder for a series of files. Try -o {output.stem}.")
     site = load_site(config)
+    data_dir = data_dir or site.data_dir
     # Exclusion zones that were drawn in the dashboard hold here too.
-    site = with_saved_site(site, site.data_dir)
+    site = with_saved_site(site, data_dir)
     camera, *others = site.cameras_for(source)
     if others:
         raise InputError(f"Name the camera to record: {', '.join(map(source_name, site.cameras))}.")
+    job = with_stored_place(CaptureJob(camera, site.pose), data_dir)
     recorder = RollingRecorder(
         output, source_name(camera), file_s=file_seconds, keep_free_bytes=keep_free_gb * 1e9
     )
@@ -42,7 +47,7 @@ def record(
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     try:
-        record_camera(camera, site.pose, recorder, seconds or math.inf, stop)
+        record_camera(job, recorder, seconds or math.inf, stop)
     finally:
         for path in recorder.paths:
             print(path)

@@ -9,6 +9,7 @@ from capture.frames import Calibration, DepthCalibration, Frame, Intrinsics
 from capture.settings import CameraSettings
 from capture.sources import open_source
 from capture.sources.bag_writer import COLOR, DEPTH, BagWriter, StreamWriter
+from capture.sources.video import silence_opencv
 
 LENS = Intrinsics(64, 48, 60.0, 61.0, 31.0, 24.5)
 DEPTH_LENS = Intrinsics(32, 24, 30.0, 30.5, 16.0, 12.0)
@@ -75,6 +76,7 @@ def write_timed(path, color_times, depth_times, clock=lambda stream, t: t, arriv
 
 def write_video(path, codec="mp4v", count=40, fps=10):
     """Red rises from frame to frame. The noise in green gives the file some bulk."""
+    silence_opencv()  # FFmpeg takes its log level from whoever uses it first
     writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*codec), fps, (160, 120))
     noise = np.random.default_rng(0)
     for n in range(count):

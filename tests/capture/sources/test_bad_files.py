@@ -1,4 +1,5 @@
 import os
+import re
 import sqlite3
 from contextlib import closing
 
@@ -96,7 +97,7 @@ def test_a_video_whose_second_half_was_never_written(tmp_path, refused):
     refused(path, "only [45] of its 10 seconds")
 
 
-def test_damage_in_the_middle_is_not_taken_for_the_end(tmp_path):
+def test_damage_in_the_middle_is_not_taken_for_the_end(tmp_path, workface):
     noise = np.random.default_rng(0)
     with BagWriter(path := tmp_path / "crew.bag", CALIBRATION, 30) as writer:
         for n in range(400):
@@ -105,8 +106,10 @@ def test_damage_in_the_middle_is_not_taken_for_the_end(tmp_path):
     with path.open("r+b") as file:
         file.seek(path.stat().st_size // 2)
         file.write(bytes(100))
-    with pytest.raises(InputError, match=r"only \d+ of its 400 colour images.*workface repair"):
-        frames_of(path)
+    result = workface("extract", path, "-o", tmp_path)
+    (message,) = (line for line in result.stderr.splitlines() if not line.startswith("crew: "))
+    assert re.search(r"only \d+ of its 400 colour images.*workface repair \S+$", message)
+    assert result.returncode == 1
 
 
 def test_recordings_of_something_else(tmp_path, refused):

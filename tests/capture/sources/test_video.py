@@ -68,11 +68,30 @@ def camera(tmp_path):
 
 
 def test_a_video_gives_rgb_at_its_own_times(tmp_path):
-    frames = frames_of(write_video(tmp_path / "a.mp4").rename(tmp_path / "Bay %03d: 1.MP4"))
+    frames = frames_of(write_video(tmp_path / "a.mp4").rename(tmp_path / "B\udce9y %03d: 1.MP4"))
     assert [frame.t for frame in frames] == pytest.approx(np.arange(40) / 10)
     reds = [frame.color[..., 0].mean() for frame in frames]
     assert reds == pytest.approx(100 + 2 * np.arange(40), abs=6)
     assert frames[0].depth is None and frames[0].calibration.color.width == 160
+
+
+def patched(path, box, offset, layout, *values):
+    content = bytearray(path.read_bytes())
+    struct.pack_into(layout, content, content.rindex(box) + offset, *values)
+    path.write_bytes(content)
+    return path
+
+
+def test_a_phone_held_upright_gives_upright_frames(tmp_path):
+    turn = (0, 1 << 16, 0, -1 << 16, 0)
+    frame = frames_of(patched(write_video(tmp_path / "a.mp4"), b"tkhd", 44, ">5i", *turn))[0]
+    assert frame.color.shape == (160, 120, 3)
+    assert (frame.calibration.color.width, frame.calibration.color.height) == (120, 160)
+
+
+def test_a_video_that_was_trimmed_without_re_encoding_is_not_damaged(tmp_path):
+    path = patched(write_video(tmp_path / "a.mp4", count=100), b"mvhd", 20, ">I", 4000)
+    assert len(frames_of(patched(path, b"elst", 12, ">II", 4000, 6 * 10240))) == 40
 
 
 @pytest.mark.parametrize("hangs_up", [True, False], ids=["disconnected", "frozen"])

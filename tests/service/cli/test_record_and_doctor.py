@@ -1,3 +1,4 @@
+import dataclasses
 import itertools
 import shutil
 import signal
@@ -11,7 +12,8 @@ import pytest
 
 from capture.errors import InputError
 from capture.frames import SourceInfo
-from capture.settings import CameraSettings, PoseSettings
+from capture.job import CaptureJob
+from capture.settings import CameraSettings
 from capture.sources import SourceLost
 from capture.sources.recorder import RollingRecorder
 from service import recording
@@ -46,7 +48,7 @@ def test_it_stops_before_the_disk_is_full(tmp_path, monkeypatch):
     recorder = RollingRecorder(tmp_path / "out", "bay", file_s=60, keep_free_bytes=1000)
     camera = CameraSettings(source=str(write_bag(tmp_path / "bay.bag")))
     with pytest.raises(InputError, match=r"recording stops\. What was recorded is whole"):
-        recording.record_camera(camera, PoseSettings(), recorder, 60, threading.Event())
+        recording.record_camera(CaptureJob(camera), recorder, 60, threading.Event())
     assert len(frames_of(recorder.paths[0])) == 20
 
 
@@ -70,8 +72,20 @@ def test_a_lost_camera_is_waited_for(tmp_path, monkeypatch):
     monkeypatch.setattr(recording, "_REOPEN_S", 0)
     recorder = RollingRecorder(tmp_path / "out", "bay", file_s=60, keep_free_bytes=1)
     camera = CameraSettings(source="realsense")
-    recording.record_camera(camera, PoseSettings(), recorder, 0.5, threading.Event())
+    recording.record_camera(CaptureJob(camera), recorder, 0.5, threading.Event())
     assert [len(frames_of(path)) for path in recorder.paths] == [10, 6]
+
+
+def test_a_new_depth_unit_starts_a_new_file(tmp_path):
+    first, second = frames_of(write_bag(tmp_path / "bay.bag", 2))
+    finer = dataclasses.replace(second.calibration.depth, unit_m=0.0001)
+    changed = dataclasses.replace(second.calibration, depth=finer)
+    recorder = RollingRecorder(tmp_path / "out", "bay", file_s=60, keep_free_bytes=1)
+    for frame in first, dataclasses.replace(second, calibration=changed):
+        recorder.write(frame, SourceInfo(live=True, has_depth=True))
+    recorder.close()
+    units = [frames_of(path)[0].calibration.depth.unit_m for path in recorder.paths]
+    assert units == [first.calibration.depth.unit_m, 0.0001]
 
 
 def test_ctrl_c_leaves_a_whole_file_that_is_still_marked_simulated(tmp_path, own_home):
