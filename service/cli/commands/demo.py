@@ -19,6 +19,15 @@ GOALS = (
         "interrupts": ["hang_board"],
         "steps": ["walk", {"activity": "pick_up", "zone": "bench"}, ["carry", "walk"]],
     },
+    {
+        "name": "cut_board",
+        "steps": [
+            {"activity": ["tool_work", "idle"], "zone": "cutting"},
+            {"activity": "pick_up", "zone": "cutting"},
+            "carry",
+            "put_down",
+        ],
+    },
 )
 
 
