@@ -30,6 +30,11 @@ def floats(values: ArrayLike) -> Floats:
     return array if array.flags.writeable else array.copy()
 
 
+def every(mask: NDArray[np.bool_]) -> bool:
+    """`mask.all()`, in a third of the time for a small array."""
+    return bool(np.count_nonzero(mask) == mask.size)
+
+
 def not_log_probabilities(name: str, values: Floats) -> ValueError:
     where = np.argwhere(~(values < np.inf))[0].tolist()
     return ValueError(
@@ -48,14 +53,14 @@ def shaped(name: str, values: ArrayLike, *shape: int) -> Floats:
 def log_probabilities(name: str, values: ArrayLike, *shape: int) -> Floats:
     """A checked copy."""
     array = shaped(name, values, *shape)
-    if not (array < np.inf).all():
+    if not every(array < np.inf):
         raise not_log_probabilities(name, array)
     return array.copy()
 
 
 def frames(log_likelihoods: ArrayLike, n_states: int) -> Floats:
     """Checks the shape only: kernels look for NaN as they read."""
-    array = np.asarray(log_likelihoods, np.float64, "C")
+    array = floats(log_likelihoods)
     if array.ndim != 2 or array.shape[1] != n_states:
         if array.shape == (0,):
             return array.reshape(0, n_states)
@@ -72,17 +77,9 @@ def log(probabilities: ArrayLike) -> Floats:
         return np.log(floats(probabilities))
 
 
-def distribution(name: str, values: ArrayLike) -> Floats:
-    """Checks that the last axis holds probabilities that sum to 1."""
-    array = floats(values)
-    if not (array.size and (array >= 0).all() and (abs(array.sum(-1) - 1) < 1e-6).all()):
-        raise ValueError(f"{name} must be non-negative and sum to 1 along the last axis")
-    return array
-
-
 def read_only(array: Floats) -> Floats:
     """Models keep layouts derived from their arrays, which a later write would not reach."""
-    array.flags.writeable = False
+    array.setflags(write=False)
     return array
 
 

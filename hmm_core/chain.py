@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hmm_core.arrays import Floats, floats, log, log_probabilities, read_only
-from hmm_core.transitions import Transitions, square
+from hmm_core.transitions import Transitions, check_states, square
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -23,7 +23,7 @@ class Chain:
     def __init__(
         self, log_start: ArrayLike, log_transitions: ArrayLike, log_end: ArrayLike | None = None
     ) -> None:
-        n = len(square(log_transitions))
+        n = len(log_transitions := square(log_transitions))
         vars(self).update(
             log_start=log_probabilities("log_start", log_start, n),
             log_transitions=log_probabilities("log_transitions", log_transitions, n, n),
@@ -40,7 +40,8 @@ class Chain:
     def leaves(self) -> bool:
         """Whether `log_end` is a probability of leaving, which with each row sums to 1, rather than
         a fixed weight."""
-        totals = np.exp(self.log_transitions).sum(axis=1) + np.exp(self.log_end)
+        with np.errstate(over="ignore"):
+            totals = np.exp(self.log_transitions).sum(axis=1) + np.exp(self.log_end)
         return bool(abs(totals - 1).max() < 1e-6 and self.log_end.max() > -np.inf)
 
     @cached_property
@@ -78,8 +79,7 @@ class Chain:
 
 
 def _stays(n_states: int, stay: ArrayLike) -> Floats:
-    if n_states < 1:
-        raise ValueError(f"n_states must be 1 or more, not {n_states}")
+    check_states(n_states)
     stays = floats(stay)
     if stays.shape not in ((), (n_states,)) or not ((stays >= 0) & (stays <= 1)).all():
         raise ValueError(f"stay must be a probability, or {n_states} of them")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm_core.arrays import Floats, Integers, floats, frames, log
+from hmm_core.arrays import Floats, Integers, frames, log, log_probabilities
 from hmm_core.chain import Chain
 from hmm_core.decoding import viterbi
 
@@ -89,7 +89,8 @@ def split_evenly(length: int, n_states: int) -> Integers:
 def realign(chain: Chain, log_likelihoods: ArrayLike) -> Integers:
     """The best way through `chain`, from its start to its end, for one labelled segment. A segment
     with fewer frames than the chain has states is split evenly."""
-    scores = frames(floats(log_likelihoods), chain.n_states)
+    scores = frames(log_likelihoods, chain.n_states)
     if len(scores) < chain.n_states:
+        log_probabilities("log_likelihoods", scores, *scores.shape)
         return split_evenly(len(scores), chain.n_states)
     return viterbi(chain.log_start, chain.transitions, scores, log_end=chain.log_end).path

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm_core.arrays import Floats, Integers, Seed, distribution, floats, freeze, log
+from hmm_core.arrays import Floats, Integers, Seed, floats, freeze, log
 
 # The share of stays that an estimate allows to be of any length at all.
 SURPRISE = 0.02
@@ -120,7 +120,7 @@ class Durations:
 
     def sample(self, count: int, seed: Seed = None) -> Integers:
         random, size = np.random.default_rng(seed), len(self.probabilities)
-        shares = distribution("probabilities", np.append(self.probabilities, self._survival()[-1]))
+        shares = np.append(self.probabilities, self._survival()[-1])
         listed = random.choice(size + 1, count, p=shares)
         return listed + np.where(listed < size, 1, random.geometric(1 / self.tail_mean, count))
 

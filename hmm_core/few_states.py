@@ -17,6 +17,7 @@ from hmm_core.simd import (
     element,
     exp,
     fma,
+    greater_bits,
     inlined,
     kernel,
     lane_numbers,
@@ -77,9 +78,20 @@ def _better(a: Any, b: Any) -> Any:
 
 
 @inlined
-def _best_of_two(scores: Any, rows: Any, i: int) -> Any:
-    first = splat(element(scores, i)) + rows[i], splat(float(i))
-    return _better(first, (splat(element(scores, i + 1)) + rows[i + 1], splat(i + 1.0)))
+def _spread(scores: Any) -> tuple[Any, Any]:
+    """Each lane as a whole vector, and the largest: sooner than folding and then spreading."""
+    a, b = splat(element(scores, 0)), splat(element(scores, 1))
+    c, d = splat(element(scores, 2)), splat(element(scores, 3))
+    e, f = splat(element(scores, 4)), splat(element(scores, 5))
+    g, h = splat(element(scores, 6)), splat(element(scores, 7))
+    top = maximum(maximum(maximum(a, b), maximum(c, d)), maximum(maximum(e, f), maximum(g, h)))
+    return (a, b, c, d, e, f, g, h), top
+
+
+@inlined
+def _best_of_two(lanes: Any, top: Any, rows: Any, i: int) -> Any:
+    first = (lanes[i] - top) + rows[i], splat(float(i))
+    return _better(first, ((lanes[i + 1] - top) + rows[i + 1], splat(i + 1.0)))
 
 
 @kernel
@@ -96,21 +108,25 @@ def search(
         prefetch(frames, t * n + AHEAD)
         frame = load_first(frames, t * n, n, -np.inf)
         scores = predicted + frame
-        top = largest(scores)
-        if not (top > -np.inf and _top(frame) < np.inf):
+        lanes, tops = _spread(scores)
+        top = element(tops, 0)
+        if not (abs(top) < np.inf and greater_bits(splat(np.inf), frame) == 2**LANES - 1):
             return np.nan, t
         score, error = add_exactly(score, error, top)
-        scores -= splat(top)
         if t == length - 1:
-            scores += ending
+            scores = (scores - tops) + ending
             top, state = largest(scores), 0
             while element(scores, state) < top:
                 state += 1
             trace_back(n, back, state, path)
             return score + (error + top), t
-        low = _better(_best_of_two(scores, rows, 0), _best_of_two(scores, rows, 2))
-        high = _better(_best_of_two(scores, rows, 4), _best_of_two(scores, rows, 6))
-        predicted, origins = _better(low, high)
+        best = _better(_best_of_two(lanes, tops, rows, 0), _best_of_two(lanes, tops, rows, 2))
+        if n > 4:
+            high = _best_of_two(lanes, tops, rows, 4)
+            if n > 6:
+                high = _better(high, _best_of_two(lanes, tops, rows, 6))
+            best = _better(best, high)
+        predicted, origins = best
         store(back, (t + 1) * n, origins)
     return 0.0, 0
 

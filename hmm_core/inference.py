@@ -1,11 +1,11 @@
 """Sums over all paths. The arguments are those of `viterbi`."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm_core.arrays import Floats, ImpossibleSequence, Integers, frames, shaped
+from hmm_core.arrays import Floats, ImpossibleSequence, frames, log_probabilities, shaped
 from hmm_core.decoding import failure
 from hmm_core.few_states import passes, small_matrix
 from hmm_core.log_sum_product import LOG_FILTER, log_passes
@@ -23,8 +23,7 @@ class Posteriors(NamedTuple):
 
 class Expectations(NamedTuple):
     probabilities: Floats
-    log_likelihoods: Floats
-    """One for each sequence."""
+    log_likelihood: float
     moves: Floats
     """`[N, N]`: how often each move is expected to have been made."""
 
@@ -35,34 +34,40 @@ def sweep(
     log_likelihoods: ArrayLike,
     log_end: ArrayLike | None,
     want: int,
-    bounds: Integers | None = None,
-    out: Floats | None = None,
 ) -> Expectations:
-    """Sequence s is the frames from `bounds[s]` up to `bounds[s + 1]`."""
     matrix = small_matrix(log_transitions)
-    n = (transitions := prepared(log_transitions)).n_states if matrix is None else len(matrix)
+    n = (log_transitions := prepared(log_transitions)).n_states if matrix is None else len(matrix)
     ends = np.zeros((2, n))
     ends[0] = shaped("log_start", log_start, n)
     if log_end is not None:
         ends[1] = shaped("log_end", log_end, n)
-    block = frames(log_likelihoods, n)
-    if bounds is None:
-        bounds = np.array([0, len(block)])
-    if out is None:
-        out = _UNWANTED if want == SCORE else np.empty(block.shape)
+    block, score = frames(log_likelihoods, n), np.empty(1)
+    if not len(block):
+        prepared(log_transitions)  # with no frames, no kernel would notice a bad entry
+        for name, values in zip(("log_start", "log_end"), ends, strict=True):
+            log_probabilities(name, values, n)
+    out = _UNWANTED if want == SCORE else np.empty(block.shape)
     moves = np.zeros((n, n)) if want == COUNT else _UNWANTED
-    scores = np.empty(len(bounds) - 1)
-    job = ends, block, bounds, want, out, scores, moves
-    if want == LOG_FILTER or (matrix is None and len(transitions.index)):
-        scores.fill(np.nan)
-    elif not (scaled_passes(transitions.weights, *job) if matrix is None else passes(matrix, *job)):
-        return Expectations(out, scores, moves)
-    if matrix is not None:
+    bounds = np.array([0, len(block)])
+    run_passes(matrix, log_transitions, (ends, block, bounds, want, out, score, moves))
+    return Expectations(out, score.item(), moves)
+
+
+def run_passes(small: Floats | None, log_transitions: Any, job: tuple[Any, ...]) -> None:
+    """By the fastest kernel that is exact. `small` is from `small_matrix`, and `job` holds the
+    arguments of `scaled_passes` after its first, unchecked."""
+    ends, block, _, want, _, scores, _ = job
+    if small is not None and want != LOG_FILTER:
+        if not passes(small, *job):
+            return
         transitions = prepared(log_transitions)
+    elif not (transitions := prepared(log_transitions)).is_dense or want == LOG_FILTER:
+        scores.fill(np.nan)
+    elif not scaled_passes(transitions.weights, *job):
+        return
     stopped = log_passes(*transitions.listed, *job)
     if stopped >= 0:
         raise failure(stopped, log_start=ends[0], log_end=ends[1], log_likelihoods=block)
-    return Expectations(out, scores, moves)
 
 
 def log_likelihood(
@@ -74,7 +79,7 @@ def log_likelihood(
 ) -> float:
     """Of the whole sequence, by the forward algorithm: minus infinity if it is impossible."""
     try:
-        return sweep(log_start, log_transitions, log_likelihoods, log_end, SCORE)[1].item()
+        return sweep(log_start, log_transitions, log_likelihoods, log_end, SCORE).log_likelihood
     except ImpossibleSequence:
         return -np.inf
 
@@ -83,8 +88,7 @@ def filtering(
     log_start: ArrayLike, log_transitions: ArrayLike | Transitions, log_likelihoods: ArrayLike
 ) -> Posteriors:
     """Each frame's state, given the frames up to it. Raises `ImpossibleSequence`."""
-    probabilities, score, _ = sweep(log_start, log_transitions, log_likelihoods, None, FILTER)
-    return Posteriors(probabilities, score.item())
+    return Posteriors._make(sweep(log_start, log_transitions, log_likelihoods, None, FILTER)[:2])
 
 
 def smoothing(
@@ -95,5 +99,4 @@ def smoothing(
     log_end: ArrayLike | None = None,
 ) -> Posteriors:
     """Each frame's state, given all frames, by forward-backward. Raises `ImpossibleSequence`."""
-    probabilities, score, _ = sweep(log_start, log_transitions, log_likelihoods, log_end, SMOOTH)
-    return Posteriors(probabilities, score.item())
+    return Posteriors._make(sweep(log_start, log_transitions, log_likelihoods, log_end, SMOOTH)[:2])

@@ -3,25 +3,27 @@
 import math
 import warnings
 from collections.abc import Iterable
+from itertools import accumulate
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hmm_core import guesses
-from hmm_core.arrays import Floats, ImpossibleSequence, Integers, Seed, log
+from hmm_core.arrays import Floats, ImpossibleSequence, Integers, Seed, every, shaped
 from hmm_core.chain import Chain
 from hmm_core.emissions.base import DEFAULT_PRIORS, Emissions, Priors, real_rows
 from hmm_core.emissions.discrete import Discrete, symbol_rows
 from hmm_core.emissions.gaussian import Gaussian
 from hmm_core.emissions.mixture import GaussianMixture
-from hmm_core.inference import sweep
+from hmm_core.few_states import small_matrix
+from hmm_core.inference import run_passes
 from hmm_core.model import HMM
+from hmm_core.shares import begin_chain, update_chain
 from hmm_core.sum_product import COUNT, SCORE
 
 # A state that explains fewer frames is reported.
 _LEAST_FRAMES = 0.5
-_NO_PRIORS = Priors(counts=0.0)
 
 
 class FitError(ValueError):
@@ -107,15 +109,15 @@ def _joined(sequences: Iterable[ArrayLike], check: Any) -> tuple[NDArray[Any], I
     if isinstance(sequences, np.ndarray) and sequences.ndim < 3 and sequences.dtype != object:
         raise ValueError("give a list of sequences: for a single one, [observations]")
     parts = [np.asarray(sequence) for sequence in sequences]
-    filled = [part for part in parts if part.size]
+    filled = [part for part in parts if part.shape[:1] != (0,)]
     if not filled:
         raise FitError("there are no frames to learn from")
     if not filled[0].ndim or len({part.shape[1:] for part in filled}) > 1:
         raise ValueError("give a list of sequences, each with one row a frame and the same columns")
     x = check(filled[0] if len(filled) == 1 else np.concatenate(filled))
-    if (np.isnan(x) if x.dtype.kind == "f" else x < 0).all():
+    if every(np.isnan(x) if x.dtype.kind == "f" else x < 0):
         raise FitError("every observation is missing")
-    return x, np.cumsum([0, *map(len, parts)])
+    return x, np.array([0, *accumulate(map(len, parts))])
 
 
 def _improve(
@@ -124,41 +126,32 @@ def _improve(
     if iterations < 1:
         raise ValueError(f"iterations must be 1 or more, not {iterations}")
     emissions, priors = model.emissions.constrained(x, priors)
-    n, leaves, filled = model.chain.n_states, model.chain.leaves, bounds[1:] > bounds[:-1]
-    firsts, lasts = bounds[:-1][filled], bounds[1:][filled] - 1
-    # The start is the last row of one table, and the end, if it is learned, the last column.
-    table, counts = np.zeros((2, n + 1, n + 1))
-    table[:n, :n], table[n, :n] = np.exp(model.chain.log_transitions), np.exp(model.chain.log_start)
-    if leaves:
-        table[:n, n] = np.exp(model.chain.log_end)
-    table = _NO_PRIORS.estimate(table, table)
+    chain, n, length = model.chain, model.chain.n_states, len(x)
+    ends, moves = np.array([chain.log_start, chain.log_end]), chain.log_transitions.copy()
+    learned = chain.leaves, np.empty((n + 1) ** 2), ends, moves
+    logs, prior, small = begin_chain(*learned), float(priors.counts), small_matrix(moves)
+    weights, scores = np.empty((length, n)), np.empty(len(bounds) - 1)
+    expected, counts = np.zeros((n, n)), np.empty((n + 1) ** 2)
     objective: list[float] = []
-    converged, weights = False, np.empty((len(x), n))
+    converged = False
     for step in range(iterations + 1):
-        logs, want = log(table), COUNT if step < iterations else SCORE
-        start, moves, end = (
-            logs[n, :n],
-            logs[:n, :n],
-            logs[:n, n] if leaves else model.chain.log_end,
-        )
+        block = shaped("the emissions' log-likelihoods", emissions._score(x), length, n)
+        want = COUNT if step < iterations else SCORE
         try:
-            expected = sweep(start, moves, emissions.log_likelihoods(x), end, want, bounds, weights)
+            run_passes(small, moves, (ends, block, bounds, want, weights, scores, expected))
         except ImpossibleSequence as error:
             raise _impossible(error.frame, bounds) from None
-        prior = priors.log_density(table) + emissions.log_prior(priors)
-        objective.append(expected.log_likelihoods.sum() + prior)
+        objective.append(sum(scores.tolist()) + prior * logs + emissions.log_prior(priors))
         if not math.isfinite(objective[-1]):
             raise FitError("the likelihood is not finite: rescale the observations")
         if step and tolerance is not None:
-            converged = bool(objective[-1] - objective[-2] < tolerance * len(x))
+            converged = bool(objective[-1] - objective[-2] < tolerance * length)
         if converged or step == iterations:
             break
-        counts[:n, :n], counts[n, :n] = expected.moves, weights[firsts].sum(axis=0)
-        if leaves:
-            counts[:n, n] = weights[lasts].sum(axis=0)
-        table, emissions = priors.estimate(counts, table), emissions.reestimate(x, weights, priors)
-    fitted = HMM(Chain(start, moves, end), emissions)
-    return Fit(fitted, np.array(objective), converged, np.ones(len(x)) @ weights)
+        logs = update_chain(expected, weights, bounds, prior, counts, *learned)
+        emissions = emissions._refit(x, weights, priors)
+    fitted = HMM(Chain(ends[0], moves, ends[1]), emissions)
+    return Fit(fitted, np.array(objective), converged, np.einsum("tn->n", weights))
 
 
 def _impossible(frame: int, bounds: Integers) -> FitError:
@@ -174,6 +167,8 @@ def _reported(result: Fit, tolerance: float | None) -> Fit:
     if tolerance is not None and not result.converged:
         steps = len(result.objective) - 1
         warnings.warn(f"still improving after {steps} iterations: allow more", FitWarning, 3)
-    if idle := np.flatnonzero(result.occupancy < _LEAST_FRAMES).tolist():
+    if idle := [
+        at for at, frames in enumerate(result.occupancy.tolist()) if frames < _LEAST_FRAMES
+    ]:
         warnings.warn(f"states {idle} explain no frame: try fewer states", FitWarning, 3)
     return result

@@ -140,6 +140,6 @@ def log_passes(
             scores[sequence], reached = _passes(
                 weights, index, ends, frames, span, want, out, counts, scratch
             )
-            if not scores[sequence] > -np.inf:
+            if not abs(scores[sequence]) < np.inf:
                 return int(reached)
     return -1

@@ -14,9 +14,11 @@ from hmm_core.simd import (
     AHEAD,
     INLINE_OPTIONS,
     LANES,
+    broadcast,
     element,
     fma,
     greater_bits,
+    hidden_one,
     inlined,
     lane_numbers,
     largest,
@@ -30,9 +32,8 @@ from hmm_core.simd import (
     store,
     where_greater,
 )
+from hmm_core.transitions import PRUNE_FROM, bounds_at
 
-# From this many states, finding the sources that can win costs less than trying them all.
-_PRUNE_FROM = 80
 # Reading a number is cheaper than converting it.
 _NUMBERS = np.arange(64.0)
 
@@ -45,71 +46,93 @@ def _offer(offer: Any, number: Any, state: Any) -> Any:
 
 @inlined
 def _all_sources(n: int, tiles: Floats, scores: Floats, low: int, high: int) -> Any:
-    number = splat(0.0)
+    number, one = splat(0.0), hidden_one()
     first = second = splat(-np.inf), number
     for source in range(n):
-        score = splat(scores[source])
-        first = _offer(score + load(tiles, low * n + source * LANES), number, first)
-        second = _offer(score + load(tiles, high * n + source * LANES), number, second)
+        score = broadcast(scores, source)
+        first = _offer(fma(load(tiles, low * n + source * LANES), one, score), number, first)
+        second = _offer(fma(load(tiles, high * n + source * LANES), one, score), number, second)
         number += splat(1.0)
     return first, second
 
 
 @inlined
 def _shortfall(n: int, tiles: Floats, scores: Floats, leaders: Any, block: int) -> Any:
-    """How far below 0 a source's score may be, for it to match what the `leaders` offer."""
+    """How far below 0 a source's score plus its bound may be, for it to match what the `leaders`
+    offer."""
     known, zero = splat(-np.inf), splat(0.0)
     for which in range(LANES):
         source = int(element(leaders, which))
-        known = maximum(known, splat(scores[source]) + load(tiles, block * n + source * LANES))
+        known = maximum(known, broadcast(scores, source) + load(tiles, block * n + source * LANES))
     best_move = load(tiles, padded(n) * n + block)
     size = maximum(known, zero - known) + maximum(best_move, zero - best_move) + splat(1.0)
     with_rounding = fma(size, splat(1e-12), best_move - known)
-    return where_greater(best_move, splat(-np.inf), with_rounding, best_move)
+    return where_greater(best_move, splat(-np.inf), with_rounding, zero)
 
 
 @inlined
 def _likely_sources(
     n: int, tiles: Floats, scores: Floats, leaders: Any, low: int, high: int
 ) -> Any:
-    """As `_all_sources`, without those that provably lose. Staying is always tried, as it is
-    usually so much likelier than moving that it would spoil the bound."""
+    """As `_all_sources`, without those that provably lose."""
     gaps = _shortfall(n, tiles, scores, leaders, low), _shortfall(n, tiles, scores, leaders, high)
     least = splat(-largest(maximum(gaps[0], gaps[1])))
     first = second = splat(-np.inf), splat(0.0)
+    bounds, one = bounds_at(n, low), hidden_one()
     for word in range(0, n, 64):
-        chosen = 0xFFFF << (low & 63) if (low & -64) == word else 0
+        chosen = 0
         for at in range(word, min(word + 64, n), LANES):
-            chosen |= greater_bits(load(scores, at), least) << (at & 63)
-        if n - word < 64:
-            chosen &= (1 << (n - word)) - 1
+            chosen |= greater_bits(load(scores, at) + load(tiles, bounds + at), least) << (at & 63)
         while chosen:
             bit = lowest_bit(chosen)
             source, chosen = word + bit, chosen & (chosen - 1)
-            score = splat(scores[np.uint64(source)])
+            score = broadcast(scores, source)
             number = splat(_NUMBERS[bit]) + splat(float(word))
-            first = _offer(score + load(tiles, low * n + source * LANES), number, first)
-            second = _offer(score + load(tiles, high * n + source * LANES), number, second)
+            first = _offer(fma(load(tiles, low * n + source * LANES), one, score), number, first)
+            second = _offer(fma(load(tiles, high * n + source * LANES), one, score), number, second)
     return first, second
 
 
 @inlined
-def _dense_moves(n: int, tiles: Floats, scores: Floats, out: Floats, back: Any, at: int) -> None:
+def dense_moves(n: int, tiles: Floats, scores: Floats, out: Floats, back: Any, at: int) -> None:
+    """As `best_moves`. With None for `back` the origins compile away, and half the work too."""
     leaders = splat(-np.inf), lane_numbers()
-    if n >= _PRUNE_FROM:
+    if n >= PRUNE_FROM:
         for block in range(0, n, LANES):
             leaders = _offer(load(scores, block), lane_numbers() + splat(float(block)), leaders)
     # Two blocks at a time share each source's broadcast, and still fit AVX2's registers.
     for low in range(0, n, 2 * LANES):
         high = min(low + LANES, padded(n) - LANES)
-        if n >= _PRUNE_FROM:
+        if n >= PRUNE_FROM:
             first, second = _likely_sources(n, tiles, scores, leaders[1], low, high)
         else:
             first, second = _all_sources(n, tiles, scores, low, high)
         store(out, low, first[0])
         store(out, high, second[0])
-        store(back, at + low, first[1])
-        store(back, at + high, second[1])
+        if back is not None:
+            store(back, at + low, first[1])
+            store(back, at + high, second[1])
+
+
+@inlined
+def copy_column(n: int, tiles: Floats, target: int, column: Floats) -> None:
+    """The moves into `target`, side by side."""
+    first = (target & -LANES) * n + (target & (LANES - 1))
+    store(column, padded(n) - LANES, splat(-np.inf))
+    for source in range(n):
+        column[source] = tiles[np.uint64(first + source * LANES)]
+
+
+@inlined
+def origin_in(n: int, column: Floats, scores: Floats, best: Any) -> int:
+    """The lowest state whose move in `column` made the score in every lane of `best`."""
+    for word in range(0, n, 64):
+        lost = 0
+        for at in range(word, min(word + 64, n), LANES):
+            lost |= greater_bits(best, load(scores, at) + load(column, at)) << (at & 63)
+        if lost != -1:
+            return int(word + lowest_bit(~lost))
+    return 0
 
 
 def best_moves(n: Any, weights: Any, index: Any, scores: Any, out: Any, back: Any, at: Any) -> None:
@@ -119,7 +142,7 @@ def best_moves(n: Any, weights: Any, index: Any, scores: Any, out: Any, back: An
     Kernels pick an overload by the type of `weights`; this body is the one for an array.
     """
     if len(index) == 0:
-        _dense_moves(n, weights, scores, out, back, at)
+        dense_moves(n, weights, scores, out, back, at)
         return
     sources = np.uint64(n + 1)
     for target in range(n):
@@ -157,11 +180,12 @@ def observe(n: int, predicted: Floats, frames: Floats, at: int, scores: Floats) 
 
 @inlined
 def first_best(n: int, scores: Floats) -> int:
-    best = 0
-    for state in range(1, n):
-        if scores[state] > scores[best]:
-            best = state
-    return best
+    best = splat(-np.inf), splat(0.0)
+    for block in range(0, n, LANES):
+        best = _offer(load(scores, block), splat(float(block)), best)
+    states = best[1] + lane_numbers()
+    lowest = where_greater(splat(largest(best[0])), best[0], splat(-np.inf), splat(0.0) - states)
+    return int(-largest(lowest))
 
 
 @inlined
@@ -174,7 +198,7 @@ def trace_back(n: int, back: Any, state: int, path: Integers) -> None:
 
 @inlined
 def add_exactly(total: float, error: float, term: float) -> tuple[float, float]:
-    """A running sum, and what rounding has taken from it."""
+    """A running sum, and what rounding has taken from it, which is NaN after an overflow."""
     new = total + term
     part = new - total
     return new, error + ((total - (new - part)) + (term - part))

@@ -18,13 +18,13 @@ from hmm_core.arrays import (
     read_only,
 )
 from hmm_core.chain import Chain
-from hmm_core.decoding import viterbi
+from hmm_core.decoding import failure, viterbi
 from hmm_core.durations import Durations
 from hmm_core.online import OnlineViterbi
 from hmm_core.online_durations import OnlineSemiMarkov
 from hmm_core.semi_markov import stay_model
 from hmm_core.streams import OnlineDecoder
-from hmm_core.transitions import Transitions
+from hmm_core.transitions import Transitions, check_states, is_sparse
 
 
 class Segmentation(NamedTuple):
@@ -74,6 +74,7 @@ class Network:
         self.activities: Integers = np.repeat(np.arange(count), sizes)
         """The activity of each state."""
         self.n_states = len(self.activities)
+        check_states(self.n_states)
         self._log_opens = np.repeat(self.log_start - np.log(sizes), sizes)
         if self.durations is not None:
             within = Transitions.from_moves(self.n_states, *self._moves_within())
@@ -125,30 +126,50 @@ class Network:
             np.concatenate(weights),
         )
 
+    def _all_moves(self) -> tuple[Integers, Integers, Floats]:
+        """Within the activities and from one to the next."""
+        leave = np.concatenate([chain.log_end for chain in self.chains])
+        enter = np.concatenate([chain.log_start for chain in self.chains])
+        exits, entries = np.flatnonzero(leave > -np.inf)[:, None], np.flatnonzero(enter > -np.inf)
+        grammar = self.log_grammar[self.activities[exits], self.activities[entries]]
+        sources, targets, weights = self._moves_within()
+        cells = np.append(exits * self.n_states + entries, sources * self.n_states + targets)
+        cells, numbers = np.unique(cells, return_inverse=True)
+        merged = np.full(len(cells), -np.inf)
+        np.logaddexp.at(
+            merged, numbers, np.append(leave[exits] + grammar + enter[entries], weights)
+        )
+        allowed = merged > -np.inf
+        return *np.divmod(cells[allowed], self.n_states), merged[allowed]
+
     @cached_property
     def chain(self) -> Chain:
         """The whole network as one plain chain over all states, without the durations."""
-        leave = np.concatenate([chain.log_end for chain in self.chains])
-        enter = np.concatenate([chain.log_start for chain in self.chains])
-        moves = leave[:, None] + self.log_grammar[np.ix_(self.activities, self.activities)] + enter
-        sources, targets, weights = self._moves_within()
-        moves[sources, targets] = np.logaddexp(moves[sources, targets], weights)
+        sources, targets, weights = self._all_moves()
+        moves = np.full((self.n_states, self.n_states), -np.inf)
+        moves[sources, targets] = weights
         return Chain(self._log_opens, moves)
+
+    @cached_property
+    def _transitions(self) -> Transitions:
+        """Those of `chain`, whose matrix a large, sparse network has no room for."""
+        moves = self._all_moves()
+        if is_sparse(self.n_states, len(moves[0])):
+            return Transitions.from_moves(self.n_states, *moves)
+        return self.chain.transitions
 
     def online(self, max_lag: int | None = None) -> OnlineDecoder:
         """A new stream's decoder, which reports activities. `max_lag` is as for `OnlineViterbi`."""
         if self.durations is not None:
             return OnlineSemiMarkov(self._stays, self._grammar, max_lag)
-        return OnlineViterbi(
-            self._log_opens, self.chain.transitions, max_lag, labels=self.activities
-        )
+        return OnlineViterbi(self._log_opens, self._transitions, max_lag, labels=self.activities)
 
     def viterbi(self, log_likelihoods: ArrayLike) -> Segmentation:
         """The most probable activities, given `[T, n_states]` log-likelihoods. Without durations,
         an activity that follows itself is reported as one stay."""
         scores = frames(log_likelihoods, self.n_states)
         if self.durations is None:
-            states, score = viterbi(self._log_opens, self.chain.transitions, scores)
+            states, score = viterbi(self._log_opens, self._transitions, scores)
             path = self.activities[states]
             return Segmentation(path, score, (np.diff(path, prepend=-1) != 0).astype(np.int64))
         decoder = self.online()
@@ -159,6 +180,8 @@ class Network:
                 decoder.update(frame)
                 if decoder.impossible:
                     raise ImpossibleSequence(decoder.frames - 1)
+        if not math.isfinite(decoder.log_probability):
+            raise failure(len(scores) - 1, log_likelihoods=scores)
         path = np.concatenate([part.states for part in parts])
         begins = np.concatenate([part.begins for part in parts])
         return Segmentation(path, decoder.log_probability, begins)

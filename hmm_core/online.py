@@ -31,7 +31,7 @@ from hmm_core.transitions import Index, Transitions, count_allowed, prepared, wh
 
 # Rows of the constant table.
 _START, _NOTHING_OBSERVED = range(2)
-# Rows of a stream's scores.
+# Rows of a stream's scores: after and before the latest frame is added.
 _SCORES, _PREDICTED = range(2)
 
 

@@ -51,7 +51,7 @@ from hmm_core.transitions import Transitions, count_allowed
 # Rows of what a frame knows of each activity's stay that would begin there: the activity before
 # it, when that began, and the first frame at which it leaves the best path if it goes on.
 _AFTER, _AFTER_BEGAN, _PARTS = range(3)
-# Columns of the best path.
+# Columns of the best path: each frame's activity, and when that stay began.
 _ACTIVITY, _BEGAN = range(2)
 # Rows of the scores, and of the integers, kept for each activity.
 _LEAVING, _ENTERING = range(2)

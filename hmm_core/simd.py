@@ -6,7 +6,7 @@ AVX-512 register, two AVX2 registers or four NEON registers.
 
 Vectors take `+`, `-`, `*` and `/`. Arrays must be C-contiguous and are addressed by flat offset,
 unchecked. numba's cache does not notice a change to a function in another file: after editing
-this one, delete the `__pycache__` folders.
+this one, or any `inlined` function, delete the `__pycache__` folders.
 """
 
 import math
@@ -169,12 +169,19 @@ def load(builder: Any, data: Any, offset: Any) -> Any:
     return builder.load(_address(builder, data, offset), align=8)
 
 
+@_instruction_of(_vector, None, types.intp)
+def broadcast(builder: Any, data: Any, offset: Any) -> Any:
+    """One element of a float64 array in every lane, without numba's test for a negative index."""
+    return _splat(builder, builder.load(builder.gep(data, [offset])))
+
+
 @_instruction_of(types.none, None, types.intp, _vector)
 def store(builder: Any, data: Any, offset: Any, value: Any) -> None:
-    """Writes eight elements of a float64 array, or of an integer array of up to 32 bits."""
+    """Writes eight elements of a float64 array, or of an integer array."""
     kind = data.type.pointee
     if isinstance(kind, ir.IntType):
-        value = builder.trunc(builder.fptosi(value, _INDICES), ir.VectorType(kind, LANES))
+        resize = builder.sext if kind.width > 32 else builder.trunc
+        value = resize(builder.fptosi(value, _INDICES), ir.VectorType(kind, LANES))
     builder.store(value, _address(builder, data, offset, value.type), align=1)
 
 
@@ -267,6 +274,15 @@ def prefetch(builder: Any, data: Any, offset: Any) -> None:
     """Asks for an element ahead of its use. Harmless out of bounds."""
     where = _address(builder, data, offset)
     _call(builder, "llvm.prefetch.p0", ir.VoidType(), where, _INT32(0), _INT32(3), _INT32(1))
+
+
+@_instruction_of(_vector)
+def hidden_one(builder: Any) -> Any:
+    """1 in every lane, unknown to the compiler. `fma(a, one, b)` is then exactly `a + b`, done by
+    the multiplier, which leaves the adder free for `maximum`."""
+    word = ir.IntType(64)
+    bits = builder.asm(ir.FunctionType(word, [word]), "", "=r,0", [word(0x3FF << 52)], False)
+    return _splat(builder, builder.bitcast(bits, ir.DoubleType()))
 
 
 @_instruction_of(_vector)

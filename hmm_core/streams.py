@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm_core.arrays import Floats, Integers, frames, not_log_probabilities
+from hmm_core.arrays import Floats, Integers, floats, frames, not_log_probabilities
 
 # Columns of `counters`, which has a row for each stream. SEEN, DECIDED and FIRST number frames;
 # FIRST is the one with which the present sequence began.
@@ -103,19 +103,17 @@ class OnlineDecoder(ABC):
         A frame that no surviving path can explain is passed over as if nothing had been observed,
         and counted in `impossible`. NaN is refused, and leaves the decoder as it was.
         """
-        block = np.asarray(log_likelihoods, np.float64, "C")
-        first = self._counters.item(DECIDED)
+        block, first = floats(log_likelihoods), self._counters.item(DECIDED)
         if block.shape == (self.n_states,):
             block = block[None]
         if block.shape == (1, self.n_states):
             taken, count = self._advance(block, _NO_STREAMS, -1)
             if taken == 1:
-                return Decisions(
-                    first,
-                    self._decided[STATE, :count].copy(),
-                    self._confidence[:count].copy(),
-                    self._decided[BEGINS, :count].copy(),
+                decided, confidence = (
+                    self._decided[:STREAM, :count].copy(),
+                    self._confidence[:count],
                 )
+                return Decisions(first, decided[STATE], confidence.copy(), decided[BEGINS])
         decided, confidence = self._run(frames(block, self.n_states), _NO_STREAMS)
         return Decisions(first, decided[STATE], confidence, decided[BEGINS])
 
@@ -188,4 +186,5 @@ class OnlineDecoder(ABC):
     @property
     def log_probability(self) -> float:
         """Of the best path through the latest sequence."""
-        return float(self._sums[0, TOTAL] + self._sums[0, ERROR])
+        total, error = self._sums.item(TOTAL), self._sums.item(ERROR)
+        return total + error if math.isfinite(total) else total

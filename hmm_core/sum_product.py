@@ -15,6 +15,7 @@ from hmm_core.max_product import add_exactly
 from hmm_core.simd import (
     AHEAD,
     LANES,
+    broadcast,
     exp,
     fma,
     inlined,
@@ -53,13 +54,13 @@ def _multiply(n: int, tiles: Floats, row: Floats, out: Floats, turn: int) -> Non
         block = 2 * LANES * (pairs - 1 - pair if turn & 1 else pair)
         a = b = c = d = splat(0.0)
         for source in range(0, n - 1, 2):
-            even, odd = splat(row[source]), splat(row[source + 1])
+            even, odd = broadcast(row, source), broadcast(row, source + 1)
             tile = block * n + source * LANES
             a, b = fma(even, load(tiles, tile), a), fma(odd, load(tiles, tile + LANES), b)
             tile += n * LANES
             c, d = fma(even, load(tiles, tile), c), fma(odd, load(tiles, tile + LANES), d)
         if n & 1:
-            last, tile = splat(row[n - 1]), block * n + (n - 1) * LANES
+            last, tile = broadcast(row, n - 1), block * n + (n - 1) * LANES
             a, c = fma(last, load(tiles, tile), a), fma(last, load(tiles, tile + n * LANES), c)
         store(out, block, a + b)
         store(out, block + LANES, c + d)
@@ -68,10 +69,10 @@ def _multiply(n: int, tiles: Floats, row: Floats, out: Floats, turn: int) -> Non
         a = b = splat(0.0)
         for source in range(0, n - 1, 2):
             tile = block * n + source * LANES
-            a = fma(splat(row[source]), load(tiles, tile), a)
-            b = fma(splat(row[source + 1]), load(tiles, tile + LANES), b)
+            a = fma(broadcast(row, source), load(tiles, tile), a)
+            b = fma(broadcast(row, source + 1), load(tiles, tile + LANES), b)
         if n & 1:
-            a = fma(splat(row[n - 1]), load(tiles, block * n + (n - 1) * LANES), a)
+            a = fma(broadcast(row, n - 1), load(tiles, block * n + (n - 1) * LANES), a)
         store(out, block, a + b)
 
 
@@ -110,21 +111,25 @@ def _forward(
     """NaN if it gives up. For smoothing, leaves each frame's prediction in `out`."""
     (tiles, offset, mixing), (first, last), n = model, span, frames.shape[1]
     predicted, joint, lost_ahead, lost = work[0], work[1], work[2], work[3]
+    frame = work[4]
     score = error = 0.0
     scale = product = 1.0
     for block in range(0, n, LANES):
         store(predicted, block, splat(1.0))
         store(lost_ahead, block, splat(0.0))
+    next_top = read_frame(frames, ends, first, first, last, frame) if first <= last else 0.0
     for t in range(first, last + 1):
-        for row in range(0, 0 if t == first else 2 if mixing else 4, 2):
-            _multiply(n, tiles, work[row + 1], work[row], t + row // 2)
-        top = read_frame(frames, ends, t, first, last, joint)
+        if t > first:
+            _multiply(n, tiles, joint, predicted, t)
+            if not mixing:
+                _multiply(n, tiles, lost, lost_ahead, t + 1)
+        top = next_top
         mass = all_lost = splat(0.0)
         for block in range(0, n, LANES):
             prefetch(frames, (t + 1) * n + block + AHEAD)
             # Scaling after the product keeps the division out of the chain from frame to frame.
             prediction = load(predicted, block) * splat(scale)
-            likely = exp(load(joint, block) - splat(top))
+            likely = exp(load(frame, block) - splat(top))
             value = prediction * likely
             value = where_greater(value, splat(DROPPED), value, splat(0.0))
             store(joint, block, value)
@@ -136,6 +141,8 @@ def _forward(
             if want >= SMOOTH:
                 prefetch(out, (t + 1) * n + block + AHEAD)
                 store_first(out, t * n + block, n - block, prediction)
+        # A frame is read ahead of its turn, so that `exp` does not wait for its maximum.
+        next_top = read_frame(frames, ends, min(t + 1, last), first, last, frame)
         evidence = total(mass)
         if not evidence > _LEAST_MASS:
             return np.nan
@@ -163,11 +170,11 @@ def _add_outer_products(n: int, left: Floats, right: Floats, rows: int, sums: Fl
             for row in range(rows):
                 value, factors = load(right, row * width + block), left[row]
                 a, b = (
-                    fma(splat(factors[source]), value, a),
-                    fma(splat(factors[source + 1]), value, b),
+                    fma(broadcast(factors, source), value, a),
+                    fma(broadcast(factors, source + 1), value, b),
                 )
-                c = fma(splat(factors[source + 2]), value, c)
-                d = fma(splat(factors[source + 3]), value, d)
+                c = fma(broadcast(factors, source + 2), value, c)
+                d = fma(broadcast(factors, source + 3), value, d)
             store(sums, at, a)
             store(sums, at + LANES, b)
             store(sums, at + 2 * LANES, c)
@@ -189,15 +196,18 @@ def _backward(
     left, right, rows = work[4 : 4 + _BATCH], work[4 + _BATCH :], 0
     for block in range(0, n, LANES):
         store(beta, block, splat(1.0))
+    frame = work[2]
+    top = read_frame(frames, ends, last, first, last, frame) if first <= last else 0.0
     for t in range(last, first - 1, -1):
-        top, mass = read_frame(frames, ends, t, first, last, likely), splat(0.0)
+        mass = splat(0.0)
         for block in range(0, n, LANES):
             prefetch(frames, (t - 1) * n + block - AHEAD)
             prefetch(out, (t - 1) * n + block - AHEAD)
-            value = exp(load(likely, block) - splat(top))
+            value = exp(load(frame, block) - splat(top))
             store(likely, block, value)
             mass = fma(value, load_first(out, t * n + block, n - block, 0.0), mass)
         scale = splat(1 / total(mass))
+        top = read_frame(frames, ends, max(t - 1, first), first, last, frame)
         if t < last:
             _multiply(n, turned, ahead, beta, t)
         for block in range(0, n, LANES):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from hmm_core.arrays import Floats, Integers
-from hmm_core.simd import inlined
+from hmm_core.simd import inlined, lowest_bit
 
 # Rows of a frame's nodes: the parent, the number of living children (1 for a living leaf), and for
 # how many frames the path has had this label.
@@ -43,11 +43,16 @@ def grow(nodes: Any, labels: Integers, scores: Floats, t: int, first: int, oldes
             if labels[parent] == labels[state]:
                 now[RUN, state] = min(before[RUN, parent] + 1, 2**32 - 1)
     if t > oldest:
-        for state in range(len(labels)):
-            if before[CHILDREN, state]:
-                before[CHILDREN, state] -= 1
-                if not before[CHILDREN, state]:
-                    _release(nodes, t - 1, state, oldest)
+        # The childless are gathered as bits first: a branch on each state would be unpredictable.
+        for word in range(0, len(labels), 64):
+            dying = 0
+            for bit in range(min(64, len(labels) - word)):
+                at = np.uint64(word + bit)
+                dying |= int(before[CHILDREN, at] == 1) << bit
+                before[CHILDREN, at] -= before[CHILDREN, at] != 0
+            while dying:
+                _release(nodes, t - 1, word + lowest_bit(dying), oldest)
+                dying &= dying - 1
 
 
 @inlined

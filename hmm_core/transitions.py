@@ -28,6 +28,8 @@ from hmm_core.simd import (
 MAX_STATES = 2**16 - 1
 # A listed move costs about as much as this many cells of a dense matrix.
 _CELLS_PER_MOVE = 10
+# From this many states, finding the sources that can win costs less than trying them all.
+PRUNE_FROM = 80
 
 Index = NDArray[np.uint32]
 
@@ -69,6 +71,25 @@ def _fill_tiles(matrix: Floats, tiles: Floats) -> None:
 
 
 @inlined
+def _fill_bounds(n: int, tiles: Floats) -> None:
+    width, nothing = padded(n), splat(-np.inf)
+    for low in range(0, n, 2 * LANES):
+        high, at = min(low + LANES, width - LANES), bounds_at(n, low)
+        low_best, high_best = load(tiles, width * n + low), load(tiles, width * n + high)
+        store(tiles, at + width - LANES, nothing)
+        for source in range(n):
+            best = maximum(load(tiles, low * n + source * LANES) - low_best, nothing)
+            bound = largest(maximum(load(tiles, high * n + source * LANES) - high_best, best))
+            tiles[at + source] = max(bound, bound * (1 + 1e-12))
+
+
+@inlined
+def bounds_at(n: int, block: int) -> int:
+    """Where the bounds for a pair of blocks begin."""
+    return (n + 1 + block // (2 * LANES)) * int(padded(n))
+
+
+@inlined
 def _list_moves(matrix: Floats, found: Index, weights: Floats, index: Index) -> None:
     n = len(matrix)
     for target in range(n + 1):
@@ -96,21 +117,32 @@ def lay_out(matrix: Floats, allowed: int, listed: bool) -> tuple[Floats, Index]:
     """`weights` and `index`.
 
     Dense: tiles of `[block of eight targets, source, lane]`, then each target's best move from
-    another state; the index is empty. Listed: the moves into state j are numbers `index[j]` to
-    `index[j + 1]`, by rising source, and move m is from `index[N + 1 + m]`.
+    another state. A large model adds bounds, `[pair of blocks, source]`: the most by which a
+    source's moves exceed those best ones. The index is empty.
+
+    Listed: the moves into state j are numbers `index[j]` to `index[j + 1]`, by rising source, and
+    move m is from `index[N + 1 + m]`.
     """
     n = len(matrix)
     if listed:
         weights, index = aligned(allowed), np.empty(n + 1 + allowed, np.uint32)
         _list_moves(matrix, np.empty(allowed, np.uint32), weights, index)
     else:
-        weights, index = aligned((n + 1) * padded(n)), np.empty(0, np.uint32)
+        size = bounds_at(n, n + 2 * LANES - 1 if n >= PRUNE_FROM else 0)
+        weights, index = aligned(size), np.empty(0, np.uint32)
         _fill_tiles(matrix, weights)
+        if n >= PRUNE_FROM:
+            _fill_bounds(n, weights)
     return weights, index
 
 
 def is_sparse(n_states: int, allowed: int) -> bool:
     return (allowed + 2 * n_states) * _CELLS_PER_MOVE < n_states * n_states
+
+
+def check_states(n_states: int) -> None:
+    if not 0 < n_states <= MAX_STATES:
+        raise ValueError(f"n_states must be from 1 to {MAX_STATES}, not {n_states}")
 
 
 def square(log_transitions: ArrayLike) -> Floats:
@@ -146,8 +178,7 @@ class Transitions:
         cls, n_states: int, sources: ArrayLike, targets: ArrayLike, log_probability: ArrayLike
     ) -> Self:
         """From a list of the allowed moves, for a model too large to write out as a matrix."""
-        if not 0 < n_states <= MAX_STATES:
-            raise ValueError(f"n_states must be from 1 to {MAX_STATES}, not {n_states}")
+        check_states(n_states)
         weights = log_probabilities("log_probability", log_probability, np.size(sources))
         sources = whole_numbers("sources", sources, len(weights), n_states)
         targets = whole_numbers("targets", targets, len(weights), n_states)
@@ -161,13 +192,16 @@ class Transitions:
         self.index = np.concatenate([bounds, sources[order]]).astype(np.uint32)
         return self
 
+    @property
+    def is_dense(self) -> bool:
+        """Whether `weights` holds tiles."""
+        return isinstance(self.weights, np.ndarray) and not len(self.index)
+
     @cached_property
     def small(self) -> Floats | None:
         """The matrix, padded to one vector a row, if it is dense and that is enough."""
-        dense = isinstance(self.weights, np.ndarray) and not len(self.index)
-        return (
-            self.weights[:-LANES].reshape(-1, LANES) if dense and self.n_states <= LANES else None
-        )
+        fits = self.n_states <= LANES and self.is_dense
+        return self.weights[:-LANES].reshape(-1, LANES) if fits else None
 
     def dead_end(self) -> int | None:
         """A state with no allowed move, if there is one."""
@@ -180,7 +214,7 @@ class Transitions:
         if len(self.index):
             return self.weights, self.index
         n = self.n_states
-        tiles = self.weights.reshape(n + 1, -1)[:n].reshape(-1, n, LANES)
+        tiles = self.weights[: n * (n + -n % LANES)].reshape(-1, n, LANES)
         matrix = tiles.transpose(1, 0, 2).reshape(n, -1)[:, :n].copy()
         layout: tuple[Floats, Index] = lay_out(matrix, count_allowed(matrix), True)
         return layout

@@ -2,16 +2,16 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hmm_core.arrays import Floats, Seed, floats
+from hmm_core.arrays import Floats, Seed, every, floats, shaped
 from hmm_core.counting import checked_labels
 from hmm_core.emissions.gaussian_kernels import column_moments
-from hmm_core.simd import kernel
+from hmm_core.shares import estimate, sum_of_logs
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,40 +28,31 @@ class Priors:
     """`[D]`; by default that of all the training frames together."""
 
     def __post_init__(self) -> None:
-        if not all(0 <= value < math.inf for value in (self.counts, self.variance_frames)):
+        if not (0 <= self.counts < math.inf and 0 <= self.variance_frames < math.inf):
             raise ValueError("counts and variance_frames must be finite, and 0 or more")
         if not 1e-12 <= self.variance_floor < math.inf:
             raise ValueError("variance_floor must be finite, and at least 1e-12")
         if self.variance is not None:
             object.__setattr__(self, "variance", variance := floats(self.variance))
-            if not ((variance > 0) & (variance < math.inf)).all():
+            if not all(0 < each < math.inf for each in variance.ravel().tolist()):
                 raise ValueError("the variance of the observations must be positive and finite")
 
     def scaled_to(self, observations: Floats) -> Self:
         if self.variance is not None:
             return self
-        return replace(self, variance=moments(observations)[1])
+        variance = moments(real_rows(observations))[1]
+        return type(self)(self.counts, self.variance_frames, self.variance_floor, variance)
 
     def estimate(self, counts: Floats, old: Floats) -> Floats:
         """Probabilities along the last axis. What was impossible stays so, and a row with nothing
         to go by stays as it was."""
-        new = old.copy()
-        _estimate(counts.ravel(), float(self.counts), old.shape[-1], new.ravel())
+        new = np.array(old, np.float64, order="C")
+        counts = shaped("counts", counts, *new.shape)
+        estimate(counts.ravel(), float(self.counts), new.shape[-1] or 1, new.ravel())
         return new
 
     def log_density(self, probabilities: Floats) -> float:
-        return self.counts * float(np.log(probabilities[probabilities > 0]).sum())
-
-
-@kernel
-def _estimate(counts: Floats, prior: float, width: int, shares: Floats) -> None:
-    for row in range(0, len(shares), width):
-        mass = 0.0
-        for at in range(row, row + width):
-            mass += counts[at] + prior if shares[at] > 0 else 0.0
-        for at in range(row, row + width):
-            if shares[at] > 0 and mass > 0:
-                shares[at] = (counts[at] + prior) / mass
+        return self.counts * float(sum_of_logs(floats(probabilities).ravel()))
 
 
 DEFAULT_PRIORS = Priors()
@@ -94,10 +85,25 @@ class Emissions(ABC):
     def sample(self, states: ArrayLike, seed: Seed = None) -> NDArray[Any]:
         """One observation for each of `states`."""
 
+    def _score(self, x: Any) -> Floats:
+        """`log_likelihoods` of what is `checked` already."""
+        return self.log_likelihoods(x)
+
+    def _refit(self, x: Any, weights: Floats, priors: Priors) -> Self:
+        """`reestimate` from what is `checked` already, with the priors from `constrained`."""
+        return self.reestimate(x, weights, priors)
+
     def constrained(self, observations: Any, priors: Priors) -> tuple[Self, Priors]:
         """Where learning starts: this model within the floors, and the priors to the data's
         scale."""
         return self, priors
+
+
+def frame_weights(weights: ArrayLike, length: int, n_states: int) -> Floats:
+    array = shaped("weights", weights, length, n_states)
+    if not (every(array >= 0) and every(array < math.inf)):
+        raise ValueError("weights must be finite, and 0 or more")
+    return array
 
 
 def one_hot(states: ArrayLike, length: int, n_states: int) -> Floats:
@@ -120,7 +126,7 @@ def as_rows(array: NDArray[Any], columns: int | None) -> NDArray[Any]:
 
 def real_rows(observations: ArrayLike, columns: int | None = None) -> Floats:
     array = as_rows(floats(observations), columns)
-    if np.isinf(array).any():
+    if np.count_nonzero(np.isinf(array)):
         frame = np.isinf(array).any(axis=1).argmax()
         raise ValueError(f"observation {frame} is infinite; use NaN for what is missing")
     return array
@@ -130,10 +136,6 @@ def moments(observations: Floats) -> tuple[Floats, Floats]:
     """Each column's mean and variance, over what is not missing. A constant column's variance is
     taken to be 1."""
     sums = np.zeros((4, observations.shape[1]))
-    column_moments(observations, sums)
-    count, origin, first, second = sums
-    if ((second > 1e250) | ((second < 1e-250) & (first != 0))).any():
+    if not column_moments(observations, sums):
         raise ValueError("the observations are too large or too small to square: rescale them")
-    shift = first / np.maximum(count, 1)
-    variance = second / np.maximum(count, 1) - shift * shift
-    return origin + shift, np.where(variance <= 0, 1.0, variance)
+    return sums[2], sums[3]

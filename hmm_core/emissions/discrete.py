@@ -7,8 +7,16 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm_core.arrays import Floats, Integers, Seed, distribution, freeze, log, shaped
-from hmm_core.emissions.base import DEFAULT_PRIORS, Emissions, Priors, as_rows, one_hot
+from hmm_core.arrays import Floats, Integers, Seed, every, freeze
+from hmm_core.emissions.base import (
+    DEFAULT_PRIORS,
+    Emissions,
+    Priors,
+    as_rows,
+    frame_weights,
+    one_hot,
+)
+from hmm_core.shares import distribution
 from hmm_core.simd import LANES, kernel, load, load_first, splat, store, store_first
 from hmm_core.transitions import whole_numbers
 
@@ -25,7 +33,7 @@ class Discrete(Emissions):
         if table.ndim not in (2, 3):
             raise ValueError(f"probabilities must be [streams, states, symbols], not {table.shape}")
         distribution("probabilities", table)
-        object.__setattr__(self, "probabilities", table.reshape(-1, *table.shape[-2:]))
+        object.__setattr__(self, "probabilities", table if table.ndim == 3 else table[None])
 
     @classmethod
     def from_labels(
@@ -49,29 +57,36 @@ class Discrete(Emissions):
     def checked(self, observations: ArrayLike) -> Integers:
         streams, _, symbols = self.probabilities.shape
         codes = symbol_rows(observations, streams)
-        if codes.max(initial=0) >= symbols:
+        if not every(codes < symbols):
             raise ValueError(f"symbol {codes.max()} is not among the model's, 0 to {symbols - 1}")
         return codes
 
+    def _blank(self) -> Floats:
+        """`[r, 1 + symbols, padded states]`, with the missing symbol first."""
+        streams, n, symbols = self.probabilities.shape
+        return np.zeros((streams, 1 + symbols, n + -n % LANES))
+
     @cached_property
     def _table(self) -> Floats:
-        """`[r, 1 + symbols, padded states]`, with a row of zeros first for the missing symbol."""
-        streams, n, symbols = self.probabilities.shape
-        table = np.zeros((streams, 1 + symbols, n + -n % LANES))
-        table[:, 1:, :n] = log(self.probabilities).mT
+        _take_logs(self.probabilities, table := self._blank())
         return table
 
     def log_likelihoods(self, observations: ArrayLike) -> Floats:
-        codes = self.checked(observations)
-        out = np.empty((len(codes), self.n_states))
-        _look_up(codes, self._table, out)
+        return self._score(self.checked(observations))
+
+    def _score(self, x: Integers) -> Floats:
+        out = np.empty((len(x), self.n_states))
+        _look_up(x, self._table, out)
         return out
 
     def reestimate(
         self, observations: ArrayLike, weights: ArrayLike, priors: Priors = DEFAULT_PRIORS
     ) -> Self:
-        codes, counts = self.checked(observations), np.zeros(self._table.shape)
-        _count(codes, shaped("weights", weights, len(codes), self.n_states), counts)
+        codes = self.checked(observations)
+        return self._refit(codes, frame_weights(weights, len(codes), self.n_states), priors)
+
+    def _refit(self, x: Integers, weights: Floats, priors: Priors) -> Self:
+        _count(x, weights, counts := self._blank())
         return type(self)(priors.estimate(counts[:, 1:, : self.n_states].mT, self.probabilities))
 
     def log_prior(self, priors: Priors) -> float:
@@ -85,11 +100,11 @@ class Discrete(Emissions):
 
 def symbol_rows(observations: ArrayLike, streams: int | None = None) -> Integers:
     codes = as_rows(np.asarray(observations), streams)
-    if codes.size and (codes.dtype.kind not in "iub" or codes.min() < -1 or codes.max() >= 2**31):
+    if codes.size and (codes.dtype.kind not in "iub" or not every((codes >= -1) & (codes < 2**31))):
         raise ValueError(
             "symbols must be integers from 0, or -1 for missing; Quantizer makes them from numbers"
         )
-    return np.asarray(codes, np.int64, "C")
+    return codes.astype(np.int64, "C", copy=not codes.flags.writeable)
 
 
 def draw(table: Floats, rows: Integers, random: np.random.Generator) -> Integers:
@@ -99,6 +114,15 @@ def draw(table: Floats, rows: Integers, random: np.random.Generator) -> Integers
         here = np.flatnonzero(rows == row)
         chosen[here] = random.choice(len(shares), len(here), p=shares / shares.sum())
     return chosen
+
+
+@kernel
+def _take_logs(probabilities: Floats, table: Floats) -> None:
+    streams, n, symbols = probabilities.shape
+    for stream in range(streams):
+        for symbol in range(symbols):
+            for state in range(n):
+                table[stream, symbol + 1, state] = np.log(probabilities[stream, state, symbol])
 
 
 @kernel

@@ -3,18 +3,19 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm_core.arrays import Floats, Seed, floats, freeze, shaped
+from hmm_core.arrays import Floats, Seed, every, floats, freeze, shaped
 from hmm_core.emissions import gaussian_kernels as kernels
 from hmm_core.emissions.base import (
     DEFAULT_PRIORS,
     Emissions,
     Priors,
+    frame_weights,
     moments,
     one_hot,
     real_rows,
@@ -23,11 +24,7 @@ from hmm_core.simd import LANES
 from hmm_core.transitions import whole_numbers
 
 Covariance = Literal["diagonal", "full"]
-# Weighted sums of 1, of the gaps from the means, and of their squares or outer products.
-Statistics = tuple[Floats, Floats, Floats]
 
-# A Gaussian with less weight than this keeps its parameters.
-_NO_DATA = 1e-10
 _STEPS_WITH_MISSING_DATA = 10
 
 
@@ -47,19 +44,22 @@ class Gaussian(Emissions):
                 "means must be [states, D] and covariances [states, D] or [states, D, D], "
                 f"not {means.shape} and {spread.shape}"
             )
-        if not (means.size and np.isfinite(means).all() and np.isfinite(spread).all()):
+        if means.size and not self.is_full:
+            vars(self)["_tiles"] = tiles = kernels.diagonal_tiles(means, spread)
+            if len(tiles):
+                return
+        if not (means.size and every(np.isfinite(means)) and every(np.isfinite(spread))):
             raise ValueError("means and covariances must be finite, and not empty")
         if not self.is_full:
-            if spread.min() <= 0:
-                raise ValueError("variances must be positive")
-            return
+            raise ValueError("variances must be positive")
         try:
-            roots = np.linalg.cholesky(spread)
+            roots = self._roots
         except np.linalg.LinAlgError:
             raise ValueError("covariances must be positive definite") from None
-        scales = np.linalg.norm(roots, axis=2)
-        if (abs(spread - spread.mT) > 1e-5 * scales[:, None] * scales[..., None]).any():
-            raise ValueError("covariances must be symmetric")
+        if not every(spread == spread.mT):
+            scales = np.linalg.norm(roots, axis=2)
+            if (abs(spread - spread.mT) > 1e-5 * scales[:, None] * scales[..., None]).any():
+                raise ValueError("covariances must be symmetric")
 
     @classmethod
     def from_labels(
@@ -96,111 +96,100 @@ class Gaussian(Emissions):
         return real_rows(observations, self.means.shape[1])
 
     @cached_property
+    def _roots(self) -> Floats:
+        return floats(np.linalg.cholesky(self.covariances))
+
+    @cached_property
+    def _whitening(self) -> Floats:
+        return floats(np.linalg.inv(self._roots))
+
+    @cached_property
     def _tiles(self) -> Floats:
-        if self.is_full:
-            return _full_tiles(self.means, self.covariances)
-        terms = np.empty((*self.means.shape, 3))
-        terms[..., 0], terms[..., 1] = self.means, -0.5 / self.covariances
-        terms[..., 2] = -0.5 * np.log(math.tau * self.covariances)
-        return floats(kernels.tiled(terms.reshape(self.n_states, -1)))
+        """A diagonal model's are made with it."""
+        return _full_tiles(self.means, self._whitening)
 
     def _marginal(self, seen: Any) -> tuple[Floats, Floats]:
         return self.means[:, seen], self.covariances[:, seen][:, :, seen]
 
     def log_likelihoods(self, observations: ArrayLike) -> Floats:
-        x = self.checked(observations)
+        return self._score(self.checked(observations))
+
+    def _score(self, x: Floats) -> Floats:
         if not self.is_full:
-            out = np.empty((len(x), self.n_states))
+            out = np.empty((len(x), len(self.means)))
             kernels.diagonal_densities(x, self._tiles, out)
             return out
         out = _full_densities(x, self._tiles, self.n_states)
-        if np.isnan(x).any():
+        if np.count_nonzero(np.isnan(x)):
             out[np.isnan(x).all(axis=1)] = 0.0
             for rows, seen in _patterns(x):
                 if not seen.all():
-                    tiles = _full_tiles(*self._marginal(seen))
+                    means, marginal = self._marginal(seen)
+                    tiles = _full_tiles(means, floats(np.linalg.inv(np.linalg.cholesky(marginal))))
                     out[rows] = _full_densities(x[np.ix_(rows, seen)], tiles, self.n_states)
         return out
 
-    def statistics(self, x: Floats, weights: Floats) -> Statistics:
+    def _statistics(self, x: Floats, weights: Floats) -> Floats:
+        """As `kernels.refit` takes them."""
         n, size = self.means.shape
         if not self.is_full:
-            sums = np.zeros(self._tiles.shape)
+            sums = np.zeros((n, size, 3))
             kernels.diagonal_statistics(x, weights, self._tiles, sums)
-            count, linear, square = kernels.untiled(sums, n).reshape(n, size, 3).transpose(2, 0, 1)
-            return count, linear, square
-        if not np.isnan(x).any():
+            return sums
+        if not np.count_nonzero(np.isnan(x)):
             return _full_statistics(x, weights, self.means)
-        count, linear, square = np.zeros((n, 1)), np.zeros((n, size)), np.zeros((n, size, size))
+        sums = np.zeros((n, size, 2 + size))
         for rows, seen in _patterns(x):
             # What is missing is expected to follow what is seen, by regression.
             means, marginal = self._marginal(seen)
             found = _full_statistics(x[np.ix_(rows, seen)], weights[rows], means)
-            slopes = np.linalg.solve(marginal, self.covariances[:, seen])
+            slopes, count = np.linalg.solve(marginal, self.covariances[:, seen]), found[:, :1, :1]
             unexplained = self.covariances - slopes.mT @ self.covariances[:, seen]
-            count += found[0]
-            linear += (found[1][:, None] @ slopes)[:, 0]
-            square += slopes.mT @ found[2] @ slopes + found[0][..., None] * unexplained
-        return count, linear, square
+            sums[..., :1] += count
+            sums[..., 1:2] += slopes.mT @ found[..., 1:2]
+            sums[..., 2:] += slopes.mT @ found[..., 2:] @ slopes + count * unexplained
+        return sums
 
-    def fitted(self, statistics: Statistics, priors: Priors) -> Self:
-        count, linear, square = statistics
-        used, variance = count > _NO_DATA, self._prior_variance(priors)
-        count = np.where(used, count, 1.0)
-        shift = np.where(used, linear / count, 0.0)
-        if self.is_full:
-            scatter = square - linear[:, None] * shift[..., None]
-            count, used, variance = count[..., None], used[..., None], np.diag(variance)
-        else:
-            scatter = square - linear * shift
-        spread = (scatter + priors.variance_frames * variance) / (count + priors.variance_frames)
-        spread = self._floored(np.where(used, spread, self.covariances), priors)
-        return type(self)(self.means + shift, spread)
+    def _fitted(self, statistics: Floats, priors: Priors) -> Self:
+        """The most likely model that keeps to the floor, so EM still cannot lose ground."""
+        means, spread = self.means.copy(), self.covariances.copy()
+        frames, floor = float(priors.variance_frames), float(priors.variance_floor)
+        variance = self._prior_variance(priors)
+        kernels.refit(statistics, frames, variance, floor, means, spread.reshape(*means.shape, -1))
+        return type(self)(means, _floored(spread, floor * variance) if self.is_full else spread)
 
     def reestimate(
         self, observations: ArrayLike, weights: ArrayLike, priors: Priors = DEFAULT_PRIORS
     ) -> Self:
         x = self.checked(observations)
-        weights = shaped("weights", weights, len(x), self.n_states)
-        return self.fitted(self.statistics(x, weights), priors.scaled_to(x))
+        return self._refit(x, frame_weights(weights, len(x), self.n_states), priors.scaled_to(x))
+
+    def _refit(self, x: Floats, weights: Floats, priors: Priors) -> Self:
+        return self._fitted(self._statistics(x, weights), priors)
 
     def _prior_variance(self, priors: Priors) -> Floats:
         if priors.variance is None:
             raise ValueError("the priors have no variance: use priors.scaled_to(observations)")
         return shaped("the priors' variance", priors.variance, self.means.shape[1])
 
-    def _floored(self, spread: Floats, priors: Priors) -> Floats:
-        """The most likely spread that keeps to the floor, so EM still cannot lose ground."""
-        floor = priors.variance_floor * self._prior_variance(priors)
-        if not self.is_full:
-            return np.maximum(spread, floor)
-        unit = np.outer(np.sqrt(floor), np.sqrt(floor))
-        spread = (spread + spread.mT) / 2
-        try:
-            np.linalg.cholesky(spread / unit - np.eye(len(unit)))
-        except np.linalg.LinAlgError:
-            values, axes = np.linalg.eigh(spread / unit)
-            spread = (axes * np.maximum(values, 1.0)[:, None]) @ axes.mT * unit
-        return spread
-
     def constrained(self, observations: Floats, priors: Priors) -> tuple[Self, Priors]:
-        priors = priors.scaled_to(observations)
-        return type(self)(self.means, self._floored(self.covariances, priors)), priors
+        priors, no_data = priors.scaled_to(observations), np.zeros((*self.means.shape, 1))
+        return self._fitted(no_data, priors), priors
 
     def log_prior(self, priors: Priors) -> float:
+        variance = self._prior_variance(priors)
         if self.is_full:
-            log_volume = np.linalg.slogdet(self.covariances)[1]
-            precisions = np.linalg.inv(self.covariances).diagonal(axis1=1, axis2=2)
+            log_volume = 2 * np.log(self._roots.diagonal(0, 1, 2)).sum()
+            misfit = log_volume + np.vdot(self._whitening * variance, self._whitening)
         else:
-            log_volume, precisions = np.log(self.covariances), 1 / self.covariances
-        misfit = log_volume.sum() + (precisions @ self._prior_variance(priors)).sum()
+            misfit = kernels.diagonal_misfit(self.covariances, variance)
         return -0.5 * priors.variance_frames * float(misfit)
 
     def sample(self, states: ArrayLike, seed: Seed = None) -> Floats:
         states = whole_numbers("states", states, np.size(states), self.n_states)
         noise = np.random.default_rng(seed).standard_normal((len(states), self.means.shape[1]))
         if self.is_full:
-            for state, root in enumerate(np.linalg.cholesky(self.covariances)):
+            for state, root in enumerate(self._roots):
                 noise[states == state] @= root.T
         else:
             noise *= np.sqrt(self.covariances)[states]
@@ -218,11 +207,27 @@ def _patterns(x: Floats) -> Iterator[tuple[Any, Any]]:
             yield rows, seen[rows[0]]
 
 
-def _full_tiles(means: Floats, covariances: Floats) -> Floats:
-    roots, size = np.linalg.cholesky(covariances), means.shape[1]
-    log_volume = np.log(math.sqrt(math.tau) * roots.diagonal(axis1=1, axis2=2)).sum(axis=1)
-    whitening = np.linalg.inv(roots)[:, np.tri(size, dtype=bool)]
-    return floats(kernels.tiled(floats(np.column_stack([means, -log_volume, whitening]))))
+def _floored(spread: Floats, floor: Floats) -> Floats:
+    """Symmetric, and in no direction narrower than the `floor` variances."""
+    root, spread = np.sqrt(floor), (spread + spread.mT) / 2
+    unit = root[:, None] * root
+    try:
+        np.linalg.cholesky(spread / unit - np.eye(len(unit)))
+    except np.linalg.LinAlgError:
+        values, axes = np.linalg.eigh(spread / unit)
+        spread = (axes * np.maximum(values, 1.0)[:, None]) @ axes.mT * unit
+    return spread
+
+
+@cache
+def _lower(size: int) -> Any:
+    return np.tri(size, dtype=bool)
+
+
+def _full_tiles(means: Floats, whitening: Floats) -> Floats:
+    normaliser = np.log(whitening.diagonal(0, 1, 2) / math.sqrt(math.tau)).sum(1, keepdims=True)
+    terms = np.concatenate([means, normaliser, whitening[:, _lower(means.shape[1])]], axis=1)
+    return floats(kernels.tiled(floats(terms)))
 
 
 def _full_densities(x: Floats, tiles: Floats, n: int) -> Floats:
@@ -231,11 +236,13 @@ def _full_densities(x: Floats, tiles: Floats, n: int) -> Floats:
     return out
 
 
-def _full_statistics(x: Floats, weights: Floats, means: Floats) -> Statistics:
+def _full_statistics(x: Floats, weights: Floats, means: Floats) -> Floats:
     (n, size), tiles = means.shape, kernels.tiled(floats(means))
     width = size + 1 + -(size + 1) % 4
     sums = kernels.zeros(len(tiles), (size + 1) * width, LANES)
     kernels.full_statistics(x, weights, tiles, kernels.zeros(kernels.BATCH, 1 + width, LANES), sums)
     lower = kernels.untiled(sums, n).reshape(n, size + 1, width)
-    square = lower[:, 1:, 1 : size + 1]
-    return lower[:, :1, 0], lower[:, 1:, 0], np.where(np.tri(size, dtype=bool), square, square.mT)
+    square, statistics = lower[:, 1:, 1 : size + 1], np.empty((n, size, 2 + size))
+    statistics[..., 0], statistics[..., 1] = lower[:, :1, 0], lower[:, 1:, 0]
+    statistics[..., 2:] = np.where(_lower(size), square, square.mT)
+    return statistics

@@ -12,6 +12,7 @@ from numba import njit
 from hmm_core.arrays import Floats
 from hmm_core.simd import (
     LANES,
+    element,
     exp,
     fma,
     kernel,
@@ -28,6 +29,8 @@ from hmm_core.transitions import aligned
 
 # Frames that are summed in registers before a statistic is touched.
 BATCH = 32
+# A Gaussian with less weight than this keeps its parameters.
+_NO_DATA = 1e-10
 
 
 def zeros(*shape: int) -> Floats:
@@ -47,15 +50,31 @@ def tiled(values: Floats) -> Floats:
     return tiles
 
 
+@njit(cache=True, error_model="numpy")
+def diagonal_tiles(means: Floats, variances: Floats) -> Floats:
+    """For `diagonal_densities`. Empty unless all are finite and the variances positive."""
+    n, size = means.shape
+    terms = np.empty((n, 3 * size))
+    for state in range(n):
+        for d in range(size):
+            mean, variance = means[state, d], variances[state, d]
+            if not (abs(mean) < np.inf and 0 < variance < np.inf):
+                n = 0
+            terms[state, 3 * d], terms[state, 3 * d + 1] = mean, -0.5 / variance
+            terms[state, 3 * d + 2] = -0.5 * np.log(2 * np.pi * variance)
+    tiles: Floats = tiled(terms[:n])
+    return tiles
+
+
 def untiled(tiles: Floats, n: int) -> Floats:
     """To `[N, terms]`."""
     return tiles.transpose(0, 2, 1).reshape(-1, tiles.shape[1])[:n]
 
 
 @kernel
-def column_moments(x: Floats, sums: Floats) -> None:
-    """Each column's count and first value, and the sums of the differences from that value and of
-    their squares."""
+def column_moments(x: Floats, sums: Floats) -> bool:
+    """Fills the zeroed rows of `sums` with each column's count, first value, mean and variance,
+    which is 1 if it is constant. False if squares overflow or underflow."""
     for t in range(len(x)):
         for d in range(x.shape[1]):
             if not np.isnan(x[t, d]):
@@ -64,6 +83,48 @@ def column_moments(x: Floats, sums: Floats) -> None:
                 sums[0, d] += 1
                 sums[2, d] += x[t, d] - sums[1, d]
                 sums[3, d] += (x[t, d] - sums[1, d]) ** 2
+    for d in range(x.shape[1]):
+        count, first, second = max(sums[0, d], 1.0), sums[2, d], sums[3, d]
+        if second > 1e250 or (second < 1e-250 and first != 0):
+            return False
+        variance = second / count - (first / count) * (first / count)
+        sums[2, d], sums[3, d] = sums[1, d] + first / count, 1.0 if variance <= 0 else variance
+    return True
+
+
+@kernel
+def diagonal_misfit(variances: Floats, expected: Floats) -> float:
+    """Minus twice the log prior, for each frame of its weight."""
+    misfit = 0.0
+    for row in variances:
+        for d in range(len(expected)):
+            misfit += np.log(row[d]) + expected[d] / row[d]
+    return misfit
+
+
+@kernel
+def refit(
+    statistics: Floats, frames: float, variance: Floats, floor: float, means: Floats, spread: Floats
+) -> None:
+    """Replaces `means`, and the `[N, D, 1]` variances or `[N, D, D]` matrices in `spread`, by the
+    likeliest given `frames` more of `variance`. `statistics` is `[N, D, 2 + (1 or D)]`: the
+    weighted sums of 1, of the gap from the mean, and of its square or its products with the other
+    gaps. No variance is left below `floor` times `variance`."""
+    n, size, width = spread.shape
+    for state in range(n):
+        for d in range(size):
+            sums = statistics[state, d]
+            if sums[0] > _NO_DATA:
+                shift = sums[1] / sums[0]
+                means[state, d] += shift
+                for column in range(width):
+                    other = column if width > 1 else d
+                    scatter = sums[2 + column] - statistics[state, other, 1] * shift
+                    if other == d:
+                        scatter += frames * variance[d]
+                    spread[state, d, column] = scatter / (sums[0] + frames)
+            if width == 1:
+                spread[state, d, 0] = max(spread[state, d, 0], floor * variance[d])
 
 
 @kernel
@@ -84,24 +145,24 @@ def diagonal_densities(x: Floats, tiles: Floats, out: Floats) -> None:
 
 @kernel
 def diagonal_statistics(x: Floats, weights: Floats, tiles: Floats, sums: Floats) -> None:
-    """Three terms a dimension: the weighted sums of 1, the gap from the mean, and its square."""
-    n = weights.shape[1]
-    for first in range(0, len(x), BATCH):
+    """Adds to `[N, D, 3]` the weighted sums of 1, of the gap from the mean, and of its square."""
+    n, size = weights.shape[1], x.shape[1]
+    for first in range(0, len(x), 4 * BATCH):
         for block in range(len(tiles)):
             lane = block * LANES
-            for d in range(x.shape[1]):
-                at = (block * x.shape[1] + d) * 3 * LANES
-                mean = load(tiles, at)
+            for d in range(size):
+                mean = load(tiles, (block * size + d) * 3 * LANES)
                 count = linear = square = splat(0.0)
-                for t in range(first, min(first + BATCH, len(x))):
+                for t in range(first, min(first + 4 * BATCH, len(x))):
                     if not np.isnan(x[t, d]):
                         weight = load_first(weights, t * n + lane, n - lane, 0.0)
                         gap = splat(x[t, d]) - mean
                         count, weight = count + weight, weight * gap
                         linear, square = linear + weight, fma(weight, gap, square)
-                store(sums, at, load(sums, at) + count)
-                store(sums, at + LANES, load(sums, at + LANES) + linear)
-                store(sums, at + 2 * LANES, load(sums, at + 2 * LANES) + square)
+                for k in range(min(LANES, n - lane)):
+                    sums[lane + k, d, 0] += element(count, k)
+                    sums[lane + k, d, 1] += element(linear, k)
+                    sums[lane + k, d, 2] += element(square, k)
 
 
 @kernel

@@ -8,12 +8,21 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm_core.arrays import Floats, Seed, distribution, freeze, log, shaped
-from hmm_core.emissions.base import DEFAULT_PRIORS, Emissions, Priors, moments, one_hot, real_rows
+from hmm_core.arrays import Floats, Seed, freeze, log
+from hmm_core.emissions.base import (
+    DEFAULT_PRIORS,
+    Emissions,
+    Priors,
+    frame_weights,
+    moments,
+    one_hot,
+    real_rows,
+)
 from hmm_core.emissions.clusters import cluster
 from hmm_core.emissions.discrete import draw
 from hmm_core.emissions.gaussian import Covariance, Gaussian
 from hmm_core.emissions.gaussian_kernels import mix
+from hmm_core.shares import distribution
 from hmm_core.transitions import whole_numbers
 
 # Component densities held at once: few enough to stay in the cache.
@@ -97,7 +106,7 @@ class GaussianMixture(Emissions):
         step = max(_CHUNK // self.weights.size, 1024)
         for first in range(0, max(len(x), 1), step):
             rows = slice(first, first + step)
-            densities = self._components.log_likelihoods(x[rows])
+            densities = self._components._score(x[rows])
             yield rows, densities.reshape(-1, *self._log_weights.shape)
 
     def log_likelihoods(self, observations: ArrayLike) -> Floats:
@@ -111,18 +120,19 @@ class GaussianMixture(Emissions):
         self, observations: ArrayLike, weights: ArrayLike, priors: Priors = DEFAULT_PRIORS
     ) -> Self:
         x = self.checked(observations)
-        weights = shaped("weights", weights, len(x), self.n_states)
+        return self._refit(x, frame_weights(weights, len(x), self.n_states), priors.scaled_to(x))
+
+    def _refit(self, x: Floats, weights: Floats, priors: Priors) -> Self:
         counts = np.zeros(self.weights.size)
-        sums: list[Any] = [0.0, 0.0, 0.0]
+        sums: Any = 0.0
         for rows, shares in self._densities(x):
             mix(shares, self._log_weights, weights[rows], True)
             shares = shares.reshape(-1, self.weights.size)
             counts += np.ones(len(shares)) @ shares
-            for which, part in enumerate(self._components.statistics(x[rows], shares)):
-                sums[which] += part
+            sums += self._components._statistics(x[rows], shares)
         return self._from_components(
             priors.estimate(counts.reshape(self._log_weights.shape).T, self.weights),
-            self._components.fitted(tuple(sums), priors.scaled_to(x)),
+            self._components._fitted(sums, priors),
         )
 
     def constrained(self, observations: Floats, priors: Priors) -> tuple[Self, Priors]:

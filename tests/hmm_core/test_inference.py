@@ -5,7 +5,16 @@ from hypothesis import given
 from scipy.special import logsumexp
 
 import hmm_core
-from hmm_core import ImpossibleSequence, Transitions, filtering, log_likelihood, smoothing, viterbi
+from hmm_core import (
+    ImpossibleSequence,
+    Transitions,
+    few_states,
+    filtering,
+    log_likelihood,
+    online,
+    smoothing,
+    viterbi,
+)
 from hmm_core.arrays import log
 from hmm_core.inference import sweep
 from hmm_core.sum_product import COUNT, FILTER
@@ -95,6 +104,20 @@ def test_skipping_hopeless_sources_in_a_large_model_changes_no_tie(random):
 
 
 @given(randoms)
+def test_origins_found_afterwards_equal_those_kept_at_each_step(random):
+    n, ties = random.choice([17, 32, 41, 70, 97]), random.random() < 0.5
+    moves = log_weights(random, n, n, forbidden=random.choice([0, 0.5]), ties=ties)
+    moves[:, : random.choice([0, 1, 16])] = -np.inf
+    # With a high enough reward for staying, paths never merge.
+    np.fill_diagonal(moves, random.choice([0, 3, 1e4, 1e9]))
+    frames = log_weights(random, random.choice([1, 2, 255, 256, 257, 511, 512, 800]), n, ties=ties)
+    frames[random.integers(800) :][:100] = 0
+    end = log_weights(random, n, ties=ties)
+    dense, listed = (viterbi(np.zeros(n), each, frames, log_end=end) for each in layouts(moves))
+    np.testing.assert_equal(dense, listed)
+
+
+@given(randoms)
 def test_scaled_probabilities_equal_logarithms_however_extreme_the_scores(random):
     n = random.integers(2, 20)
     moves = log_weights(random, n, n, forbidden=random.choice([0, 0.5])) * random.choice([1, 60])
@@ -170,9 +193,46 @@ def test_wrong_shapes_are_named(function, shapes):
         function(*map(np.zeros, shapes))
 
 
+def strided(array):
+    return np.repeat(array, 2, axis=-1)[..., ::2]
+
+
+def locked(array):
+    return np.frombuffer(array.tobytes()).reshape(array.shape)
+
+
+def test_read_only_frames_compile_nothing_new():
+    start, moves, frames = np.zeros(2), np.zeros((2, 2)), np.zeros((3, 2))
+    viterbi(start, moves, locked(frames))
+    hmm_core.OnlineViterbi(start, moves).update(locked(frames[0]))
+    for kernel in (few_states.search, online._advance):
+        assert kernel.signatures
+        assert "readonly" not in str([list(map(str, kinds)) for kinds in kernel.signatures])
+
+
+@pytest.mark.parametrize("n", [2, 20])
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_a_sum_that_overflows_is_not_called_impossible(n, sign):
+    model = np.zeros(n), np.zeros((n, n)), np.full((3, n), sign * 1e308)
+    for function in BATCH:
+        with pytest.raises(ValueError, match="too large to add up"):
+            function(*model)
+    decoder = hmm_core.OnlineViterbi(*model[:2], max_lag=0)
+    assert len(decoder.update(model[2]).states) == 3
+    assert decoder.log_probability == sign * np.inf
+
+
+@pytest.mark.parametrize("function", BATCH)
+def test_a_bad_model_is_refused_even_with_no_frames(function):
+    with pytest.raises(ValueError, match=r"log_start\[0\] is nan"):
+        function([np.nan], [[0]], [])
+    with pytest.raises(ValueError, match=r"log_transitions\[0, 0\] is inf"):
+        function([0], [[np.inf]], [])
+
+
 def test_any_layout_and_type_of_array_is_taken():
     random = np.random.default_rng(0)
     model = [log_weights(random, *shape, ties=True) for shape in [(9,), (9, 9), (20, 9)]]
-    for change in [np.asfortranarray, np.float32, np.int8, np.ndarray.tolist]:
+    for change in [np.asfortranarray, np.float32, np.int8, np.ndarray.tolist, strided, locked]:
         np.testing.assert_equal(viterbi(*map(change, model)), viterbi(*model))
         np.testing.assert_equal(smoothing(*map(change, model)), smoothing(*model))

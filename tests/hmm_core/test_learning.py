@@ -142,6 +142,27 @@ def test_a_fit_that_fails_says_so():
         baum_welch(HMM(Chain.dense(2), Gaussian([[0], [1e3]], [[1], [1]])), [x])
 
 
+def test_frames_that_the_kernels_would_not_find_are_refused():
+    class Short(Gaussian):
+        def _score(self, x):
+            return super()._score(x[1:])
+
+    with pytest.raises(ValueError, match="the same columns"):
+        fit([np.ones((3, 1)), np.ones((900, 0))], 2)
+    with pytest.raises(ValueError, match=r"must have shape \(3, 1\)"):
+        baum_welch(HMM(Chain.dense(1), Short([[0]], [[1]])), [[1, 2, 3]])
+    with pytest.raises(ValueError, match="counts must have shape"):
+        Priors().estimate(np.ones(2), np.ones((50, 2)))
+
+
+@pytest.mark.parametrize("offset", [0, 900])
+def test_a_move_too_unlikely_for_a_float_is_still_learned(offset):
+    chain = Chain([0, -np.inf], np.add([[0, -800], [-np.inf, 0]], offset))
+    model = HMM(chain, Gaussian([[0], [50]], [[1], [1]]))
+    moves = baum_welch(model, [[0, 1, 50, 51]]).model.chain.log_transitions
+    np.testing.assert_allclose(np.exp(moves), [[0.5, 0.5], [0, 1]], atol=0.01)
+
+
 def test_counting_skips_unlabelled_frames_and_keeps_to_what_is_allowed():
     labels = [[0, 0, 0, 1, -1, 1, 1, 0], [2, 0], []]
     start, moves = hmm_core.count_transitions(labels, 3, allowed=np.tri(3))
@@ -162,6 +183,8 @@ def test_realignment_passes_through_every_state():
     scores = np.tile([0.0, -5, -5], (6, 1))
     assert hmm_core.realign(Chain.ordered(3), scores).tolist() == [0, 0, 0, 0, 1, 2]
     assert hmm_core.realign(Chain.ordered(3), scores[:2]).tolist() == [0, 2]
+    with pytest.raises(ValueError, match="is nan"):
+        hmm_core.realign(Chain.ordered(3), [[0, np.nan, 0]])
     assert hmm_core.split_evenly(6, 3).tolist() == [0, 0, 1, 1, 2, 2]
 
 

@@ -1,7 +1,10 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given
 
+import hmm_core
 from hmm_core import Chain, Durations, ImpossibleSequence, Network, viterbi
 from tests.hmm_core.oracles import (
     every_segmentation,
@@ -189,3 +192,22 @@ def test_a_kernel_estimate_keeps_two_peaks():
 def test_durations_refuse_lengths_that_are_none(lengths):
     with pytest.raises(ValueError, match="lengths must"):
         Durations.kde(lengths)
+
+
+def test_a_large_network_needs_no_matrix_and_decodes_as_its_chain_does():
+    def network(activities, states):
+        grammar = np.zeros((activities, activities))
+        return Network([Chain.left_right(states)] * activities, grammar[0], grammar)
+
+    network(5, 20).viterbi(np.zeros((3, 100)))  # compiling is slow while memory is traced
+    tracemalloc.start()
+    assert len(network(100, 50).viterbi(np.zeros((3, 5000))).path) == 3
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 5000**2 * 8 / 4
+    small, frames = network(5, 20), np.random.default_rng(0).normal(size=(200, 100))
+    states, score = hmm_core.viterbi(small.chain.log_start, small.chain.log_transitions, frames)
+    np.testing.assert_equal(small.viterbi(frames)[:2], (small.activities[states], score))
+    for too_large in (lambda: network(700, 100), lambda: Chain.dense(10**6)):
+        with pytest.raises(ValueError, match="65535"):
+            too_large()
