@@ -1,6 +1,5 @@
 """Paints out whatever is not one worker, since the network favours the most prominent person."""
 
-import math
 from collections.abc import Sequence
 
 import cv2
@@ -55,7 +54,8 @@ def isolate(
     window = image[top : top + rows * step, left : left + columns * step]
     size = window.shape[1], window.shape[0]
     backdrop = np.median(window[:: 8 * step, :: 8 * step].reshape(-1, 3), axis=0)
-    paint = cv2.resize(backdrop.astype(np.uint8).reshape(1, 1, 3), size)
+    paint = np.empty_like(window)
+    cv2.rectangle(paint, (0, 0), size, backdrop.astype(int).tolist(), cv2.FILLED)
     cv2.copyTo(paint, cv2.resize(unwanted, size, interpolation=cv2.INTER_NEAREST), window)
     return image
 
@@ -76,7 +76,7 @@ def _to_depth_pixels(calibration: DepthCalibration) -> Array:
     return np.asarray(pinhole @ np.linalg.inv(calibration.to_color)[:3])
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def _claim(
     owner: NDArray[np.uint8],
     rays: tuple[float, float, float, float],
@@ -86,27 +86,37 @@ def _claim(
     up: Array,
     centres: Array,
 ) -> None:
-    guess = centres[0, 2]
+    # Copied to scalars, which the compiler need not read again after each write to `owner`.
+    own_x, own_y, guess = centres[0, 0], centres[0, 1], centres[0, 2]
+    upward = up[0], up[1], up[2]
+    du, dv, dw = to_depth[0, 0] * guess, to_depth[1, 0] * guess, to_depth[2, 0] * guess
     reach = _REACH_M + NOISE_PER_SQUARE_M * guess * guess
     for row in range(owner.shape[0]):
         y = rays[1] + row * rays[3]
+        u0 = (to_depth[0, 1] * y + to_depth[0, 2]) * guess + to_depth[0, 3]
+        v0 = (to_depth[1, 1] * y + to_depth[1, 2]) * guess + to_depth[1, 3]
+        w0 = (to_depth[2, 1] * y + to_depth[2, 2]) * guess + to_depth[2, 3]
         for column in range(owner.shape[1]):
             x = rays[0] + column * rays[2]
-            w = (to_depth[2, 0] * x + to_depth[2, 1] * y + to_depth[2, 2]) * guess + to_depth[2, 3]
-            u = (to_depth[0, 0] * x + to_depth[0, 1] * y + to_depth[0, 2]) * guess + to_depth[0, 3]
-            v = (to_depth[1, 0] * x + to_depth[1, 1] * y + to_depth[1, 2]) * guess + to_depth[1, 3]
-            u, v = u / w + 0.5, v / w + 0.5
+            inverse = 1 / (w0 + dw * x)
+            u, v = (u0 + du * x) * inverse + 0.5, (v0 + dv * x) * inverse + 0.5
             if not (0 <= v < depth.shape[0] and 0 <= u < depth.shape[1]):
                 continue
-            z = depth[int(v), int(u)] * unit_m * guess / w
+            z = depth[int(v), int(u)] * unit_m * guess * inverse
             if z == 0:
                 continue
-            mine, owner[row, column] = math.inf, _OWN
-            for k in range(len(centres)):
+            mine = _level_square(x * z - own_x, y * z - own_y, z - guess, upward)
+            is_own = mine <= reach * reach
+            k = 1
+            while is_own and k < len(centres):
                 dx, dy, dz = x * z - centres[k, 0], y * z - centres[k, 1], z - centres[k, 2]
-                height = dx * up[0] + dy * up[1] + dz * up[2]
-                apart = dx * dx + dy * dy + dz * dz - height * height
-                mine = apart if k == 0 else mine
-                if mine > reach * reach or 1.3 * apart < mine:
-                    owner[row, column] = _FOREIGN
-                    break
+                is_own = 1.3 * _level_square(dx, dy, dz, upward) >= mine
+                k += 1
+            owner[row, column] = _OWN if is_own else _FOREIGN
+
+
+@njit(cache=True, nogil=True)
+def _level_square(x: float, y: float, z: float, up: tuple[float, float, float]) -> float:
+    """The squared length of an offset as seen from above."""
+    height = x * up[0] + y * up[1] + z * up[2]
+    return x * x + y * y + z * z - height * height

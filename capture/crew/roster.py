@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 
@@ -168,6 +169,9 @@ def _cost(t: float, look: Look, worker: Worker) -> float:
 def _distinct(t: float, looks: list[Look]) -> list[Look]:
     """Of several looks that found one body, keeps the one that was meant for it."""
 
+    if not any(_same_body(a.body, b.body) for a, b in combinations(looks, 2)):
+        return looks
+
     def rank(look: Look) -> float:
         doubt = 4 * (1 - look.body.conviction)
         if isinstance(look.sought, Lead):
@@ -183,8 +187,8 @@ def _distinct(t: float, looks: list[Look]) -> list[Look]:
 
 def _apart_m(first: Body, second: Body) -> float:
     """Between two heads and trunks as the camera sees them, whichever way each faces."""
-    offsets = first.spine - second.spine
-    return float(np.hypot(*offsets.T).sum() / 3 * min(first.centre[2], second.centre[2]))
+    offsets = map(math.dist, first.spine.tolist(), second.spine.tolist())
+    return sum(offsets) / 3 * float(min(first.centre[2], second.centre[2]))
 
 
 def _same_body(first: Body, second: Body) -> bool:

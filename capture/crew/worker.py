@@ -53,6 +53,11 @@ class Worker:
     def strangeness(self, t: float, body: Body) -> float:
         """How unlikely it is that the body is this worker, as a negative log of sorts."""
         unseen = t - self.last_seen
+        if (
+            abs(body.centre[0] - self.centre[0])
+            > 1.0 + 0.5 * abs(body.centre[2] - self.centre[2]) + 4 * unseen
+        ):
+            return math.inf
         offset = body.centre - self.expected_centre(t)
         sight = unit(body.centre)
         along = float(offset @ sight)
