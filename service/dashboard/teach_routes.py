@@ -4,6 +4,7 @@ import contextlib
 import threading
 from collections import defaultdict
 from collections.abc import AsyncIterator
+from functools import partial
 from typing import Annotated, Self
 
 import numpy as np
@@ -271,7 +272,8 @@ def start_training(service: Running, bench: Teaching, order: TrainingOrder) -> N
             adapt=order.adapt,
             max_delay_s=service.site.max_delay_s,
         )
-        bench.trainer = Trainer(request)
+        note_scores = partial(bench.shelf.note_scores, request.output, service.model.metadata)
+        bench.trainer = Trainer(request, note_scores)
 
 
 @router.delete("/training", status_code=204)

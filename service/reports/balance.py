@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -10,7 +10,7 @@ from service.events import from_ms
 from service.reports.scope import CUT_TIMES, SEGMENTS_IN_SCOPE, Scope
 from service.reports.shapes import CrewBalance, Lane, Stretch
 from service.reports.shares import by_quarter, split
-from service.reports.totals import time_cells
+from service.reports.totals import Cell, time_cells
 from service.store.rollup import QUARTER_MS
 
 LONGEST_QUARTERS = 96
@@ -28,8 +28,11 @@ class _Lane:
     workers: list[int] = field(default_factory=list)
 
 
-def crew_balance(connection: sqlite3.Connection, scope: Scope) -> CrewBalance:
-    shown = _latest_part(connection, scope)
+def crew_balance(
+    connection: sqlite3.Connection, scope: Scope, cells: Sequence[Cell] | None = None
+) -> CrewBalance:
+    """`cells` are the scope's, if the caller has read them already."""
+    shown = _latest_part(scope, cells or time_cells(connection, scope))
     visits: dict[str, dict[int, list[_Piece]]] = defaultdict(lambda: defaultdict(list))
     for row in connection.execute(
         f"SELECT source, worker, {CUT_TIMES}, activity, category FROM {SEGMENTS_IN_SCOPE}",
@@ -54,9 +57,9 @@ def crew_balance(connection: sqlite3.Connection, scope: Scope) -> CrewBalance:
     )
 
 
-def _latest_part(connection: sqlite3.Connection, scope: Scope) -> Scope:
+def _latest_part(scope: Scope, cells: Iterable[Cell]) -> Scope:
     """As much of the period's end as one chart can hold."""
-    quarters = by_quarter(time_cells(connection, scope))
+    quarters = by_quarter(cells)
     last, held_ms = max(quarters, default=0), 0
     first = last
     for quarter in reversed(quarters):

@@ -131,7 +131,7 @@ def floor_map(floor: FloorMap, camera: CameraSettings | None) -> Figure:
     """As the live plan shows it: the camera at the bottom, looking up the page."""
     xs, zs, grid = _grid(floor)
     most = max(total for row in grid for total in row if total)
-    marks = [mark for mark in (1, 10, 60, 600, 3600, 36_000, 360_000) if mark <= most]
+    marks = sorted({1, round(math.sqrt(most)), most})
     heat = {
         "type": "heatmap",
         "x": xs,
@@ -148,7 +148,7 @@ def floor_map(floor: FloorMap, camera: CameraSettings | None) -> Figure:
             "thickness": 10,
             "outlinewidth": 0,
             "tickvals": [math.log(mark) for mark in marks],
-            "ticktext": ["1 s", "10 s", "1 min", "10 min", "1 h", "10 h", "100 h"][: len(marks)],
+            "ticktext": list(map(duration, marks)),
         },
     }
     outlines = [

@@ -3,10 +3,12 @@
 It is kept in the store, so that a report made months later still says so.
 """
 
+import hashlib
 import json
 import sqlite3
 from collections.abc import Collection, Sequence
 from dataclasses import asdict
+from typing import Any
 
 from service.recognition.metadata import Metadata
 from service.reports.scope import Scope
@@ -14,11 +16,9 @@ from service.reports.wording import duration, percent
 from service.store import SegmentFilter, Store
 from service.store.pages import LARGEST_INTEGER, find_segments
 
-SITE_CHECK = "site_check"
-"""The key in a model's notes under which Teach leaves its `accuracy` over `seconds` held out."""
 NOT_EVALUATED = (
     "The model has not been evaluated on this site's own labels, so its error here is unknown. "
-    "Label a few minutes under Teach to measure it."
+    "Label a few minutes under Teach, and train, to measure it."
 )
 _UNKNOWN_MODEL = (
     "This store does not say which models made its segments, as on a hub. They may not have "
@@ -26,13 +26,28 @@ _UNKNOWN_MODEL = (
 )
 
 
-def model_notice(metadata: Metadata, *, built_in: bool) -> str:
-    match metadata.notes.get(SITE_CHECK):
-        case {"accuracy": float(accuracy), "seconds": float(seconds)}:
-            return (
-                f"The model was taught on this site. On {duration(seconds)} of labels held out "
-                f"from training, it was right {percent(accuracy)} of the time."
-            )
+def note_model(store: Store, metadata: Metadata, *, built_in: bool) -> None:
+    """The segments stored from now on come from this model."""
+    model = {"key": _key(metadata), "notice": _unchecked_notice(metadata, built_in=built_in)}
+    used = store.get("models") or []
+    if not used or used[-1].get("key") != model["key"]:
+        store.put("models", [*used, model | {"after": store.hello().newest_seq}])
+
+
+def note_site_check(store: Store, metadata: Metadata, accuracy: float, seconds: float) -> None:
+    """A score on this site's labels. It is kept here, since it holds for no other site."""
+    store.put(
+        _key(metadata),
+        f"On {duration(seconds)} of this site's own labels, held out from training, the model was "
+        f"right {percent(accuracy)} of the time.",
+    )
+
+
+def _key(metadata: Metadata) -> str:
+    return f"model_check:{hashlib.sha256(metadata.model_dump_json().encode()).hexdigest()}"
+
+
+def _unchecked_notice(metadata: Metadata, *, built_in: bool) -> str:
     if built_in or metadata.held_out is None:
         return NOT_EVALUATED
     return (
@@ -42,33 +57,23 @@ def model_notice(metadata: Metadata, *, built_in: bool) -> str:
     )
 
 
-def note_model(store: Store, metadata: Metadata, *, built_in: bool) -> None:
-    """The segments stored from now on come from this model."""
-    notice = model_notice(metadata, built_in=built_in)
-    used = store.get("models") or []
-    if not used or used[-1]["notice"] != notice:
-        store.put("models", [*used, {"after": store.hello().newest_seq, "notice": notice}])
-
-
 def note_simulated(store: Store, source: str) -> None:
     store.put(f"simulated:{source}", True)
 
 
 def simulated_among(connection: sqlite3.Connection, sources: Collection[str]) -> list[str]:
-    query = "SELECT 1 FROM meta WHERE key = 'simulated:' || ?"
-    return [source for source in sources if connection.execute(query, (source,)).fetchone()]
+    return [source for source in sources if _noted(connection, f"simulated:{source}")]
 
 
 def model_notices(connection: sqlite3.Connection, scopes: Sequence[Scope]) -> list[str]:
     """One for each model whose segments fall in the periods."""
-    row = connection.execute("SELECT value FROM meta WHERE key = 'models'").fetchone()
-    if row is None:
+    used = _noted(connection, "models")
+    if not used:
         return [_UNKNOWN_MODEL]
-    used = json.loads(row[0])
     stops = [*(model["after"] for model in used[1:]), LARGEST_INTEGER]
     filters = [SegmentFilter(**asdict(scope)) for scope in scopes]
-    notices = [
-        model["notice"]
+    models = [
+        model
         for model, stop in zip(used, stops, strict=True)
         if any(
             seq <= stop
@@ -76,6 +81,14 @@ def model_notices(connection: sqlite3.Connection, scopes: Sequence[Scope]) -> li
             for seq, _ in find_segments(connection, wanted, model["after"], 1)
         )
     ]
-    if len(notices) > 1:
+    notices = [
+        _noted(connection, each.get("key")) or each["notice"] for each in models or used[-1:]
+    ]
+    if len({each.get("key") for each in models}) > 1:
         notices.insert(0, "The model was changed along the way, which can itself move the shares.")
-    return list(dict.fromkeys(notices)) or [used[-1]["notice"]]
+    return list(dict.fromkeys(notices))
+
+
+def _noted(connection: sqlite3.Connection, key: str | None) -> Any:
+    row = connection.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
+    return row and json.loads(row[0])

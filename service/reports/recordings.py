@@ -20,9 +20,6 @@ from service.segmenter import Segmenter
 from service.store import Store
 from service.supervision.replay_history import content_key
 
-UNIX_TIMES_FROM_S = 1e9
-"""A track whose own `t` is this large counts from 1970, not from its start."""
-
 
 def store_recordings(
     store: Store, jobs: Sequence[CaptureJob], site: Site, model: Model
@@ -32,12 +29,10 @@ def store_recordings(
 
     def consume(job: CaptureJob, messages: Iterator[Message]) -> str | None:
         name = source_name(job.camera)
-        head = _up_to_first_update(messages)
-        if not head or not isinstance(head[0], Opened):
+        opened = next(messages, None)
+        if not isinstance(opened, Opened):
             return None
-        info, epoch = head[0].info, head[0].info.started_at
-        if isinstance(head[-1], CrewUpdate) and head[-1].t > UNIX_TIMES_FROM_S:
-            epoch = 0.0
+        info, epoch = opened.info, opened.info.started_at
         clockless = epoch is None
         if epoch is None:
             epoch = _midnight_before_saving(Path(job.camera.source), site)
@@ -51,7 +46,7 @@ def store_recordings(
                     sampler.update(number, worker.track, worker.zones, on_floor=info.has_depth)
                 )
 
-        everything = chain(head, messages)
+        everything = chain([opened], messages)
         events = analyze_source(job, everything, site, model, fallback_epoch=epoch, watch=sample)
         store.append(events, samples)
         if info.simulated:
@@ -59,15 +54,6 @@ def store_recordings(
         return name if clockless else None
 
     return run_jobs(jobs, consume)
-
-
-def _up_to_first_update(messages: Iterator[Message]) -> list[Message]:
-    head = []
-    for message in messages:
-        head.append(message)
-        if isinstance(message, CrewUpdate):
-            break
-    return head
 
 
 def _midnight_before_saving(path: Path, site: Site) -> float:

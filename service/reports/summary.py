@@ -34,8 +34,11 @@ LISTED_DEVIATIONS = 20
 _ENDED = f"end_ms > :from_ms AND end_ms <= :to_ms AND {FROM_SOURCE}"
 
 
-def summarize(connection: sqlite3.Connection, scope: Scope, site: Site) -> shapes.Summary:
-    cells = time_cells(connection, scope)
+def summarize(
+    connection: sqlite3.Connection, scope: Scope, site: Site, cells: Sequence[Cell] | None = None
+) -> shapes.Summary:
+    """`cells` are the scope's, if the caller has read them already."""
+    cells = cells or time_cells(connection, scope)
     quarters = by_quarter(cells)
     total = added(quarters.values())
     clock = SiteClock(site)

@@ -4,6 +4,9 @@ from pathlib import Path
 
 from service.events import Body
 
+SITE_CHECK = "site_check"
+"""The key in a taught model's notes that holds its `SiteCheck`."""
+
 
 class Request(Body):
     tracks: Path

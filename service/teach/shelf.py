@@ -5,10 +5,11 @@ from pathlib import Path
 
 from capture.errors import InputError
 from service.events import Body
+from service.recognition.metadata import Metadata
 from service.recognition.model import DEFAULT_MODEL, load_model
-from service.reports.provenance import SITE_CHECK
+from service.reports.provenance import note_site_check
 from service.supervision.service import Service
-from service.teach.shapes import SiteCheck
+from service.teach.shapes import SITE_CHECK, SiteCheck
 
 ORIGINAL = 0
 """The number of the model from before any teaching. Taught ones count from 1."""
@@ -68,6 +69,14 @@ class Shelf:
         original = self.original
         self._service.store.put(_ORIGINAL_KEY, original and str(original.absolute()))
         self._service.switch_model(self._path(number))
+
+    def note_scores(self, taught: Path, rival: Metadata) -> None:
+        """For the analysis to quote, of the new model and of the one that it was scored beside."""
+        check, store = _check(taught, taught.stat().st_mtime_ns), self._service.store
+        if check:
+            note_site_check(store, load_model(taught).metadata, check.accuracy, check.seconds)
+            if not check.rival_saw_tracks:
+                note_site_check(store, rival, check.rival.accuracy, check.seconds)
 
     def _taught(self) -> dict[int, Path]:
         return {

@@ -1,16 +1,20 @@
 """Starts the training process and follows its progress."""
 
+import contextlib
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 
+from service.store import StoreFull
 from service.teach.shapes import Request, TrainingState
 
 
 class Trainer:
     """One run of training. It starts at once."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, when_trained: Callable[[], None]) -> None:
+        self._when_trained = when_trained
         self.state = TrainingState(running=True, step="Starting")
         self._cancelled = False
         self._child = subprocess.Popen(
@@ -32,7 +36,11 @@ class Trainer:
         with self._child as child:
             assert child.stdout
             for line in child.stdout:
-                self.state = TrainingState.model_validate_json(line)
+                state = TrainingState.model_validate_json(line)
+                if not state.running and state.error is None:
+                    with contextlib.suppress(StoreFull):  # the model itself is safe in its file
+                        self._when_trained()
+                self.state = state
         if self.state.running:
             crash = "Training stopped unexpectedly. The service's log says why."
             self.state = TrainingState(error=None if self._cancelled else crash)

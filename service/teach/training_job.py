@@ -15,8 +15,7 @@ from service.recognition.model import Model, load_model, save_model
 from service.recognition.options import Progress, TrainingOptions, part_of
 from service.recognition.splits import hold_out
 from service.recognition.training import train
-from service.reports.provenance import SITE_CHECK
-from service.teach.shapes import Request, Score, SiteCheck, TrainingState
+from service.teach.shapes import SITE_CHECK, Request, Score, SiteCheck, TrainingState
 
 
 def teach(request: Request, progress: Progress) -> None:

@@ -55,8 +55,8 @@ def test_a_data_folder_is_reported_on_the_sites_clock(report, data_dir):
 
 
 def test_a_report_tells_of_simulation_and_of_a_change_of_model(report, data_dir):
-    check = {provenance.SITE_CHECK: {"accuracy": 0.875, "seconds": 90.0}}
-    taught = load_model().metadata.model_copy(update={"notes": check})
+    taught = load_model().metadata.model_copy(update={"held_out": None, "notes": {"by": "us"}})
+    provenance.note_site_check(data_dir, taught, 0.875, 90.0)
     provenance.note_model(data_dir, taught, built_in=False)
     provenance.note_simulated(data_dir, "south")
     data_dir.append([known.segment(7, "walk", "11:00", "11:05")])
@@ -66,6 +66,25 @@ def test_a_report_tells_of_simulation_and_of_a_change_of_model(report, data_dir)
     later = report(data_dir.path, "--from", "2026-03-02 10:00")
     assert "right 87.5% of the time" in later
     assert not re.search("not been evaluated|was changed|Simulated", later)
+    provenance.note_site_check(data_dir, load_model().metadata, 0.5, 90.0)
+    earlier = report(data_dir.path, "--to", "2026-03-02 10:00")
+    assert "right 50.0% of the time" in earlier
+    assert "not been evaluated" not in earlier
+
+
+def test_a_report_tells_of_changed_categories_and_of_added_cameras(report, data_dir):
+    assert "counts twice" in report(data_dir.path)
+    assert not re.search(
+        "counts twice|have been changed", report(data_dir.path, "--source", "north")
+    )
+    data_dir.append([known.segment(7, "walk", "11:00", "11:05", category="personal")])
+    later = [data_dir.path, "--from", "2026-03-02 10:00"]
+    compared = report(*later, "--baseline-to", "2026-03-02 10:00")
+    assert "Walk counts here as travel and as personal." in compared
+    assert "have been changed" not in report(*later)
+    own_camera = '[[cameras]]\nname = "north"\nsource = "realsense"'
+    data_dir.path.with_name("site.toml").write_text(known.SITE_FILE + own_camera)
+    assert "Walk counts here as personal." in report(*later)
 
 
 @pytest.mark.parametrize("start_s", [0, 1_772_438_400])
