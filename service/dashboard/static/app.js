@@ -2,7 +2,7 @@
 import { get, send } from "./api.js";
 import { byId, guarded, showProblem } from "./dom.js";
 import { watch } from "./live/watch.js";
-import { loadSite } from "./site.js";
+import { loadSite, site } from "./site.js";
 
 const VIEWS = {
   live: () => import("./live/view.js"),
@@ -38,6 +38,8 @@ async function start() {
   const [session] = await Promise.all([get("session"), loadSite()]);
   for (const link of links) link.hidden = "admin" in link.dataset && session.role !== "admin";
   byId("sign-out").hidden = !session.login;
+  for (const notice of document.querySelectorAll("[data-hub]")) notice.hidden = !site.isHub;
+  byId("categories-form").hidden = byId("floor-setup").hidden = site.isHub;
   watch.start();
   addEventListener("hashchange", guarded(route));
   await route();

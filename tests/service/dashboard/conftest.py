@@ -36,7 +36,7 @@ def page(browser, errors):
             errors.append(f"asked for {request.url}")
 
     with browser.new_context(
-        viewport={"width": 1100, "height": 800}, timezone_id="Asia/Tokyo"
+        viewport={"width": 1100, "height": 800}, timezone_id="Asia/Tokyo", ignore_https_errors=True
     ) as context:
         context.set_default_timeout(PATIENCE_S * 1000)
         page = context.new_page()

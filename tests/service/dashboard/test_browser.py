@@ -257,7 +257,10 @@ def test_labelling_leads_to_a_model_that_is_switched_in_and_rolled_back(page, tm
         page.get_by_role("button", name="Switch to it").click()
         wait_until(lambda: server.segments(activity=HOSTILE), "the new activity, with no restart")
         assert server.sources()[0]["restarts"] == 0
-        assert "taught on this site" in server.http.get("/api/v1/analysis.html").text
+        analysis = server.http.get("/api/v1/analysis.html").text
+        assert f"right {check['accuracy']:.1%} of the time" in analysis
+        assert f"right {check['rival']['accuracy']:.1%} of the time" in analysis
+        assert "not been evaluated" not in analysis
         assert HOSTILE in load_model(download(page, "Download Model 1").path()).activities
         page.get_by_role("button", name="Roll back").click()
         expect(page.get_by_role("button", name="Switch to it")).to_be_visible()
@@ -271,6 +274,21 @@ def test_labelling_leads_to_a_model_that_is_switched_in_and_rolled_back(page, tm
         expect(page.locator("#tracks")).to_contain_text("live-")
         fits_a_phone(page)
         page.goto("about:blank")
+
+
+def test_a_viewer_logs_in_to_a_replay_from_years_ago(page, errors, tmp_path):
+    track, data = write_crew_track(tmp_path / "old.npz", 5, start_s=1.5e9), tmp_path / "data"
+    with serve(track, "--data-dir", data, "--speed", 0, "--host", "0.0.0.0") as server:
+        page.goto(server.url)
+        page.get_by_label("Token").fill(next(data.rglob("viewer.token")).read_text().strip())
+        page.keyboard.press("Enter")
+        expect(page.locator("#live-notice")).to_contain_text("The recording has ended")
+        expect(page.locator("#live-clock")).to_contain_text("14 Jul 2017")
+        expect(page.locator("#workers")).to_have_text("Not being watched.")
+        expect(page.locator("nav a:visible")).to_have_text(["Live", "Analysis"])
+        page.get_by_role("button", name="Sign out").click()
+        expect(page.get_by_label("Token")).to_be_visible()
+    errors[:] = [error for error in errors if "401" not in error]
 
 
 def test_the_manuals_own_page_works_from_an_allowed_origin(page, known_server, other_site):

@@ -12,6 +12,10 @@ const LIKELY = 0.5;
 const tile = (title, value, note) =>
   el("section", { className: "card tile" }, el("h2", {}, title), el("strong", {}, value), soft(note));
 
+const isWatching = (crew) => crew.status?.state === "running";
+/** A camera that sees nothing must not pass for an empty floor. */
+export const nobody = (crew) => (isWatching(crew) ? "Nobody is in view" : "Not being watched");
+
 export function showTiles(crew, summary) {
   const shareOf = (category) =>
     summary?.direct_work_rate == null
@@ -25,7 +29,9 @@ export function showTiles(crew, summary) {
   ];
   const total = (rows, key) => (rows ?? []).reduce((sum, row) => sum + row[key], 0);
   byId("live-tiles").replaceChildren(
-    tile("Workers", crew.inView().length, "in view now"),
+    isWatching(crew)
+      ? tile("Workers", crew.inView().length, "in view now")
+      : tile("Workers", "–", "the camera is not running"),
     tile(
       "Direct-work rate",
       percent(summary?.direct_work_rate),
@@ -42,7 +48,7 @@ export function showTiles(crew, summary) {
 
 export function showWorkers(crew) {
   const items = crew.inView().map(({ current }) => workerItem(current));
-  fillList(byId("workers"), items, "Nobody is in view.");
+  fillList(byId("workers"), items, `${nobody(crew)}.`);
 }
 
 function workerItem(current) {
@@ -120,6 +126,7 @@ export function showNotice({ connected, status }, source) {
   const notice =
     (connected === false && "No link to the box. The page keeps trying, and will fill in what it missed.") ||
     status.store_error ||
+    (connected && site.isHub && !status.sources.length && "No box has reported yet. Give each box this hub's broker, under [fleet] in its site file.") ||
     {
       starting: "The camera is starting.",
       stalled: `No frames are arriving. ${remedy}`,

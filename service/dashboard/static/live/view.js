@@ -5,7 +5,7 @@ import { boundsOf, shapesOf } from "../draw/floor.js";
 import { beginPlan, drawWalkers } from "../draw/plan.js";
 import { Scene, isPoint } from "../draw/scene.js";
 import { percent, words } from "../format.js";
-import { cameraNamed, categoryColor, clock, site } from "../site.js";
+import { cameraNamed, categoryColor, datedClock, site } from "../site.js";
 import * as panels from "./panels.js";
 import { Timeline } from "./timeline.js";
 import { watch } from "./watch.js";
@@ -41,10 +41,11 @@ function drawPanels() {
   if (names.join("\n") !== [...picker.options].map((option) => option.value).join("\n")) {
     fillSelect(picker, names.map((name) => [name, name]));
     byId("live-source-field").hidden = names.length < 2;
+    reset();
   }
   const crew = watch.crew(picker.value);
   watch.fill(picker.value);
-  byId("live-clock").textContent = crew.now ? `${clock(crew.now * 1000)} ${site.time_zone}` : "";
+  byId("live-clock").textContent = crew.now ? `${datedClock(crew.now * 1000)} ${site.time_zone}` : "";
   panels.showNotice(watch, crew.status);
   panels.showTiles(crew, summary?.source === picker.value ? summary : null);
   panels.showWorkers(crew);
@@ -87,8 +88,10 @@ function drawSkeletons(crew) {
   drawWalkers(beginPlan(byId("plan"), [...corners, ...reach], shapes), crew);
 }
 
-const missingSkeletons = (crew) =>
-  crew.inView().length ? "No skeletons are arriving" : "Nobody is in view";
+function missingSkeletons(crew) {
+  if (!crew.inView().length) return panels.nobody(crew);
+  return site.isHub ? "Skeletons are shown on the box's own page" : "No skeletons are arriving";
+}
 
 /** Widens the patch of floor in view quickly and narrows it slowly, so the picture stays calm. */
 function follow(needed) {

@@ -139,7 +139,6 @@ byId("preview-switch").onclick = ({ target }) =>
   });
 
 export function show() {
-  byId("floor-setup").hidden = !site.cameras.length;
   fillSelect(picker, site.cameras.map(({ name }) => [name, name]));
   picker.hidden = site.cameras.length < 2;
   if (!unsaved) load();

@@ -86,7 +86,7 @@ function showTraining({ running, share, step, error }) {
     className: error ? "notice error" : "soft",
   });
   const unmapped = Object.keys(overview.activities).filter((name) => overview.activities[name] === "unclassified");
-  byId("unmapped").hidden = !unmapped.length;
+  byId("unmapped").hidden = site.isHub || !unmapped.length;
   byId("unmapped-names").textContent = unmapped.map(words).join(", ");
 }
 
@@ -133,7 +133,7 @@ byId("delete-track").onclick = changing(async () => {
 export function show() {
   fillSelect(byId("capture-source"), site.cameras.map(({ name }) => [name, name]));
   byId("capture-source").hidden = site.cameras.length < 2;
-  byId("capture-controls").hidden = !site.cameras.length;
+  byId("capture-controls").hidden = site.isHub;
   byId("throw-away").hidden = !site.throw_away;
   chosen = null;
   return refresh();
