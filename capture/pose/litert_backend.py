@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from capture.errors import InputError
 from capture.pose.detector import Detector
-from capture.pose.graph import without_segmentation
+from capture.pose.graph import streamlined
 from capture.pose.landmarker import Landmarker
 from capture.pose.landmarks import Images, Landmarks, Region, image_for_each
 from capture.pose.network import DAMAGED
@@ -30,7 +30,7 @@ class LiteRTBackend:
         self._threads = threads or min(os.cpu_count() or 1, MAX_DEFAULT_THREADS)
         self._detector = Detector(weights.detector)
         try:
-            content = without_segmentation(weights.landmarks)
+            content = streamlined(weights.landmarks)
         except (struct.error, TypeError, ValueError, IndexError) as error:
             raise InputError(DAMAGED) from error
         self._idle: SimpleQueue[Landmarker] = SimpleQueue()

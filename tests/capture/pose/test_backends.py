@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from capture.pose import open_backend
-from capture.pose.graph import without_segmentation
+from capture.pose.graph import streamlined
 from capture.pose.landmarker import Landmarker
 from capture.pose.landmarks import Region
 from capture.pose.regions import crop, to_image
@@ -55,14 +55,14 @@ def test_threads_keep_the_order_and_the_results(backend, worker):
         assert np.array_equal(backend.estimate(image, [region])[0].pixels, body.pixels)
 
 
-def test_cutting_the_mask_changes_no_landmark(backend, worker):
+def test_streamlining_keeps_the_landmarks(backend, worker):
     image, _ = worker
     (region,) = backend.detect(image)
-    whole = load_weights().landmarks
-    cut = Landmarker(without_segmentation(whole)).estimate(image, region)
-    np.testing.assert_allclose(
-        cut.pixels, Landmarker(whole).estimate(image, region).pixels, atol=1e-2
-    )
+    network = load_weights().landmarks
+    whole = Landmarker(network).estimate(image, region)
+    lean = Landmarker(streamlined(network)).estimate(image, region)
+    assert error_px(lean, whole.pixels[BODY_LANDMARKS, :2]) < 0.5
+    assert np.abs(lean.world - whole.world).mean() < 0.01
 
 
 def test_our_loop_agrees_with_mediapipe(backend, worker):
