@@ -24,7 +24,8 @@ NEED_HANDS = ("idle", "carry")
 """A still worker must show a hand to be given these. The rest were taught from behind too."""
 STRANGER_MARGIN = 0.1
 """Real people lie further from the prototypes than held-out scripts do, and are not `unknown`."""
-USUAL_STARTS, USUAL_START_ODDS = ("walk", "idle"), 4.0
+START_ODDS = {"walk": 4.0, "idle": 4.0, "carry": 0.3}
+"""Against 1 for the rest. Clasped hands look like a load until the worker has stood a while."""
 
 
 def fit(
@@ -41,7 +42,7 @@ def fit(
 def _with_usual_starts(model: Model) -> hmm_core.Network:
     """A visit's first second has no context, so without this a near tie would decide it."""
     hmm = model.hmm
-    odds = np.where(np.isin(model.outcomes, USUAL_STARTS), USUAL_START_ODDS, 1.0)
+    odds = np.array([START_ODDS.get(outcome, 1.0) for outcome in model.outcomes])
     log_start = np.log(odds / odds.sum())
     return hmm_core.Network(
         hmm.chains, log_start, hmm.log_grammar, hmm.durations, hmm.duration_weight
