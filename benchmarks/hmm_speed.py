@@ -9,9 +9,8 @@ checked against hmm_core's. From 80 states, Viterbi skips moves that provably lo
 depends on the scores: those here, uniform over 4 nats, let it skip few.
 
 A long sequence is a million frames up to 32 states, and shorter for larger models, as shown. Peers
-are timed on as much of its beginning as they do in a fraction of a second. Baum-Welch is the mean
-of five steps with six dimensions, three diagonal components in a mixture, or 32 symbols; librosa
-has none.
+are timed on as much of its beginning as they do in a fraction of a second. Baum-Welch is in
+[learning](hmm_learning.md).
 
 Needs `pip install hmmlearn librosa pomegranate dynamax`.
 """
@@ -93,26 +92,6 @@ def inference_table(job: Any, peers: list[str], sizes: list[int]) -> str:
     return table(["states", "frames", "hmm_core", *peers, *RATIOS], rows)
 
 
-def learning_row(kind: str, n: int, count: int, length: int) -> list[str]:
-    random = np.random.default_rng(0)
-    emissions = {
-        "diagonal": hmm_core.Gaussian(random.normal(size=(n, 6)), np.ones((n, 6))),
-        "full": hmm_core.Gaussian(random.normal(size=(n, 6)), np.tile(np.eye(6), (n, 1, 1))),
-        "mixture": hmm_core.GaussianMixture(
-            np.full((n, 3), 1 / 3), random.normal(size=(n, 3, 6)), np.ones((n, 3, 6))
-        ),
-        "discrete": hmm_core.Discrete(random.dirichlet(np.ones(32), n)),
-    }[kind]
-    model, times = hmm_core.HMM(hmm_core.Chain(*map(log, chain(n))), emissions), {}
-    sequences = model.sample(count * length, random).observations.reshape(count, length, -1)
-    for library in ["hmm_core", *SUMMING_PEERS]:
-        part = sequences[:, : {"hmm_core": length, "pomegranate": 1000}.get(library, 20_000)]
-        call = jobs.baum_welch(library, model, part)
-        call()
-        times[library] = seconds(call) / (count * part.shape[1] * jobs.EM_STEPS)
-    return [kind, str(n), f"{count} x {length:,}", *compared(times)]
-
-
 def online_table() -> str:
     start, moves = chain(64)
     frames, peer = (
@@ -122,6 +101,7 @@ def online_table() -> str:
     again, rows = seconds(lambda: peer.decode(frames[:60])), []
     decoder = hmm_core.OnlineViterbi(log(start), log(moves), max_lag=60)
     pool, singles, crews = hmm_core.DecoderPool(decoder, 20), list(frames), np.split(frames, 25)
+    call: Callable[[], Any]
     for name, call in [
         ("`OnlineViterbi.update`, one frame", lambda: [decoder.update(each) for each in singles]),
         ("`DecoderPool.update`, 20 streams", lambda: [pool.update(each) for each in crews]),
@@ -150,19 +130,17 @@ def start_up_table() -> str:
     return table(["library", "seconds"], rows)
 
 
-def learning_table() -> str:
-    rows = [
-        learning_row(kind, *shape)
-        for kind in ("diagonal", "full", "mixture", "discrete")
-        for shape in [(13, 100, 50), (8, 1, 1_000_000)]
-    ]
-    rows.append(learning_row("diagonal", 5, 1, 50))
-    return table(["emissions", "states", "frames", "hmm_core", *SUMMING_PEERS, *RATIOS], rows)
+def one_core() -> Any:
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    return threadpool_limits(1)
+
+
+def versions(peers: list[str]) -> str:
+    return ", ".join(f"{name} {version(name)}" for name in [*peers, "numba"]) + "."
 
 
 def measure() -> str:
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    with threadpool_limits(1):
+    with one_core():
         sections = {
             "Viterbi, microseconds a frame": inference_table(
                 jobs.viterbi, PEERS, [5, 8, 32, 50, 128, 512]
@@ -170,9 +148,8 @@ def measure() -> str:
             "Forward-backward, microseconds a frame": inference_table(
                 jobs.smoothing, SUMMING_PEERS, [5, 8, 13, 32, 128, 512]
             ),
-            "Baum-Welch, microseconds a frame and step": learning_table(),
             "Online, 64 states": online_table(),
             "A new process: import and first decode": start_up_table(),
         }
-    versions = ", ".join(f"{name} {version(name)}" for name in [*PEERS, "numba"])
-    return "".join(f"## {title}\n\n{body}\n\n" for title, body in sections.items()) + versions + "."
+    tables = "".join(f"## {title}\n\n{body}\n\n" for title, body in sections.items())
+    return tables + versions(PEERS)
