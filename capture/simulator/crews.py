@@ -144,8 +144,8 @@ def recorded_crew(
 def _furnished(random: Generator) -> list[props.Box]:
     """A room with things along its far side, clear of the workers."""
     boxes = props.room(int(random.integers(2**32)), depth_m=random.uniform(7.8, 9.5))
-    pieces: tuple[Callable[[FloorPoint, float], list[props.Box]], ...]
-    pieces = (props.ladder, props.board, props.pallet, props.bench, props.crate)
+    pieces: list[Callable[[FloorPoint, float], list[props.Box]]]
+    pieces = [props.ladder, props.board, props.pallet, props.bench, props.crate]
     for piece, x in zip(pieces, random.permutation([-3.6, -1.8, 0, 1.8, 3.6]), strict=True):
         boxes += piece((x, random.uniform(6.8, 7.3)), random.uniform(-30, 30))
     return boxes
