@@ -101,11 +101,11 @@ def online_table() -> str:
     again, rows = seconds(lambda: peer.decode(frames[:60])), []
     decoder = hmm_core.OnlineViterbi(log(start), log(moves), max_lag=60)
     pool, singles, crews = hmm_core.DecoderPool(decoder, 20), list(frames), np.split(frames, 25)
-    call: Callable[[], Any]
-    for name, call in [
+    calls: list[tuple[str, Callable[[], Any]]] = [
         ("`OnlineViterbi.update`, one frame", lambda: [decoder.update(each) for each in singles]),
         ("`DecoderPool.update`, 20 streams", lambda: [pool.update(each) for each in crews]),
-    ]:
+    ]
+    for name, call in calls:
         call()
         each = seconds(call) / len(frames)
         rows.append([name, figure(each * 1e6), f"{again / each:.0f}"])
