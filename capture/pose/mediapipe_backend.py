@@ -27,6 +27,8 @@ except ImportError as error:
     ) from error
 
 CROP_SIDE = 512
+# In a tighter crop the detector underestimates the body, and the legs come out short.
+CROP_ROOM = 1.6
 SHOULDERS, HIPS = [11, 12], [23, 24]
 METADATA_NAME = b"TFLITE_METADATA"
 
@@ -86,7 +88,7 @@ class MediaPipeBackend:
 
         nowhere = np.zeros((LANDMARK_COUNT, 3), np.float32)
         nobody = Landmarks(nowhere, nowhere, nowhere[:, 0], nowhere[:, 0], 0.0, region)
-        bodies = self._find(image, replace(region, size=region.size * 1.2))
+        bodies = self._find(image, replace(region, size=region.size * CROP_ROOM))
         return min(bodies, key=distance, default=nobody)
 
     def _find(self, image: NDArray[np.uint8], region: Region) -> list[Landmarks]:
