@@ -265,6 +265,20 @@ def with_saved_site(site: Site, data_dir: Path) -> Site:
     return load_site(saved) if site.path is None and saved.exists() else site
 
 
+def refuse_lost_exclusions(site: Site, data_dir: Path) -> None:
+    """A site file that is named replaces the saved one, which must not reopen an excluded place."""
+
+    def excludes(each: Site) -> bool:
+        return any(zone.exclude for camera in each.cameras for zone in camera.zones)
+
+    saved = data_dir / SAVED_SITE
+    if site.path and not excludes(site) and saved.exists() and excludes(load_site(saved)):
+        raise InputError(
+            f"{saved} has exclusion zones, and {site.path}, which replaces it, has none. Copy them "
+            "over, or delete the first file."
+        )
+
+
 def read_site_text(path: Path) -> str:
     try:
         with path.open(encoding="utf-8-sig") as file:

@@ -1,5 +1,6 @@
 """Small files that must survive a power cut whole."""
 
+import contextlib
 import os
 import tempfile
 from pathlib import Path
@@ -13,6 +14,10 @@ def write_private(path: Path, content: bytes) -> None:
         draft = Path(scratch) / path.name
         with draft.open("wb") as file:
             os.fchmod(file.fileno(), path.stat().st_mode & 0o777 if path.exists() else 0o600)
+            # Or else a token renewed with sudo would be one that the service cannot read.
+            owner = (path if path.exists() else path.parent).stat()
+            with contextlib.suppress(OSError):
+                os.fchown(file.fileno(), owner.st_uid, owner.st_gid)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())

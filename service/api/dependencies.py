@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import Depends, HTTPException, Query
 from fastapi.requests import HTTPConnection
+from pydantic import BeforeValidator
 
 from capture.errors import InputError
 from service.events import to_ms
@@ -28,12 +29,14 @@ ADMIN = Depends(_require_admin)
 
 
 _TIME = "ISO 8601. With no offset it is by the site's clock."
+# pydantic alone would take 20270104 for a number of seconds since 1970.
+Moment = Annotated[datetime, BeforeValidator(datetime.fromisoformat)]
 
 
 async def _selection(
     service: Running,
-    start: Annotated[datetime | None, Query(alias="from", description=_TIME)] = None,
-    end: Annotated[datetime | None, Query(alias="to", description=_TIME)] = None,
+    start: Annotated[Moment | None, Query(alias="from", description=_TIME)] = None,
+    end: Annotated[Moment | None, Query(alias="to", description=_TIME)] = None,
     source: str | None = None,
     worker: Annotated[int | None, Query(ge=0, le=LARGEST_INTEGER)] = None,
     activity: str | None = None,

@@ -1,5 +1,6 @@
 """Deletes a period, on request or for retention, in steps small enough for capture to go on."""
 
+import threading
 import time
 
 from service.store import rollup
@@ -20,8 +21,10 @@ def erase(store: Store, from_ms: int, to_ms: int) -> int:
     return _delete(store, from_ms, to_ms, ended_by_ms=2**62)
 
 
-def expire(store: Store, retention_days: float, now_ms: int) -> int:
-    """Deletes what ended before the retention period.
+def expire(
+    store: Store, retention_days: float, now_ms: int, stop: threading.Event | None = None
+) -> int:
+    """Deletes what ended before the retention period, oldest first, until `stop` is set.
 
     A clock that is wrong by years must not empty the store, so a leap of more than a day is
     believed only once it has held for `DOUBTED_PASSES` calls.
@@ -32,18 +35,22 @@ def expire(store: Store, retention_days: float, now_ms: int) -> int:
     else:
         doubts = 0
     cutoff_ms = now_ms - round(retention_days * DAY_MS)
-    deleted = _delete(store, EARLIEST_MS, cutoff_ms, ended_by_ms=cutoff_ms)
+    deleted = _delete(store, EARLIEST_MS, cutoff_ms, ended_by_ms=cutoff_ms, stop=stop)
     store.put("retention_clock", (now_ms, doubts))
     return deleted
 
 
-def _delete(store: Store, from_ms: int, to_ms: int, ended_by_ms: int) -> int:
+def _delete(
+    store: Store, from_ms: int, to_ms: int, ended_by_ms: int, stop: threading.Event | None = None
+) -> int:
     deleted, first_ms = 0, from_ms
     while (start_ms := _next_stored(store, from_ms, to_ms)) is not None:
         from_ms = min(to_ms, (start_ms // HOUR_MS + 1) * HOUR_MS)
         started = time.monotonic()
         with store.writing() as transaction:
             deleted += _delete_hour(transaction, start_ms, from_ms, ended_by_ms)
+        if stop and stop.is_set():
+            break
         time.sleep(_PAUSE_SHARE * (time.monotonic() - started))
     if from_ms != first_ms:
         store.empty_log()

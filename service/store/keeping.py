@@ -61,7 +61,10 @@ def back_up(store: Store, target: Path) -> None:
     # Built beside its place and then renamed, so that a backup that exists is whole.
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".backup-") as scratch:
         draft = Path(scratch) / "draft"
-        left_out = shutil.ignore_patterns(f"{FILE_NAME}*", "*.lock", "*.token", "*.pem", ".*")
+        # A data folder that is a disk of its own has a lost+found, which only root may read.
+        left_out = shutil.ignore_patterns(
+            f"{FILE_NAME}*", "*.lock", "*.token", "*.pem", ".*", "lost+found"
+        )
         try:
             shutil.copytree(folder, draft, ignore=left_out)
             draft.chmod(0o700)

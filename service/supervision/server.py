@@ -144,7 +144,9 @@ async def _apply_retention(service: Service) -> None:
     while days := service.site.store.retention_days:
         with contextlib.suppress(StoreFull):
             now_ms = round(time.time() * 1000)
-            if deleted := await asyncio.to_thread(expire, service.store, days, now_ms):
+            if deleted := await asyncio.to_thread(
+                expire, service.store, days, now_ms, service.stopping
+            ):
                 log.info("Deleted %d events older than %g days.", deleted, days)
         await asyncio.sleep(RETENTION_INTERVAL_S)
 

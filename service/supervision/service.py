@@ -48,6 +48,7 @@ class Service:
         """A hub's view of its boxes."""
         self.fatal: InputError | None = None
         """Why the service must end: a source could not be opened."""
+        self.stopping = threading.Event()
         self._listeners: tuple[Listener, ...] = ()
         self._editing = threading.RLock()
         self._runners = {each.history.name: SourceRunner(self, each) for each in sources}
@@ -64,11 +65,13 @@ class Service:
 
     def start(self) -> None:
         self._note_model()
+        self._note_time_zone()
         for runner in self._runners.values():
             runner.start()
 
     def stop(self) -> None:
         """Closes and stores the open segments, and ends every child."""
+        self.stopping.set()
         for runner in self._runners.values():
             runner.ask_to_stop()
         for runner in self._runners.values():
@@ -122,7 +125,10 @@ class Service:
         with self._editing:
             # A model in a throw-away folder will be gone at the next start.
             if not self.throw_away:
-                self.change_site({"model": path})
+                # Relative, so that a backup finds its own copy of the model.
+                folder = self._site_file.absolute().parent
+                beside = path and path.is_relative_to(folder) and path.relative_to(folder)
+                self.change_site({"model": beside or path})
             self.model, self.model_path = model, path
             self._note_model()
         log.info("Now using %s.", path or "the default model")
@@ -134,7 +140,7 @@ class Service:
         if camera is not None and camera not in self._runners:
             raise InputError(f"No camera is called {camera!r}.")
         with self._editing:
-            path = self.site.path or self.data_dir / SAVED_SITE
+            path = self._site_file
             running = None if camera is None else self._runners[camera].camera
             try:
                 self.site = change_site(self.site, path, changes, running)
@@ -142,11 +148,22 @@ class Service:
                 raise InputError(
                     f"{path} cannot be saved: {error.strerror}. Make its folder writable."
                 ) from None
+            self._note_time_zone()
             for runner in self._runners.values():
                 if saved := self.site.camera_behind(runner.camera):
                     identity = {"source": runner.camera.source, "name": runner.camera.name}
                     if (updated := saved.model_copy(update=identity)) != runner.camera:
                         runner.reconfigure(updated)
+
+    @property
+    def _site_file(self) -> Path:
+        return self.site.path or self.data_dir / SAVED_SITE
+
+    def _note_time_zone(self) -> None:
+        """For `erase`, which may be given the data folder alone."""
+        with contextlib.suppress(StoreFull):
+            if self.store.get("time_zone") != self.site.time_zone.key:
+                self.store.put("time_zone", self.site.time_zone.key)
 
     def _note_model(self) -> None:
         # On a full disk the service must still come up, to report it.

@@ -83,3 +83,16 @@ def test_a_mistake_gets_one_message(workface, track, arguments, message):
         run = workface("serve", "--port", 0, *arguments, cwd=track.parent, timeout=120)
     assert (run.returncode, len(run.stderr.splitlines())) == (1, 1), run.stderr
     assert message in run.stderr
+
+
+def test_a_new_site_file_does_not_silently_drop_the_dashboards_exclusions(workface, track):
+    folder = track.parent
+    (folder / "site.toml").write_text(
+        '[[cameras]]\nsource = "north.npz"\n'
+        'zones = [{ name = "canteen", exclude = true, polygon = [[0, 1], [1, 1], [1, 2]] }]\n'
+    )
+    (config := folder / "new.toml").write_text("store.retention_days = 30")
+    run = workface(
+        "serve", track, "--port", 0, "--config", config, "--data-dir", folder, timeout=120
+    )
+    assert (run.returncode, "has exclusion zones" in run.stderr) == (1, True)

@@ -16,22 +16,24 @@ def erase(
 ) -> None:
     """Delete for good every event and position of a period, even while the service runs."""
     from datetime import datetime
+    from zoneinfo import ZoneInfo
 
     from capture.errors import InputError
-    from service.config import load_site, with_saved_site
+    from service.config import load_site
     from service.events import to_ms
     from service.store import Store, erasure
 
     site = load_site(config)
-    folder = data_dir or site.data_dir
-    site = with_saved_site(site, folder)
     try:
-        first, last = (to_ms(site.localize(datetime.fromisoformat(t))) for t in (start, end))
+        period = [datetime.fromisoformat(t) for t in (start, end)]
     except ValueError:
         raise InputError(f"--from and --to take a time {_TIME}") from None
-    if first >= last:
-        raise InputError("--to must be later than --from; the period's end is not included.")
-    with Store(folder, exclusive=False) as store:
+    with Store(data_dir or site.data_dir, exclusive=False) as store:
+        if "time_zone" not in site.model_fields_set and (served := store.get("time_zone")):
+            site = site.model_copy(update={"time_zone": ZoneInfo(served)})
+        first, last = (to_ms(site.localize(moment)) for moment in period)
+        if first >= last:
+            raise InputError("--to must be later than --from; the period's end is not included.")
         if not yes:
             question = f"Erase {start} to {end} (site clock: {site.time_zone}) from {store.path}?"
             confirm(question, abort=True, err=True)

@@ -64,6 +64,8 @@ def test_filters_pick_the_segments_that_overlap_a_period(server):
         each for each in segments if each["activity"] == "unknown"
     ]
     assert server.segments(worker=2) == []
+    assert server.segments(to="29990101") == segments
+    assert server.http.get("/api/v1/segments?to=2027").status_code == 422
     assert server.get("/api/v1/segments", limit=len(segments))["next"] is None
 
 

@@ -1,8 +1,10 @@
 import contextlib
 import itertools
 import random
+import shutil
 import sqlite3
 import tempfile
+import threading
 
 import pytest
 
@@ -163,9 +165,18 @@ def test_retention_believes_a_leap_of_the_clock_only_once_it_has_held(store):
     assert find_faults(store) == []
 
 
+def test_retention_that_is_stopped_leaves_a_sound_store_for_the_next_pass(store):
+    store.append([segment(day * DAY, day * DAY + 60) for day in range(10)])
+    now_ms, stop = MONDAY_MS + 20 * DAY * 1000, threading.Event()
+    stop.set()
+    assert erasure.expire(store, 7, now_ms, stop) == 1
+    assert find_faults(store) == []
+    assert erasure.expire(store, 7, now_ms) == 9
+
+
 def test_a_backup_of_a_store_in_use_is_a_data_folder_without_secrets(store, tmp_path):
     store.append([segment(0, 1)])
-    for name in ("site.toml", "admin.token", "private-key.pem"):
+    for name in ("site.toml", "admin.token", "private-key.pem", "lost+found"):
         store.path.with_name(name).touch()
     with store.writing() as unfinished:
         unfinished.append([segment(1, 2)])
@@ -185,7 +196,16 @@ def test_the_check_finds_an_overlap(store):
 
 def test_a_killed_replays_folder_is_swept_and_a_running_ones_is_not(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    Store(tmp_path / "workface-replay-killed").close()
+    with throw_away_folder() as folder:
+        Store(folder).close()
+        shutil.copytree(folder, tmp_path / "workface-replay-killed")
     with throw_away_folder() as running, Store(running), throw_away_folder() as new:
         assert set(tmp_path.iterdir()) == {running, new}
     assert not any(tmp_path.iterdir())
+
+
+def test_a_data_folder_that_is_named_like_a_throw_away_one_is_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    Store(kept := tmp_path / "workface-replay-monday").close()
+    with throw_away_folder():
+        assert (kept / "workface.db").exists()

@@ -156,7 +156,7 @@ def test_a_hung_camera_is_restarted_and_leaves_a_gap(camera, tmp_path, monkeypat
         monkeypatch.setattr(runner, "HUNG_S", 60)
         (gap,) = wait_until(lambda: stored(service, Gap))
         assert "hung" in gap.reason
-        assert stored(service)[-1].end <= gap.start < gap.end
+        assert _last(stored(service), 1).end <= gap.start < gap.end
         assert (service.is_healthy(), status(service).workers) == (True, (2,))
 
 
