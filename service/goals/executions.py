@@ -6,14 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 
-from service.recognition.dataset import UNKNOWN, Recording
+from service.recognition.dataset import LONGEST_GAP_IN_GOAL_S, UNKNOWN, Recording
 from service.recognition.labels import Label
 
 # Executions at least this alike are taken to be cycles of one routine.
 _ALIKE = 0.85
 _FEWEST_CYCLES = 3
 _COMPARED_STEPS = 60
-_LONGEST_UNLABELLED_S = 30.0
 
 
 @dataclass
@@ -52,9 +51,9 @@ def _runs(recording: Recording) -> list[Execution | None]:
     """Unbroken stretches of one goal. None marks a break: no goal, or a long time unlabelled."""
     runs: list[Execution | None] = [None]
     for label in recording.labels:
-        if label.activity == UNKNOWN:
+        if label.activity == UNKNOWN or label.fills_gap:
             continue
-        if runs[-1] and label.start_s - runs[-1].steps[-1].end_s > _LONGEST_UNLABELLED_S:
+        if runs[-1] and label.start_s - runs[-1].steps[-1].end_s > LONGEST_GAP_IN_GOAL_S:
             runs.append(None)
         if not label.goal:
             runs.append(None)

@@ -13,6 +13,7 @@ from service.recognition.labels import Label, clean_name, read_labels
 
 UNKNOWN = "unknown"
 UNLABELLED = -1
+LONGEST_GAP_IN_GOAL_S = 30.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,12 +62,16 @@ def load_recordings(
 
 
 def with_background(recording: Recording, activity: str) -> Recording:
-    """Labels all the unlabelled time as `activity`."""
-    labels, cursor = [], float(recording.track.t[0])
-    filler = Label(recording.name, 0, 0, clean_name(activity), recording.labels[0].subject)
+    """Labels all the unlabelled time as `activity`. A short gap within a goal serves that goal."""
+    labels: list[Label] = []
+    cursor = float(recording.track.t[0])
+    subject = recording.labels[0].subject
+    filler = Label(recording.name, 0, 0, clean_name(activity), subject, fills_gap=True)
     for label in recording.labels:
         if label.start_s > cursor + 0.01:
-            labels.append(replace(filler, start_s=cursor, end_s=label.start_s))
+            short = label.start_s - cursor <= LONGEST_GAP_IN_GOAL_S
+            goal = label.goal if short and labels and labels[-1].goal == label.goal else None
+            labels.append(replace(filler, start_s=cursor, end_s=label.start_s, goal=goal))
         labels.append(label)
         cursor, filler = label.end_s, replace(filler, subject=label.subject)
     if (last := float(recording.track.t[-1])) > cursor + 0.01:

@@ -18,6 +18,7 @@ MAX_LABEL_BYTES = 64 << 20
 MAX_NAME_LENGTH = 100
 REQUIRED_COLUMNS = ("sequence", "start_s", "end_s", "activity")
 _OPTIONAL_COLUMNS = ("subject", "goal", "object_state")
+_NAME_COLUMNS = ("activity", *_OPTIONAL_COLUMNS)
 _DELIMITERS = ",;\t|"
 _HEADER_SEARCH_LINES = 50
 _OVERLAP_TOLERANCE_S = 0.05  # neighbours may share a frame, which then goes to the later one
@@ -39,6 +40,8 @@ class Label:
     object_state: str | None = None
     row: int = field(default=0, compare=False)
     """Where it stands in its file, counted as a spreadsheet does."""
+    fills_gap: bool = False
+    """Nobody wrote it: it gives unlabelled time to the background class."""
 
 
 def read_labels(path: Path, sequences: Collection[str] | None = None) -> list[Label]:
@@ -56,7 +59,8 @@ def read_labels(path: Path, sequences: Collection[str] | None = None) -> list[La
             raise InputError(f"{path}, row {number}: {error}") from None
     labels.sort(key=lambda label: (label.sequence, label.start_s))
     _end_overlaps(path, labels)
-    _check_spellings(path, labels)
+    for column in _NAME_COLUMNS:
+        _check_spellings(path, labels, column)
     return labels
 
 
@@ -175,7 +179,7 @@ def _label(
     for name in REQUIRED_COLUMNS:
         if not row[name]:
             raise ValueError(f"`{name}` is empty. Fill it in, or delete the row.")
-    for name in ("activity", *_OPTIONAL_COLUMNS):
+    for name in _NAME_COLUMNS:
         if len(row.get(name, "")) > MAX_NAME_LENGTH:
             raise ValueError(f"`{name}` is over {MAX_NAME_LENGTH} characters. Shorten it.")
     start_s = _seconds("start_s", row["start_s"], decimal_mark)
@@ -216,15 +220,16 @@ def _end_overlaps(path: Path, labels: list[Label]) -> None:
         labels[index] = replace(before, end_s=after.start_s)
 
 
-def _check_spellings(path: Path, labels: list[Label]) -> None:
-    """`Walk` beside `walk` would silently become two classes that nothing can tell apart."""
+def _check_spellings(path: Path, labels: list[Label], column: str) -> None:
+    """`Walk` beside `walk` would silently become two classes, and one person two subjects."""
     spellings: dict[str, dict[str, int]] = defaultdict(dict)
     for label in labels:
-        spellings[label.activity.casefold()].setdefault(label.activity, label.row)
+        if name := getattr(label, column):
+            spellings[name.casefold()].setdefault(name, label.row)
     for found in spellings.values():
         if len(found) > 1:
             (first, first_row), (second, row) = list(found.items())[:2]
             raise InputError(
-                f"{path}, row {row}: the activity {second!r} differs only in case from "
+                f"{path}, row {row}: the {column} {second!r} differs only in case from "
                 f"{first!r} in row {first_row}. Spell them alike, or give them different names."
             )

@@ -12,7 +12,7 @@ from capture.tracks import Track, write_track
 from service.events import Deviation, Goal, Segment
 from service.goals.evaluation import replay, score_goals
 from service.goals.executions import find_executions
-from service.recognition.dataset import Recording
+from service.recognition.dataset import Recording, with_background
 from service.recognition.labels import Label
 from service.recognition.model import load_model, save_model
 from service.recognition.training import TrainingOptions, train
@@ -68,6 +68,19 @@ def test_rows_of_one_goal_are_cut_into_cycles_only_if_they_repeat():
 def test_a_goal_that_carries_on_was_interrupted_and_one_that_starts_again_was_not():
     assert [each[:2] for each in executions(*INTERRUPTED)] == [("hang", None), ("fetch", "hang")]
     assert [each[1] for each in executions("hang", "tape", "hang", "tape", "hang")] == [None] * 5
+
+
+def test_a_background_class_does_not_break_goals_at_the_gaps_between_rows():
+    day = recording("a", *DAY, *INTERRUPTED)
+    rows = (replace(x, end_s=x.end_s - 0.4 * (n % 4 < 2)) for n, x in enumerate(day.labels))
+    day = replace(day, labels=tuple(rows))
+    filled = with_background(day, "other")
+    plain, found = (
+        [replace(x, recording=day) for x in find_executions([r])] for r in (day, filled)
+    )
+    assert len(found) == 10
+    assert found == plain
+    assert (filled.labels[1].activity, filled.labels[1].goal) == ("other", "hang")
 
 
 def test_analyze_prints_switches_and_a_sub_goal(model_file, workface, tmp_path):

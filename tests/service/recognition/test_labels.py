@@ -56,6 +56,8 @@ def test_neighbours_may_share_a_frame(tmp_path):
         (HEADER + "a,0,5,1,5,walk", "row 2 has more cells"),
         (HEADER + 'a,0,1,"walk\na,1,2,idle\n', "row 2.*quotes"),
         (HEADER + "a,0,1,walk\na,1,2,Walk", "row 3.*only in case"),
+        (f"subject,{HEADER}ana,a,0,1,walk\nAna,007,0,1,walk", "subject 'ana'.*only in case"),
+        (f"goal,{HEADER}hang,a,0,1,walk\nHang,a,1,2,idle", "row 3: the goal 'Hang'"),
         (HEADER + 'a,0,"1,250",walk', "row 2.*1.25 or 1250"),
         (HEADER, "no labels"),
         ("sequence,from,to,activity\n", "no column named start_s, end_s"),
