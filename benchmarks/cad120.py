@@ -3,7 +3,7 @@
 124 videos of four people, with ten goals and ten activities (Koppula, Gupta and Saxena 2013; boxes
 and object states by Zhuo et al. 2019). Each subject in turn is left out of `workface train` and
 scored by `workface evaluate`: online, at most 2 s behind, with no segment boundaries given.
-`unknown` counts as wrong.
+`unknown` counts as wrong. The targets are 82% of frames, 90% of goals at the end and 70% half way.
 
 **The input is annotated boxes, not this project's camera or tracking.** Koppula et al. report 63.4%
 of frames and 75.0% of goals from their own tracking, which is a harder task, so the figures do not

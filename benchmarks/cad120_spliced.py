@@ -21,7 +21,8 @@ Each held-out video gives one sequence of each kind that it allows, from its own
 The first three kinds are normal, and any `deviation` event on them is a false alarm. A deviation is
 found if an event comes within 2 s of it. "Served" is the whole path from evidence to events. "Given
 the steps" hands the true segments and their true goals to the goal tracker, to show what is lost to
-errors of recognition; it is no result of the product.
+errors of recognition; it is no result of the product. The targets, as served, are 90% found and
+false alarms on at most 5% of normal sequences.
 """
 
 import tempfile
