@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterable
 
-from capture.sources import source_name
-
 from capture.job import CaptureJob
 from capture.messages import CrewUpdate, Message, Opened
+from capture.sources import source_name
 from service.config import Site
 from service.events import Stored
 from service.recognition.model import Model
