@@ -260,23 +260,32 @@ def load_site(path: Path | str | None = None) -> Site:
 
 
 def with_saved_site(site: Site, data_dir: Path) -> Site:
-    """What the dashboard saved in a data folder applies, unless the site has a file of its own."""
-    saved = data_dir / SAVED_SITE
-    return load_site(saved) if site.path is None and saved.exists() else site
+    """What the dashboard saved in a data folder applies, unless the site has a file of its own.
 
-
-def refuse_lost_exclusions(site: Site, data_dir: Path) -> None:
-    """A site file that is named replaces the saved one, which must not reopen an excluded place."""
+    That file must not reopen a place that the saved one excludes.
+    """
 
     def excludes(each: Site) -> bool:
         return any(zone.exclude for camera in each.cameras for zone in camera.zones)
 
     saved = data_dir / SAVED_SITE
-    if site.path and not excludes(site) and saved.exists() and excludes(load_site(saved)):
+    if not saved.exists():
+        return site
+    if site.path is None:
+        return load_site(saved)
+    if not excludes(site) and excludes(load_site(saved)):
         raise InputError(
             f"{saved} has exclusion zones, and {site.path}, which replaces it, has none. Copy them "
             "over, or delete the first file."
         )
+    return site
+
+
+def with_served_time_zone(site: Site, served: str | None) -> Site:
+    """A data folder's times are read by the clock that it was served with, unless one is set."""
+    if served is None or "time_zone" in site.model_fields_set:
+        return site
+    return site.model_copy(update={"time_zone": ZoneInfo(served)})
 
 
 def read_site_text(path: Path) -> str:

@@ -36,7 +36,7 @@ class Detector:
         found = np.flatnonzero(logits > 0)
         scores = sigmoid(logits.ravel()[found])
         # Rows: the head's centre, its size, the hips, and a point on the circle round the body.
-        shapes = raw.reshape(-1, 6, 2)[found, :4] / SIDE
+        shapes = raw.reshape(-1, 6, 2)[found, :4] / np.float32(SIDE)
         shapes[:, (0, 2, 3)] += ANCHORS[found, None]
         regions = []
         while len(scores):

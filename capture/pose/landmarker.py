@@ -27,7 +27,7 @@ class Landmarker:
         raw, score, heat, metric = self._network.run(seen, lowest=0)
         raw = raw.reshape(OUTPUT_LANDMARKS, 5)[: len(USED)]
         pixels = np.empty((len(USED), 3), np.float32)
-        points, peaks = _refine(raw[:, :2] / SIDE, heat[0])
+        points, peaks = _refine(raw[:, :2] / np.float32(SIDE), heat[0])
         pixels[:, :2] = to_image(points, region)
         pixels[:, 2] = raw[:, 2] * (region.size / SIDE)
         world = metric.reshape(OUTPUT_LANDMARKS, 3)[:LANDMARK_COUNT].copy()

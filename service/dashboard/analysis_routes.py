@@ -1,7 +1,6 @@
 """A period's figures, as JSON, as the page's HTML, as a report and as spreadsheets."""
 
 from collections.abc import Iterable
-from datetime import datetime
 from itertools import chain
 from typing import Annotated
 
@@ -9,7 +8,7 @@ from fastapi import APIRouter, Depends, Query
 from fastapi.responses import HTMLResponse, StreamingResponse
 
 from capture.errors import InputError
-from service.api.dependencies import Running
+from service.api.dependencies import Moment, Running
 from service.events import Body
 from service.reports import export
 from service.reports.balance import crew_balance
@@ -30,8 +29,8 @@ _CSV: dict[int | str, dict[str, object]] = {200: {"content": {"text/csv": {}}}}
 
 async def _wanted(
     service: Running,
-    start: Annotated[datetime | None, Query(alias="from", description=_TIME)] = None,
-    end: Annotated[datetime | None, Query(alias="to", description=_TIME)] = None,
+    start: Annotated[Moment | None, Query(alias="from", description=_TIME)] = None,
+    end: Annotated[Moment | None, Query(alias="to", description=_TIME)] = None,
     source: str | None = None,
     zone: str | None = None,
 ) -> SegmentFilter:
@@ -44,8 +43,8 @@ Wanted = Annotated[SegmentFilter, Depends(_wanted)]
 async def _baseline(
     service: Running,
     wanted: Wanted,
-    baseline_from: Annotated[datetime | None, Query(description=_TIME)] = None,
-    baseline_to: Annotated[datetime | None, Query(description=_TIME)] = None,
+    baseline_from: Annotated[Moment | None, Query(description=_TIME)] = None,
+    baseline_to: Annotated[Moment | None, Query(description=_TIME)] = None,
 ) -> SegmentFilter | None:
     if not (baseline_from or baseline_to):
         return None

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from capture.errors import InputError
 from capture.sources import source_name
-from service.config import Site, with_saved_site
+from service.config import Site, with_saved_site, with_served_time_zone
 from service.reports.document import Study
 from service.reports.provenance import note_model
 from service.reports.scope import recorded_places
@@ -28,7 +28,8 @@ def open_study(
     if model:
         raise InputError("A data folder's segments are already decoded. Leave out --model.")
     store = cleanup.enter_context(Store(folders[0], exclusive=False))
-    site = with_saved_site(site, folders[0])
+    site = site if site.path else with_saved_site(site, folders[0])
+    site = with_served_time_zone(site, store.get("time_zone"))
     cameras = {source_name(camera): camera for camera in site.cameras}
     return Study(store, site, cameras, SegmentFilter()), []
 

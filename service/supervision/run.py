@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from capture.errors import InputError
 from capture.sources import is_live
-from service.config import Site, refuse_lost_exclusions, with_saved_site
+from service.config import Site, with_saved_site
 from service.store import Store
 from service.store.throw_away import throw_away_folder
 from service.supervision.logs import start_logging
@@ -55,7 +55,6 @@ def run_service(
             "store. Give it a recording and no --data-dir."
         )
     if not throw_away:
-        refuse_lost_exclusions(site, home)
         site = with_saved_site(site, home)
         cameras = site.cameras_for(source) if capture else ()
     start_logging(site.log)

@@ -160,7 +160,7 @@ class Service:
         return self.site.path or self.data_dir / SAVED_SITE
 
     def _note_time_zone(self) -> None:
-        """For `erase`, which may be given the data folder alone."""
+        """For `erase` and `report`, which may be given the data folder alone."""
         with contextlib.suppress(StoreFull):
             if self.store.get("time_zone") != self.site.time_zone.key:
                 self.store.put("time_zone", self.site.time_zone.key)

@@ -16,10 +16,9 @@ def erase(
 ) -> None:
     """Delete for good every event and position of a period, even while the service runs."""
     from datetime import datetime
-    from zoneinfo import ZoneInfo
 
     from capture.errors import InputError
-    from service.config import load_site
+    from service.config import load_site, with_served_time_zone
     from service.events import to_ms
     from service.store import Store, erasure
 
@@ -29,8 +28,7 @@ def erase(
     except ValueError:
         raise InputError(f"--from and --to take a time {_TIME}") from None
     with Store(data_dir or site.data_dir, exclusive=False) as store:
-        if "time_zone" not in site.model_fields_set and (served := store.get("time_zone")):
-            site = site.model_copy(update={"time_zone": ZoneInfo(served)})
+        site = with_served_time_zone(site, store.get("time_zone"))
         first, last = (to_ms(site.localize(moment)) for moment in period)
         if first >= last:
             raise InputError("--to must be later than --from; the period's end is not included.")

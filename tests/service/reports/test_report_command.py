@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 
 from capture.errors import InputError
 from service.cli.main import app
+from service.config import load_site
 from service.recognition.model import load_model
 from service.reports import provenance
 from service.store import Store
@@ -120,3 +121,11 @@ def test_mistakes_are_named_and_write_nothing(report, data_dir, tmp_path):
         with pytest.raises(InputError, match=message):
             report(*arguments)
     assert not (tmp_path / "report.html").exists()
+
+
+def test_a_folder_without_its_site_file_keeps_the_clock_it_was_served_with(report, data_dir):
+    saved = data_dir.path.with_name("site.toml")
+    data_dir.put("time_zone", load_site(saved).time_zone.key)
+    saved.unlink()
+    page = report(data_dir.path, "--from", "2026-03-02 08:14:20", "--to", "2026-03-02 08:33")
+    assert category_seconds(page) == [680, 40, 300, 780]
