@@ -20,8 +20,8 @@ OPTIONS = TrainingOptions(
     # Less than usual, because the tracks already carry capture's errors.
     variation=Variation(limb=0.08, offset_m=0.008, jitter_m=0.004),
 )
-NEED_HANDS = ("idle", "carry")
-"""A still worker must show a hand to be given these. The rest were taught from behind too."""
+NEED_HANDS = ("idle", "carry", "tool_work")
+"""A still worker must show a hand to be given these. The rest show in the posture."""
 STRANGER_MARGIN = 0.1
 """Real people lie further from the prototypes than held-out scripts do, and are not `unknown`."""
 START_ODDS = {"walk": 4.0, "idle": 4.0, "carry": 0.3}

@@ -123,3 +123,6 @@ def test_six_real_visitors_walk_in_stay_and_walk_out(workface, shared_data):
         assert (known[0], known[-1]) == (walks[0], walks[-1])
         own = (s["activity"] == "walk" for s in segments if s["worker"] == worker)
         assert sum(walking for walking, _ in groupby(own)) >= 2
+    # They stand still with their backs to the camera, so nothing shows what their hands do.
+    worked_s = sum(s["end_s"] - s["start_s"] for s in segments if s["category"] == "direct_work")
+    assert worked_s < 10
