@@ -1,10 +1,15 @@
 """Pose beside MediaPipe's PoseLandmarker
 
-Both get the same decoded frames of real recordings and run their networks on every frame. Ours is
-the whole tracker on one thread: finding people, pose, depth lifting and tracking. The peer is
-`mediapipe` 0.10.32 in video mode, once with `num_poses=6`, as a site that does not know its head
-count must run it, and once told the true count, which spares it the detector. The figure is
-process CPU time a frame, the least of three interleaved rounds.
+Both get the same decoded frames of real recordings, from the first, and run their networks on
+every frame. The peer is `mediapipe` 0.10.32 in video mode, once with `num_poses=6`, as a site that
+does not know its head count must run it, and once told the true count, which spares it the
+detector. Figures are process CPU time a frame, the least of three interleaved rounds.
+
+Ours runs inside the real tracker, on one thread. "Pose" is the peer's own job: every crop, detector
+run and landmark run that the tracker asks for. In clips this short about a third of those are its
+start-up search for people whom the detector misses. "Whole tracker" adds what the peer does not do:
+proposals, the floor, painting out neighbours, 3D and identities. The running cost, after that
+search, is in [the cost of following a crew](crew_speed.md).
 
 Agreement is the distance between the 13 joints' pixels from our loop and from PoseLandmarker in
 image mode, each starting from its own detection, on every fifth frame.
@@ -14,6 +19,7 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +27,7 @@ from benchmarks.page import DATA, table
 from capture.crew import CrewTracker
 from capture.frames import Frame
 from capture.pose import open_backend
+from capture.pose.litert_backend import LiteRTBackend
 from capture.pose.mediapipe_backend import PoseLandmarker
 from capture.pose.weights import load_weights
 from capture.settings import CameraSettings, PoseSettings
@@ -40,10 +47,28 @@ def cost(frames: list[Frame], count_people: Callable[[Frame], int]) -> tuple[flo
     return (time.process_time() - started) * 1000 / len(frames), people / len(frames)
 
 
-def ours(camera: CameraSettings, frames: list[Frame]) -> tuple[float, float]:
-    with closing(open_backend(EVERY_FRAME)) as backend:
+class TimedBackend(LiteRTBackend):
+    spent_s = 0.0
+
+    def detect(self, *arguments: Any) -> Any:
+        return self._timed(super().detect, *arguments)
+
+    def estimate(self, *arguments: Any) -> Any:
+        return self._timed(super().estimate, *arguments)
+
+    def _timed(self, call: Callable[..., Any], *arguments: Any) -> Any:
+        started = time.process_time()
+        result = call(*arguments)
+        self.spent_s += time.process_time() - started
+        return result
+
+
+def ours(camera: CameraSettings, frames: list[Frame]) -> list[tuple[float, float]]:
+    """The cost of pose, and of the whole tracker."""
+    with closing(TimedBackend(load_weights(), threads=1)) as backend:
         tracker = CrewTracker(camera, EVERY_FRAME, backend, live=False)
-        return cost(frames, lambda frame: len(tracker.update(frame).sightings))
+        whole_ms, people = cost(frames, lambda frame: len(tracker.update(frame).sightings))
+        return [(backend.spent_s * 1000 / len(frames), people), (whole_ms, people)]
 
 
 def peer(people: int, frames: list[Frame]) -> tuple[float, float]:
@@ -74,19 +99,15 @@ def measure() -> str:
         with closing(open_source(camera)) as source:
             frames = list(islice(source, MAX_FRAMES))
         rounds = [
-            (ours(camera, frames), peer(6, frames), peer(people, frames)) for _ in range(ROUNDS)
+            (*ours(camera, frames), peer(6, frames), peer(people, frames)) for _ in range(ROUNDS)
         ]
-        own, *peers = map(min, zip(*rounds, strict=True))
-        speed.append(
-            [
-                name,
-                *(f"{ms:.1f} ms ({found:.2f})" for ms, found in (own, *peers)),
-                *(f"{own[0] / ms:.2f}" for ms, _ in peers),
-            ]
-        )
+        pose, whole, *peers = map(min, zip(*rounds, strict=True))
+        for part, own in (("pose", pose), ("whole tracker", whole)):
+            costs = (f"{ms:.1f} ms ({found:.2f})" for ms, found in (own, *peers))
+            speed.append([name, part, *costs, *(f"{own[0] / ms:.2f}" for ms, _ in peers)])
         distances = disagreement(frames)
         agreement.append([name, *(f"{px:.2f} px" for px in np.percentile(distances, [50, 95]))])
-    header = ["recording", "ours", "peer, 6 poses", "peer, true count"]
+    header = ["recording", "part", "ours", "peer, 6 poses", "peer, true count"]
     return "\n\n".join(
         [
             "People found a frame are in brackets.",
