@@ -1,6 +1,5 @@
 """`.npz` files, read with a size limit and written whole or not at all."""
 
-import os
 import zipfile
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from capture.errors import InputError
+from capture.files import replacing
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -46,16 +46,8 @@ def read_arrays(
 
 def write_arrays(path: Path, arrays: Mapping[str, NDArray[Any]]) -> None:
     """The same arrays give the same bytes, and a failed write leaves the old file in place."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with partial.open("wb") as file:
-                np.savez_compressed(file, allow_pickle=False, **arrays)
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        with replacing(path) as file:
+            np.savez_compressed(file, allow_pickle=False, **arrays)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None

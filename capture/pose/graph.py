@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from capture.pose.weights import cache_folder, write_atomically
+from capture.files import replacing
+from capture.pose.weights import cache_folder
 
 # Change it whenever an edit changes, so that no cached network outlives its recipe.
 RECIPE = "1"
@@ -28,8 +29,8 @@ def streamlined(network: bytes) -> bytes:
     _cut_mask(model)
     content = pack(model)
     # A read-only home folder only makes each start slower.
-    with contextlib.suppress(OSError):
-        write_atomically(cached, hashlib.sha256(content).digest() + content)
+    with contextlib.suppress(OSError), replacing(cached) as file:
+        file.write(hashlib.sha256(content).digest() + content)
     return content
 
 

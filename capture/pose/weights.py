@@ -12,6 +12,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from capture.errors import InputError
+from capture.files import replacing
 
 # The last of Google's wheels to hold both networks. It is only read, never installed.
 WHEEL = "mediapipe==0.10.21"
@@ -65,17 +66,9 @@ def fetch_weights(folder: Path) -> Path:
         zipfile.ZipFile(_download_wheel(Path(scratch))) as wheel,
     ):
         for name, module in WHEEL_FOLDERS.items():
-            write_atomically(folder / name, wheel.read(f"mediapipe/modules/{module}/{name}"))
+            with replacing(folder / name) as file:
+                file.write(wheel.read(f"mediapipe/modules/{module}/{name}"))
     return folder
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    """So that a second process, starting at the same time, never reads half a file."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
-        draft = Path(scratch) / path.name
-        draft.write_bytes(content)
-        draft.replace(path)
 
 
 def _matches(path: Path, digest: str) -> bool:
