@@ -5,7 +5,7 @@ dimensions, three diagonal components in a mixture, or 32 symbols. Peers are tim
 of a long sequence. hmmlearn and pomegranate change a model as they fit it, so their times include
 making a fresh one; hmm_core's include making the fitted model and scoring it.
 
-Needs `pip install hmmlearn librosa pomegranate dynamax`.
+Needs the `benchmark` extra.
 """
 
 import numpy as np
@@ -44,6 +44,6 @@ def measure() -> str:
             for kind in ("diagonal", "full", "mixture", "discrete")
             for shape in [(13, 100, 50), (8, 1, 1_000_000)]
         ]
-        rows.append(learning_row("diagonal", 5, 1, 50))
+        rows += [learning_row(kind, 5, 1, 50) for kind in ("diagonal", "discrete")]
     header = ["emissions", "states", "frames", "hmm_core", *SUMMING_PEERS, *RATIOS]
     return f"{table(header, rows)}\n\n{versions(SUMMING_PEERS)}"

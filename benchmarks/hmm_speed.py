@@ -12,7 +12,7 @@ A long sequence is a million frames up to 32 states, and shorter for larger mode
 are timed on as much of its beginning as they do in a fraction of a second. Baum-Welch is in
 [learning](hmm_learning.md).
 
-Needs `pip install hmmlearn librosa pomegranate dynamax`.
+Needs the `benchmark` extra.
 """
 
 import os

@@ -1,16 +1,19 @@
 """Sums over all paths. The arguments are those of `viterbi`."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hmm_core import both_ways
 from hmm_core.arrays import Floats, ImpossibleSequence, frames, log_probabilities, shaped
 from hmm_core.decoding import failure
 from hmm_core.few_states import passes, small_matrix
 from hmm_core.log_sum_product import LOG_FILTER, log_passes
+from hmm_core.simd import LANES
 from hmm_core.sum_product import COUNT, FILTER, SCORE, SMOOTH, scaled_passes
-from hmm_core.transitions import Transitions, prepared
+from hmm_core.transitions import Transitions, prepared, square
 
 _UNWANTED = np.empty((0, 0))
 
@@ -36,7 +39,12 @@ def sweep(
     want: int,
 ) -> Expectations:
     matrix = small_matrix(log_transitions)
-    n = (log_transitions := prepared(log_transitions)).n_states if matrix is None else len(matrix)
+    if matrix is not None:
+        n = len(matrix)
+    elif isinstance(log_transitions, Transitions):
+        n = log_transitions.n_states
+    else:
+        n = len(log_transitions := square(log_transitions))
     ends = np.zeros((2, n))
     ends[0] = shaped("log_start", log_start, n)
     if log_end is not None:
@@ -48,9 +56,22 @@ def sweep(
             log_probabilities(name, values, n)
     out = _UNWANTED if want == SCORE else np.empty(block.shape)
     moves = np.zeros((n, n)) if want == COUNT else _UNWANTED
+    if want == SMOOTH and n >= both_ways.FROM_STATES and len(block):
+        total = _smooth_both_ways(log_transitions, ends, block, out)
+        if math.isfinite(total):
+            return Expectations(out, total, moves)
     bounds = np.array([0, len(block)])
     run_passes(matrix, log_transitions, (ends, block, bounds, want, out, score, moves))
     return Expectations(out, score.item(), moves)
+
+
+def _smooth_both_ways(log_transitions: Any, ends: Floats, block: Floats, out: Floats) -> float:
+    n = block.shape[1]
+    if not isinstance(log_transitions, Transitions):
+        return float(both_ways.smooth(log_transitions.ravel(), (n, 1), ends, block, out))
+    if log_transitions.is_dense:
+        return float(both_ways.smooth(log_transitions.weights, (LANES, n), ends, block, out))
+    return math.nan
 
 
 def run_passes(small: Floats | None, log_transitions: Any, job: tuple[Any, ...]) -> None:

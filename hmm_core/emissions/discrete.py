@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm_core.arrays import Floats, Integers, Seed, every, freeze
+from hmm_core.arrays import Floats, Integers, Seed, every, freeze, read_only
 from hmm_core.emissions.base import (
     DEFAULT_PRIORS,
     Emissions,
@@ -16,8 +16,8 @@ from hmm_core.emissions.base import (
     frame_weights,
     one_hot,
 )
-from hmm_core.shares import distribution
-from hmm_core.simd import LANES, kernel, load, load_first, splat, store, store_first
+from hmm_core.shares import distribution, estimate
+from hmm_core.simd import LANES, inlined, kernel, load, load_first, splat, store, store_first
 from hmm_core.transitions import whole_numbers
 
 
@@ -86,8 +86,12 @@ class Discrete(Emissions):
         return self._refit(codes, frame_weights(weights, len(codes), self.n_states), priors)
 
     def _refit(self, x: Integers, weights: Floats, priors: Priors) -> Self:
-        _count(x, weights, counts := self._blank())
-        return type(self)(priors.estimate(counts[:, 1:, : self.n_states].mT, self.probabilities))
+        shares, table = self.probabilities.copy(), self._blank()
+        _learn(x, weights, float(priors.counts), table, np.empty(shares.shape[2]), shares)
+        # An estimate needs none of the constructor's checks, which cost as much as a short fit.
+        fitted = object.__new__(type(self))
+        vars(fitted).update(probabilities=read_only(shares), _table=table)
+        return fitted
 
     def log_prior(self, priors: Priors) -> float:
         return priors.log_density(self.probabilities)
@@ -136,7 +140,7 @@ def _look_up(codes: Integers, table: Floats, out: Floats) -> None:
             store_first(out, t * n + block, n - block, score)
 
 
-@kernel
+@inlined
 def _count(codes: Integers, weights: Floats, counts: Floats) -> None:
     n = weights.shape[1]
     for t in range(len(codes)):
@@ -145,3 +149,18 @@ def _count(codes: Integers, weights: Floats, counts: Floats) -> None:
             for stream in range(len(counts)):
                 row = counts[stream, codes[t, stream] + 1]
                 store(row, block, load(row, block) + weight)
+
+
+@kernel
+def _learn(
+    codes: Integers, weights: Floats, prior: float, table: Floats, row: Floats, shares: Floats
+) -> None:
+    """Reestimates `shares`. The blank `table` holds the counts, and is left with the new logs."""
+    _count(codes, weights, table)
+    for stream in range(len(shares)):
+        for state in range(shares.shape[1]):
+            table[stream, 0, state] = 0.0
+            for symbol in range(len(row)):
+                row[symbol] = table[stream, symbol + 1, state]
+            estimate(row, prior, len(row), shares[stream, state])
+    _take_logs(shares, table)

@@ -131,6 +131,21 @@ def test_scaled_probabilities_equal_logarithms_however_extreme_the_scores(random
             np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-9)
 
 
+@given(randoms)
+def test_smoothing_from_both_ends_equals_logarithms(random):
+    n, length = random.integers(80, 100), random.choice([1, 2, 3, 8, 9])
+    moves = random.uniform(-random.choice([3, 199, 400]), 0, (n, n)) + random.choice([0, 900])
+    start, end = log_weights(random, 2, n, forbidden=random.choice([0, 0.5])) * 300
+    frames = log_weights(random, length, n, forbidden=0.3) * random.choice([1, 100, 1000])
+    *dense, listed = (
+        smoothing(start, each, frames, log_end=end)
+        for each in (Transitions(moves), *layouts(moves))
+    )
+    for found in dense:
+        np.testing.assert_allclose(found.probabilities, listed.probabilities, atol=1e-9)
+        assert found.log_likelihood == pytest.approx(listed.log_likelihood, rel=1e-12)
+
+
 def test_a_path_that_underflows_and_then_wins_is_not_lost():
     stay = log(np.eye(2))
     frames = np.repeat([[0, -500.0], [-600, 0]], 5, axis=0)
@@ -166,9 +181,9 @@ def test_an_empty_sequence_has_probability_one(empty):
 @pytest.mark.parametrize("function", BATCH)
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 @pytest.mark.parametrize("which", range(3))
-@pytest.mark.parametrize("n", [3, 50])
+@pytest.mark.parametrize("n", [3, 50, 83])
 def test_nan_and_plus_infinity_are_named(function, bad, which, n):
-    model = [log(np.eye(n)[0]), log(np.eye(n)), np.zeros((4, n))]
+    model = [log(np.eye(n)[0]), log(np.eye(n) + (n == 83)), np.zeros((4, n))]
     model[which].flat[-1] = bad
     name = ["log_start", "log_transitions", "log_likelihoods"][which]
     with pytest.raises(ValueError, match=rf"{name}\[.*{n - 1}\] is {bad}"):

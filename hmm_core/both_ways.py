@@ -1,0 +1,160 @@
+"""Smoothing for a large model in which every state leads to every other.
+
+Its matrix does not fit the nearest cache, and reading it takes most of the time. So the forward and
+the backward pass run at once, from the two ends, and share each reading. Each pass is scaled by
+itself, which is safe only because no state is ever far less likely than another a frame later.
+"""
+
+import numpy as np
+from numba import njit
+
+from hmm_core.arrays import Floats
+from hmm_core.max_product import add_exactly
+from hmm_core.simd import (
+    LANES,
+    broadcast,
+    exp,
+    fma,
+    inlined,
+    largest,
+    load,
+    load_first,
+    maximum,
+    padded,
+    prefetch,
+    splat,
+    store,
+    store_first,
+    total,
+    where_greater,
+)
+from hmm_core.sum_product import DROPPED, LOG_MIXING, read_frame
+from hmm_core.transitions import aligned
+
+FROM_STATES = 80
+# Sources are taken this many at a time, each with a sum of its own in a register.
+_GROUP = 4
+
+
+@njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+def smooth(
+    moves: Floats, steps: tuple[int, int], ends: Floats, frames: Floats, out: Floats
+) -> float:
+    """The log-likelihood, or NaN if another kernel must do the job or name what is wrong.
+
+    The move from i to a block that begins at j is at `i * steps[0] + j * steps[1]` in `moves`.
+    """
+    n = frames.shape[1]
+    offset = _likeliest_if_mixing(n, moves, steps)
+    if np.isnan(offset):
+        return np.nan
+    width = padded(n)
+    matrix, work = aligned(width * width), aligned(4 * width).reshape(4, width)
+    _fill(n, moves, steps, offset, matrix)
+    return float(_meet(matrix, ends, frames, out, work) + offset * (len(frames) - 1))
+
+
+@inlined
+def _likeliest_if_mixing(n: int, moves: Floats, steps: tuple[int, int]) -> float:
+    best = worst = splat(-np.inf)
+    for source in range(n):
+        at = source * steps[0]
+        for block in range(0, n, LANES):
+            weight = load_first(moves, at + block * steps[1], n - block, moves[at])
+            best = maximum(best, where_greater(splat(np.inf), weight, weight, splat(np.inf)))
+            worst = maximum(worst, splat(0.0) - weight)
+        if not source & (source + 1) and largest(worst) == np.inf:
+            return np.nan
+    top: float = largest(best)
+    return top if top + largest(worst) < -LOG_MIXING else np.nan
+
+
+@inlined
+def _fill(n: int, moves: Floats, steps: tuple[int, int], offset: float, matrix: Floats) -> None:
+    """Probabilities as `[group, block of targets, source in the group, lane]`."""
+    width = padded(n)
+    for source in range(width):
+        at = (source & -_GROUP) * width + source % _GROUP * LANES
+        for block in range(0, n, LANES):
+            count = n - block if source < n else 0
+            weight = load_first(moves, source * steps[0] + block * steps[1], count, -np.inf)
+            store(matrix, at + block * _GROUP, exp(weight - splat(offset)))
+
+
+@inlined
+def _multiply(matrix: Floats, work: Floats, turn: int) -> None:
+    """`predicted = joint @ matrix` and `beta = matrix @ ahead`. Turns alternate in direction, to
+    begin with what is still cached."""
+    predicted, joint, beta, ahead, width = work[0], work[1], work[2], work[3], work.shape[1]
+    for block in range(0, width, LANES):
+        store(predicted, block, splat(0.0))
+    for count in range(0, width, _GROUP):
+        source = width - _GROUP - count if turn & 1 else count
+        a, b = broadcast(joint, source), broadcast(joint, source + 1)
+        c, d = broadcast(joint, source + 2), broadcast(joint, source + 3)
+        p = q = r = s = splat(0.0)
+        for block in range(0, width, LANES):
+            at, later = source * width + block * _GROUP, load(ahead, block)
+            w, x = load(matrix, at), load(matrix, at + LANES)
+            y, z = load(matrix, at + 2 * LANES), load(matrix, at + 3 * LANES)
+            p, q, r, s = fma(w, later, p), fma(x, later, q), fma(y, later, r), fma(z, later, s)
+            store(
+                predicted, block, fma(a, w, fma(b, x, fma(c, y, fma(d, z, load(predicted, block)))))
+            )
+        beta[source], beta[source + 1] = total(p), total(q)
+        beta[source + 2], beta[source + 3] = total(r), total(s)
+
+
+@inlined
+def _observe(frames: Floats, ends: Floats, t: int, before: Floats, after: Floats) -> float:
+    """Weighs `before` by frame `t`, scaled to sum to 1. Returns the log of that scale."""
+    top, mass = read_frame(frames, ends, t, 0, len(frames) - 1, after), splat(0.0)
+    for block in range(0, len(after), LANES):
+        value = load(before, block) * exp(load(after, block) - splat(top))
+        value = where_greater(value, splat(DROPPED), value, splat(0.0))
+        store(after, block, value)
+        mass += value
+    evidence = total(mass)
+    for block in range(0, len(after), LANES):
+        store(after, block, load(after, block) * splat(1 / evidence))
+    return float(top + np.log(evidence))
+
+
+@inlined
+def _leave(half: Floats, out: Floats, t: int, is_first: bool) -> None:
+    """The first pass to reach a frame leaves its half, and the second completes it."""
+    n, mass = out.shape[1], splat(0.0)
+    for block in range(0, n, LANES):
+        value = load(half, block)
+        if not is_first:
+            value *= load_first(out, t * n + block, n - block, 0.0)
+        store_first(out, t * n + block, n - block, value)
+        mass += value
+    scale = splat(1 / total(mass))
+    for block in range(0, 0 if is_first else n, LANES):
+        value = load_first(out, t * n + block, n - block, 0.0)
+        store_first(out, t * n + block, n - block, value * scale)
+
+
+@inlined
+def _meet(matrix: Floats, ends: Floats, frames: Floats, out: Floats, work: Floats) -> float:
+    (length, n), score, error = frames.shape, 0.0, 0.0
+    predicted, joint, beta, ahead = work[0], work[1], work[2], work[3]
+    for block in range(0, n, LANES):
+        store(predicted, block, splat(1.0))
+        store(beta, block, splat(1.0))
+    for t in range(length):
+        back = length - 1 - t
+        if t:
+            _multiply(matrix, work, t)
+        gain = _observe(frames, ends, t, predicted, joint)
+        if not abs(gain) + abs(_observe(frames, ends, back, beta, ahead)) < np.inf:
+            return np.nan
+        score, error = add_exactly(score, error, gain)
+        _leave(joint, out, t, t <= back)
+        _leave(beta, out, back, t < back)
+        for block in range(0, n, LANES):
+            for array in (frames, out):
+                prefetch(array, (t + 1) * n + block)
+                prefetch(array, (back - 1) * n + block)
+    return score + error
