@@ -95,13 +95,26 @@ def _most(values: np.ndarray) -> np.ndarray:
     return np.fmax.reduce(values, axis=1, initial=0.0)
 
 
+def _latest(flags: np.ndarray) -> np.ndarray:
+    """For each frame and box, the last frame so far at which the flag was set."""
+    return np.maximum.accumulate(np.arange(len(flags))[:, None] * flags)
+
+
+def _seconds_since(flags: np.ndarray) -> np.ndarray:
+    return (np.arange(len(flags))[:, None] - _latest(flags)) / FPS
+
+
+def _nearness(gap: np.ndarray, unit: float) -> np.ndarray:
+    return np.exp(-np.nan_to_num(gap, nan=9).clip(0) / unit)
+
+
 class _Boxes:
     """In head heights, with y down. A box that is out of sight stays where it was last seen."""
 
     def __init__(self, boxes: np.ndarray, kinds: np.ndarray) -> None:
-        frames, count = np.arange(len(boxes))[:, None], boxes.shape[1]
+        count = boxes.shape[1]
         self.visible = ~np.isnan(boxes[..., 0])
-        boxes = boxes[np.maximum.accumulate(frames * self.visible), np.arange(count)]
+        boxes = boxes[_latest(self.visible), np.arange(count)]
         self.head = int(np.flatnonzero(kinds == "head")[0])
         known = ~np.isnan(boxes[..., 0])
         first = boxes[known.argmax(axis=0), np.arange(count)]
@@ -111,7 +124,10 @@ class _Boxes:
         self.centre = boxes[..., :2] / unit + self.size / 2
         self.growth = np.log(boxes[..., 2:].clip(1) / first[:, 2:].clip(1))
         self.shift = self.centre - (first[:, :2] + first[:, 2:] / 2) / unit
-        self.velocity = _rate(self.centre)
+        # A box that comes back into sight somewhere else has not moved there in one frame.
+        steady = self.visible & np.roll(self.visible, 1, axis=0)
+        moves = np.diff(self.centre, axis=0, prepend=self.centre[:1]) * steady[..., None]
+        self.velocity = _average(moves.clip(-0.4, 0.4) * FPS, 0.05)
         self.speed = np.linalg.norm(self.velocity, axis=2)
         self.offset = self.centre[:, :, None] - self.centre[:, None]
         apart = np.abs(self.offset) - (self.size[:, :, None] + self.size[:, None]) / 2
@@ -129,10 +145,10 @@ def _describe(boxes: np.ndarray, kinds: np.ndarray) -> dict[str, np.ndarray]:
     seen = _Boxes(boxes, kinds)
     hands, things = np.flatnonzero(kinds == "hand")[:2], np.flatnonzero(np.isin(kinds, KINDS))
     oven = int(np.flatnonzero(kinds == "microwave")[0])
-    touch = np.exp(-_least(seen.gap[:, hands]).clip(0) / 0.25)
+    touch = _nearness(_least(seen.gap[:, hands]), 0.25)
     handled = _average(seen.speed * touch, 0.7) + 0.01 * touch
     thing = things[handled[:, things].argmax(axis=1)]
-    on_thing = np.exp(-np.nan_to_num(_pick(seen.gap, thing)[:, hands], nan=9).clip(0) / 0.25)
+    on_thing = _nearness(_pick(seen.gap, thing)[:, hands], 0.25)
     busy = _average(seen.speed[:, hands], 0.6) + on_thing * _pick(handled, thing)[:, None]
     busier = busy.argmax(axis=1)
     columns = {}
@@ -157,7 +173,65 @@ def _describe(boxes: np.ndarray, kinds: np.ndarray) -> dict[str, np.ndarray]:
         columns[f"{kind}_handled"] = _squashed(_most(handled[:, kinds == kind]), 0.2)
         columns[f"{kind}_moved"] = np.tanh(_most(worked[:, kinds == kind]))
     columns["things_moved"] = np.tanh(2 * worked[:, things]).sum(axis=1)
-    return columns | _piles(seen, kinds, things, thing)
+    columns["things_down"] = _squashed((touch * seen.velocity[..., 1])[:, things].sum(axis=1), 0.1)
+    columns |= _door(seen, oven, touch[:, oven]) | _carriage(seen, thing, hands, hands[busier])
+    return columns | _contacts(seen, kinds, hands, thing) | _piles(seen, kinds, things, thing)
+
+
+def _door(seen: _Boxes, oven: int, touched: np.ndarray) -> dict[str, np.ndarray]:
+    """An open door changes the microwave's box, in a way that depends on where the camera is."""
+    ajar = _average(np.abs(seen.growth[:, oven]).sum(axis=1), 0.1)
+    stirring = _average(np.abs(_rate(seen.growth[:, oven])).sum(axis=1), 0.2)
+    return {
+        "oven_ajar": np.tanh(ajar / 0.15),
+        "oven_was_ajar": _average(np.tanh(ajar / 0.15), 3.0),
+        "oven_opens": _squashed(_rate(ajar, 0.2), 0.05),
+        "oven_shut_again": np.tanh((np.maximum.accumulate(ajar) - ajar) / 0.15),
+        "oven_touched": touched,
+        "oven_used": np.tanh(np.cumsum(touched) / FPS / 6),
+        "oven_stirs": _squashed(stirring, 0.05),
+    }
+
+
+def _carriage(
+    seen: _Boxes, thing: np.ndarray, hands: np.ndarray, hand: np.ndarray
+) -> dict[str, np.ndarray]:
+    """Whether the handled thing goes with a hand, and how far it has come since it last rested."""
+    by_hand, own = _pick(seen.velocity, hand), _pick(seen.velocity, thing)
+    slip = np.linalg.norm(seen.velocity[:, hands] - own[:, None], axis=2).min(axis=1)
+    moving = _average(seen.speed, 0.1) > 0.3
+    resting = _average(moving.astype(float), 0.5) < 0.1
+    rested_at = seen.centre[_latest(resting), np.arange(resting.shape[1])]
+    travelled = _pick(seen.centre - rested_at, thing)
+    return {
+        "thing_slips": _squashed(slip, 0.1),
+        "thing_follows": np.vecdot(by_hand, own) / (0.05 + (by_hand**2 + own**2).sum(axis=1)),
+        "thing_still": np.tanh(_pick(_seconds_since(moving), thing) / 1.5),
+        "thing_under_way": np.tanh(_pick(_seconds_since(resting), thing) / 3),
+        "thing_from_rest_x": _squashed(np.abs(travelled[:, 0])),
+        "thing_from_rest_y": _squashed(travelled[:, 1]),
+    }
+
+
+def _contacts(
+    seen: _Boxes, kinds: np.ndarray, hands: np.ndarray, thing: np.ndarray
+) -> dict[str, np.ndarray]:
+    """What either hand is at. A hand that is out of sight soon touches nothing."""
+    unseen_s = _seconds_since(seen.visible[:, hands]).clip(max=1)
+    gap = np.nan_to_num(seen.gap[:, hands], nan=9) + unseen_s[..., None]
+    touched = _nearness(gap.min(axis=1), 0.15) * seen.visible
+    to_head = seen.gap[:, seen.head].clip(-0.3)
+    return {
+        "hands_to_head": _squashed(_least(gap[..., seen.head]).clip(max=2)),
+        "hands_fastest": _squashed(_most(seen.speed[:, hands]), 0.1),
+        "hands_slowest": _squashed(_least(seen.speed[:, hands]), 0.1),
+        "hands_seen": seen.visible[:, hands].sum(axis=1),
+        "hands_on": _nearness(_least(gap[..., np.isin(kinds, KINDS)], 2), 0.15).sum(axis=1),
+        **{f"{kind}_touched": _most(touched[:, kinds == kind]) for kind in KINDS},
+        "cup_at_head": np.exp(-_least(to_head[:, kinds == "cup"]) / 0.5),
+        "apple_at_head": np.exp(-_least(to_head[:, kinds == "apple"]) / 0.5),
+        "thing_at_bowl": _nearness(_least(_pick(seen.gap, thing)[:, kinds == "bowl"]), 0.5),
+    }
 
 
 def _one_box(
@@ -170,7 +244,7 @@ def _one_box(
     )
     nearest = things[np.nan_to_num(gap[:, things], nan=9).argmin(axis=1)]
     from_nearest = np.where(np.isnan(_pick(gap, nearest))[:, None], np.nan, _pick(offset, nearest))
-    by_oven = np.exp(-np.nan_to_num(gap[:, oven], nan=9).clip(0))
+    by_oven = _nearness(gap[:, oven], 1.0)
     return {
         "visible": _pick(seen.visible, which),
         "speed": _squashed(_pick(seen.speed, which), 0.1),
