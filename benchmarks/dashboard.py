@@ -10,121 +10,21 @@ The live page is fed eight hours of made-up events for six workers at 2 Hz, in h
 with no GPU. Its frame rate is measured under events at 15 Hz in real time, before and after.
 """
 
-import hashlib
-import shutil
 import statistics
 import tempfile
 import threading
 import time
-from datetime import UTC, datetime, timedelta
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.page import ROOT, table
-from service.config import DEFAULT_CATEGORIES
-from service.events import Goal, Segment, from_ms, to_ms
-from service.reports.motion import Sample
+from benchmarks.stores import Plan, cached_store, period
 from service.store import Store
-from service.store.rollup import DAY_MS, QUARTER_MS
-from service.store.schema import MIGRATIONS
 from tests.service.dashboard.chromium import chromium
 from tests.service.serving import serve, write_crew_track
 
-DAYS, SHIFT_S, MEAN_SEGMENT_S = 30, 36_000, 5.15
-FIRST_DAY = datetime(2026, 6, 1, tzinfo=UTC)
-EDGE = timedelta(hours=9, minutes=7)
-ZONES = ("wall", "stack", "bench")
-SITE_FILE = 'crew_size = 24\n[[shifts]]\nstart = "07:00"\nend = "17:00"\n'
-
-
-def one_day():
-    random = np.random.default_rng(0)
-    start_ms, activities = to_ms(FIRST_DAY + timedelta(hours=7)), list(DEFAULT_CATEGORIES)
-    events, samples = [], []
-    for lane in range(24):
-        source = f"camera {lane // 6 + 1}"
-        lengths = 0.5 + random.exponential(MEAN_SEGMENT_S - 0.5, 2 * int(SHIFT_S / MEAN_SEGMENT_S))
-        times = [t for t in (0, *lengths.cumsum().round(3).tolist()) if t < SHIFT_S]
-        for number, (start_s, end_s) in enumerate(pairwise(times)):
-            activity = activities[random.integers(len(activities))]
-            common = {
-                "id": f"{lane}:{start_s:09.3f}",
-                "source": source,
-                "worker": lane % 6 + 6 * (number // 200),
-                "start": from_ms(start_ms + round(start_s * 1000)),
-                "end": from_ms(start_ms + round(end_s * 1000)),
-                "start_s": start_s,
-                "end_s": end_s,
-                "confidence": 0.9,
-            }
-            category, zone = DEFAULT_CATEGORIES[activity], ZONES[number // 8 % 3]
-            events.append(Segment(activity=activity, category=category, zone=zone, **common))
-            if number % 40 == 0:
-                events.append(Goal(goal="hang_board", completed=True, **common))
-        places = random.normal((lane % 6 - 2.5, 4), 0.4, (SHIFT_S, 2)).tolist()
-        samples += [
-            Sample(
-                source,
-                lane,
-                start_ms + s * 1000,
-                ZONES[lane % 3],
-                x,
-                z,
-                0.2,
-                s % 5 == 0,
-                False,
-                None,
-            )
-            for s, (x, z) in enumerate(places)
-        ]
-    return sorted(events, key=lambda event: event.end), samples
-
-
-def build(folder):
-    events, samples = one_day()
-    edge_ms = to_ms(FIRST_DAY + EDGE)
-    shifted = {"start_ms": DAY_MS, "end_ms": DAY_MS, "time_ms": DAY_MS, "worker": 1000}
-    shifted |= {"quarter": DAY_MS // QUARTER_MS, "day": 1, "seq": len(events)}
-    first_day = dict.fromkeys(("segments", "goals"), f"seq <= {len(events)}")
-    first_day["samples"] = f"time_ms BETWEEN {edge_ms - QUARTER_MS} AND {edge_ms + QUARTER_MS}"
-    for name in ("time_totals", "motion_totals", "floor_totals"):
-        first_day[name] = f"quarter < {(to_ms(FIRST_DAY) + DAY_MS) // QUARTER_MS}"
-    first_day["floor_days"] = f"day = {to_ms(FIRST_DAY) // DAY_MS}"
-    with Store(folder, durable=False) as store:
-        store.append(events, samples)
-        for day in range(1, DAYS):
-            with store.writing() as transaction:
-                execute = transaction.connection.execute
-                for name, rows in first_day.items():
-                    special = {"id": f"'{day:02}/' || id", "n": "NULL"}
-                    values = ", ".join(
-                        special.get(
-                            column,
-                            f"{column} + {day * shifted[column]}" if column in shifted else column,
-                        )
-                        for _, column, *_ in execute(f"PRAGMA table_info({name})").fetchall()
-                    )
-                    execute(f"INSERT INTO {name} SELECT {values} FROM {name} WHERE {rows}")
-                transaction.put("last_seq", (day + 1) * len(events))
-    (folder / "site.toml").write_text(SITE_FILE)
-
-
-def cached_store():
-    version = hashlib.sha256("".join(MIGRATIONS).encode()).hexdigest()[:12]
-    folder = Path(tempfile.gettempdir()) / f"workface-benchmark-store-{version}"
-    if not (folder / "site.toml").exists():
-        shutil.rmtree(folder, ignore_errors=True)
-        build(folder)
-    return folder
-
-
-def period(first_day, days):
-    start = FIRST_DAY + EDGE + timedelta(days=first_day)
-    return {"from": start.isoformat(), "to": (start + timedelta(days=days)).isoformat()}
-
-
+BUSY_MONTH = Plan(days=30, cameras=4, lanes=6, shift_h=10, mean_segment_s=5.15)
 DAY, MONTH = period(15, 1), period(0, 30)
 REQUESTS = (
     ("A day's summary", "summary", DAY, 100),
@@ -227,7 +127,7 @@ def measure_page(server):
 
 
 def measure():
-    folder = cached_store()
+    folder = cached_store(BUSY_MONTH)
     with Store(folder, exclusive=False) as store, store.reading() as connection:
         (count,) = connection.execute("SELECT count(*) FROM segments").fetchone()
     with tempfile.TemporaryDirectory() as scratch:

@@ -5,23 +5,19 @@ from fastapi import APIRouter
 from capture.errors import InputError
 from capture.settings import Station, Zone
 from service.api.dependencies import ADMIN, Running
-from service.config import DEFAULT_CATEGORIES, Category, Shift
+from service.config import DEFAULT_CATEGORIES, Shift
 from service.dashboard.teach_routes import Teaching
 from service.events import Body
 from service.recognition.dataset import UNKNOWN
+from service.store.categories import CategoryMapping
 
-router = APIRouter(prefix="/api/v1/setup", dependencies=[ADMIN], include_in_schema=False)
+router = APIRouter(prefix="/api/v1/setup", dependencies=[ADMIN], tags=["set-up"])
 
 
 class CameraPlan(Body):
     name: str
     zones: tuple[Zone, ...]
     stations: tuple[Station, ...]
-
-
-class Mapping(Body):
-    categories: dict[str, Category]
-    zone_categories: dict[str, dict[str, Category]]
 
 
 class Hours(Body):
@@ -47,11 +43,11 @@ def save_plan(service: Running, plan: CameraPlan) -> None:
 
 
 @router.get("/categories")
-def categories(service: Running, bench: Teaching) -> Mapping:
+def categories(service: Running, bench: Teaching) -> CategoryMapping:
     site = service.site
     labelled = (label.activity for label in bench.workspace.labels())
     activities = (*service.model.activities, *site.categories, *labelled)
-    return Mapping.model_validate(
+    return CategoryMapping.model_validate(
         {
             "categories": {name: site.categorize(name) for name in activities if name != UNKNOWN},
             "zone_categories": site.zone_categories,
@@ -60,7 +56,7 @@ def categories(service: Running, bench: Teaching) -> Mapping:
 
 
 @router.put("/categories", status_code=204)
-def save_categories(service: Running, mapping: Mapping) -> None:
+def save_categories(service: Running, mapping: CategoryMapping) -> None:
     changed = {
         activity: category
         for activity, category in mapping.categories.items()

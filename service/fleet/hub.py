@@ -107,9 +107,9 @@ class Hub:
             return
         if box is None or self._intake is None:
             return
-        known = self._intake.installations.get((box, heartbeat.store_id))
-        if known:
-            self._roster.hear(box, heartbeat)
+        running = {(i.box, i.runs[-1].token): i for i in self._intake.installations.values()}
+        if known := running.get((box, heartbeat.run)):
+            self._roster.hear(known.label, heartbeat)
         lacks = known and known.broken_attempt == heartbeat.attempt
         reply = Reply(known=bool(known), resend_after=known.held if known and lacks else None)
         await message.respond(reply.model_dump_json().encode())

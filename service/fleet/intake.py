@@ -1,12 +1,12 @@
 """Stores the boxes' batches at the hub, each box under a name that nothing else has had."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
 from service.events import Segment, Stored, to_ms
-from service.fleet.protocol import Batch, Position, Wire
+from service.fleet.protocol import Batch, Position, Run, Wire
 from service.reports.motion import Sample
 from service.store import Store
 from service.store.database import Transaction
@@ -14,17 +14,18 @@ from service.store.rows import TABLES
 
 _KEY = "fleet.box."
 Event = TypeVar("Event", bound=Stored)
-Identity = tuple[str, str]
-"""A box's name and its store's id."""
 
 
 class Installation(Wire):
-    """One store of one box. A reinstalled box numbers its workers anew, so it is a new one."""
+    """One store of one box. A reinstall or a clone numbers its own workers, so it is another."""
 
     box: str
     store_id: str
     family: str
     number: int
+    runs: tuple[Run, ...]
+    furthest: Position = Position()
+    """The end of all that has arrived, holes or not."""
     held: Position = Position()
     """The hub has everything up to here."""
     broken_attempt: str | None = None
@@ -36,12 +37,26 @@ class Installation(Wire):
     def label(self) -> str:
         return self.box if self.number == 1 else f"{self.box} ({self.number})"
 
+    def could_have_sent(self, batch: Batch) -> bool:
+        """False for a clone: one of the two has events from after the other's run took over."""
+        return batch.store_id == self.store_id and (
+            _leads_to(self.runs, self.furthest, batch.runs)
+            or _leads_to(batch.runs, batch.through, self.runs)
+        )
+
     def qualify(self, name: str) -> str:
         return f"{self.label}/{name}"
 
     def adopt(self, event: Event) -> Event:
         names = {"id": self.qualify(event.id), "source": self.qualify(event.source)}
         return event.model_copy(update=names)  # type: ignore[return-value]
+
+
+def _leads_to(earlier: Sequence[Run], reached: Position, later: Sequence[Run]) -> bool:
+    if earlier[-1] not in later:
+        return False
+    following = later[later.index(earlier[-1]) + 1 :]
+    return not following or following[0].began.covers(reached)
 
 
 class Delivery(NamedTuple):
@@ -56,32 +71,45 @@ class Intake:
         with store.reading() as connection:
             rows = connection.execute("SELECT value FROM meta WHERE key GLOB ?", (f"{_KEY}*",))
             known = [Installation.model_validate_json(value) for (value,) in rows]
-        self.installations = {(each.box, each.store_id): each for each in known}
+        self.installations = {each.label: each for each in known}
         """Replaced whole after each commit, so any thread may read it."""
 
     def store(self, deliveries: Sequence[Delivery]) -> None:
         """In one transaction. Repeats are dropped by their ids."""
-        installations = dict(self.installations)
+        installations, mappings = dict(self.installations), {}
         with self._store.writing() as transaction:
             for box, batch, sent_at in deliveries:
-                before = installations.pop((box, batch.store_id), None)
-                relatives = [each for each in installations.values() if each.family == batch.family]
-                before = before or Installation(
-                    box=box,
-                    store_id=batch.store_id,
-                    family=batch.family,
-                    number=1 + sum(name == box for name, _ in installations),
-                    held=max(
-                        (batch.inherited.at_most(each.held) for each in relatives),
-                        key=attrgetter("seq", "sample"),
-                        default=Position(),
-                    ),
-                )
+                before = _sender(installations.values(), box, batch)
+                relatives = [
+                    each
+                    for each in installations.values()
+                    if each.family == batch.family and each is not before
+                ]
                 news = _without_twins(transaction, batch, relatives) if relatives else batch
-                after = _apply(transaction, before, news, sent_at)
+                after = installations[before.label] = _apply(transaction, before, news, sent_at)
                 transaction.put(f"{_KEY}{after.label}", after.model_dump())
-                installations[box, batch.store_id] = after
+                if batch.mapping:
+                    mappings[after.label] = batch.mapping
         self.installations = installations
+        self._store.save_mappings(mappings)
+
+
+def _sender(known: Collection[Installation], box: str, batch: Batch) -> Installation:
+    namesakes = [each for each in known if each.box == box]
+    if fitting := [each for each in namesakes if each.could_have_sent(batch)]:
+        return max(fitting, key=lambda each: each.runs[-1] == batch.runs[-1])
+    return Installation(
+        box=box,
+        store_id=batch.store_id,
+        family=batch.family,
+        number=1 + len(namesakes),
+        runs=batch.runs,
+        held=max(
+            (batch.inherited.at_most(each.held) for each in known if each.family == batch.family),
+            key=attrgetter("seq", "sample"),
+            default=Position(),
+        ),
+    )
 
 
 def _without_twins(transaction: Transaction, batch: Batch, relatives: list[Installation]) -> Batch:
@@ -129,6 +157,8 @@ def _apply(transaction: Transaction, box: Installation, batch: Batch, at: float)
     # A batch that follows a hole is kept too, since its box may never come back.
     whole = box.held.covers(batch.after)
     changes = {
+        "runs": batch.runs if box.runs[-1] in batch.runs else box.runs,
+        "furthest": box.furthest.at_least(batch.through),
         "held": batch.through if whole else box.held,
         "broken_attempt": None if whole else batch.attempt,
         "heard_at": max(at, box.heard_at),

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from service.events import Current, Deviation, Gap, Goal, Segment, Status, Stored
 from service.reports.motion import Sample
+from service.store.categories import CategoryMapping
 
 STREAM = "WORKFACE"
 BATCHES = "workface.batches"
@@ -39,6 +40,17 @@ class Position(Wire):
     def at_most(self, other: "Position") -> "Position":
         return Position(seq=min(self.seq, other.seq), sample=min(self.sample, other.sample))
 
+    def at_least(self, other: "Position") -> "Position":
+        return Position(seq=max(self.seq, other.seq), sample=max(self.sample, other.sample))
+
+
+class Run(Wire):
+    """One start of a box's service. A cloned disk has the same runs until it is started."""
+
+    token: Token
+    began: Position
+    """The store's end at that start."""
+
 
 class Entry(Wire):
     """One stored event, under its kind's name."""
@@ -64,12 +76,15 @@ class Batch(Wire):
     store_id: Token
     family: Token
     """Shared by a store and its copies, which may hold the same events."""
+    runs: tuple[Run, ...] = Field(min_length=1)
+    """The latest few, ending with the present one."""
     inherited: Position = Position()
     """What lies before this went out under another name, before a renaming or a copy."""
     attempt: Token
     """New whenever the box starts or rewinds, so that one hole is not asked for twice."""
     after: Position
     through: Position
+    mapping: CategoryMapping | None = None
     events: list[Entry] = []
     samples: list[Sample] = []
     open_segments: list[Segment] | None = None
@@ -101,7 +116,7 @@ def _check_numbers(values: tuple[object, ...]) -> None:
 
 
 class Heartbeat(Wire):
-    store_id: Token
+    run: Token
     attempt: Token
     interval_s: float = Field(gt=0, le=600)
     status: Status
@@ -110,5 +125,5 @@ class Heartbeat(Wire):
 
 class Reply(Wire):
     known: bool = True
-    """False until the hub has had a batch of this store."""
+    """False until the hub has had a batch of this run."""
     resend_after: Position | None = None

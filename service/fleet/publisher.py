@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from typing import Protocol
 
 from capture.errors import InputError
-from service.events import Current, Segment, SourceStatus, Status
+from service.events import Current, SourceStatus, Status
 from service.fleet.broker import TIMEOUT_S, Link
 from service.fleet.nats_client import Client, errors
 from service.fleet.outbox import Outbox
@@ -53,7 +53,7 @@ class _Publisher:
     def __init__(self, box: Box, name: str, link: Link, heartbeat_s: float) -> None:
         self._box, self._name, self._link, self._heartbeat_s = box, name, link, heartbeat_s
         self._outbox = Outbox(box.store, name)
-        self._open_sent: list[Segment] | None = None
+        self._state_sent: object = None
         self._marker_due = 0.0
         self._rewind_allowed = 0.0
         self._rewind_pause_s = heartbeat_s
@@ -74,18 +74,19 @@ class _Publisher:
         """Returns whether more is waiting."""
         largest = min(client.max_payload - 1024, _SLOW_LINK_BYTES)
         batch, payload = await asyncio.to_thread(self._outbox.next_batch, largest)
-        news = batch.events or batch.samples or batch.open_segments != self._open_sent
+        state = batch.open_segments, batch.mapping
+        news = batch.events or batch.samples or state != self._state_sent
         if news or time.monotonic() >= self._marker_due:
             await client.jetstream().publish(f"{BATCHES}.{self._name}", payload, TIMEOUT_S)
             self._link.works()
             await asyncio.to_thread(self._outbox.acknowledge, batch.through)
-            self._open_sent = batch.open_segments
+            self._state_sent = state
             self._marker_due = time.monotonic() + _MARKER_HEARTBEATS * self._heartbeat_s
         return batch.open_segments is None
 
     async def _beat(self, client: Client) -> None:
         heartbeat = Heartbeat(
-            store_id=self._box.store.id,
+            run=self._outbox.run.token,
             attempt=self._outbox.attempt,
             interval_s=self._heartbeat_s,
             status=self._box.status(),

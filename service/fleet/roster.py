@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from service.events import Body, Current, SourceStatus, Timestamp, format_time
-from service.fleet.intake import Identity, Installation
+from service.fleet.intake import Installation
 from service.fleet.protocol import Heartbeat
 
 _MISSED_HEARTBEATS = 5
@@ -35,12 +35,12 @@ class _Heard:
 
 class Roster:
     def __init__(self) -> None:
-        self._heard: dict[Identity, _Heard] = {}
+        self._heard: dict[str, _Heard] = {}
 
-    def hear(self, box: str, heartbeat: Heartbeat) -> None:
+    def hear(self, label: str, heartbeat: Heartbeat) -> None:
         patience = max(_SHORTEST_SILENCE_S, _MISSED_HEARTBEATS * heartbeat.interval_s)
         heard = _Heard(heartbeat, time.time(), time.monotonic() + patience)
-        self._heard[box, heartbeat.store_id] = heard
+        self._heard[label] = heard
 
     def boxes(self, installations: Iterable[Installation]) -> list[BoxStatus]:
         """Leaves out a silent box that was reinstalled, or has been gone for a month."""
@@ -57,7 +57,7 @@ class Roster:
         ]
 
     def _status(self, box: Installation) -> BoxStatus:
-        heard = self._heard.get((box.box, box.store_id))
+        heard = self._heard.get(box.label)
         last_heard = datetime.fromtimestamp(heard.at if heard else box.heard_at, UTC)
         alive = heard.heartbeat if heard and time.monotonic() < heard.silent_from else None
         sources = [

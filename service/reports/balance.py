@@ -2,16 +2,17 @@
 
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 
 from service.events import from_ms
 from service.reports.scope import CUT_TIMES, SEGMENTS_IN_SCOPE, Scope
 from service.reports.shapes import CrewBalance, Lane, Stretch
-from service.reports.shares import by_quarter, split
-from service.reports.totals import Cell, time_cells
+from service.reports.shares import split
+from service.reports.totals import ByQuarter, TimeTotals, time_totals
 from service.store.rollup import QUARTER_MS
+from service.store.rows import CATEGORY
 
 LONGEST_QUARTERS = 96
 MOST_WORKER_HOURS = 100
@@ -29,16 +30,23 @@ class _Lane:
 
 
 def crew_balance(
-    connection: sqlite3.Connection, scope: Scope, cells: Sequence[Cell] | None = None
+    connection: sqlite3.Connection, scope: Scope, totals: TimeTotals | None = None
 ) -> CrewBalance:
-    """`cells` are the scope's, if the caller has read them already."""
-    shown = _latest_part(scope, cells or time_cells(connection, scope))
+    """`totals` are the scope's, if the caller has read them already."""
+    shown = _latest_part(scope, (totals or time_totals(connection, scope)).quarters)
     visits: dict[str, dict[int, list[_Piece]]] = defaultdict(lambda: defaultdict(list))
-    for row in connection.execute(
-        f"SELECT source, worker, {CUT_TIMES}, activity, category FROM {SEGMENTS_IN_SCOPE}",
+    # The category is looked up once for each kind, not for each of 100,000 segments.
+    categories = {
+        row[:3]: row[3]
+        for row in connection.execute(
+            f"SELECT source, activity, zone, {CATEGORY} FROM segment_kinds"
+        )
+    }
+    for source, worker, start, end, activity, zone in connection.execute(
+        f"SELECT source, worker, {CUT_TIMES}, activity, ifnull(zone, '') FROM {SEGMENTS_IN_SCOPE}",
         shown.parameters,
     ):
-        visits[row[0]][row[1]].append(row[2:])
+        visits[source][worker].append((start, end, activity, categories[source, activity, zone]))
     lanes = [
         (source, number, lane)
         for source in sorted(visits)
@@ -57,9 +65,8 @@ def crew_balance(
     )
 
 
-def _latest_part(scope: Scope, cells: Iterable[Cell]) -> Scope:
+def _latest_part(scope: Scope, quarters: ByQuarter) -> Scope:
     """As much of the period's end as one chart can hold."""
-    quarters = by_quarter(cells)
     last, held_ms = max(quarters, default=0), 0
     first = last
     for quarter in reversed(quarters):

@@ -14,8 +14,8 @@ from service.config import Site
 from service.events import from_ms
 from service.reports.scope import Scope
 from service.reports.shapes import UNCLASSIFIED, Change, Comparison, Estimate, Side
-from service.reports.shares import ByQuarter, added, by_quarter, classified, coverage, in_order
-from service.reports.totals import time_cells
+from service.reports.shares import added, classified, coverage, in_order
+from service.reports.totals import ByQuarter, time_totals
 
 FEWEST_BATCHES = 4
 MOST_BATCHES = 8
@@ -33,16 +33,18 @@ class _Share(NamedTuple):
 
 
 def compare(connection: sqlite3.Connection, before: Scope, after: Scope, site: Site) -> Comparison:
-    quarters = [by_quarter(time_cells(connection, scope)) for scope in (before, after)]
+    totals = [time_totals(connection, scope) for scope in (before, after)]
     first, second = (
         Side(
             start=from_ms(scope.from_ms),
             end=from_ms(scope.to_ms),
-            coverage=coverage(connection, scope, site, its_quarters),
+            coverage=coverage(connection, scope, site, its_totals),
         )
-        for scope, its_quarters in zip((before, after), quarters, strict=True)
+        for scope, its_totals in zip((before, after), totals, strict=True)
     )
-    return Comparison(before=first, after=second, changes=changes(*quarters))
+    return Comparison(
+        before=first, after=second, changes=changes(*(each.quarters for each in totals))
+    )
 
 
 def changes(before: ByQuarter, after: ByQuarter) -> list[Change]:

@@ -13,13 +13,12 @@ from capture.settings import CameraSettings
 from service.config import Site
 from service.reports import charts, wording
 from service.reports.balance import crew_balance
-from service.reports.cautions import SEVERAL_CAMERAS, category_cautions
 from service.reports.comparison import compare
 from service.reports.palette import category_color
 from service.reports.provenance import model_notices, simulated_among
 from service.reports.scope import make_scope, recorded_sources, recorded_span
 from service.reports.summary import floor_map, summarize
-from service.reports.totals import time_cells
+from service.reports.totals import time_totals
 from service.store import SegmentFilter, Store
 
 if TYPE_CHECKING:
@@ -73,18 +72,14 @@ def _figures(connection: sqlite3.Connection, study: Study) -> dict[str, object]:
     sources = recorded_sources(connection, scope)
     mapped = sources if len(sources) <= MOST_FLOOR_MAPS else []
     floors = (floor_map(connection, scope, source) for source in mapped)
-    cells = time_cells(connection, scope)
-    compared = [*cells, *time_cells(connection, baseline)] if baseline else cells
-    own_site = study.site if study.cameras.keys() >= set(sources) else None
-    cautions = category_cautions(compared, own_site)
+    totals = time_totals(connection, scope)
     return {
-        "cautions": [*cautions, SEVERAL_CAMERAS] if len(sources) > 1 else cautions,
-        "nothing_recorded": not cells and recorded_span(connection) is None,
+        "nothing_recorded": not totals.quarters and recorded_span(connection) is None,
         "sources": sources,
         "simulated": simulated_among(connection, sources),
         "notices": model_notices(connection, [baseline, scope] if baseline else [scope]),
-        "summary": summarize(connection, scope, study.site, cells),
-        "balance": crew_balance(connection, scope, cells),
+        "summary": summarize(connection, scope, study.site, totals),
+        "balance": crew_balance(connection, scope, totals),
         "comparison": baseline and compare(connection, baseline, scope, study.site),
         "floors": [floor for floor in floors if floor.cells],
         "too_many_cameras": sources != mapped,

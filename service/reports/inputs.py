@@ -8,10 +8,12 @@ from tempfile import TemporaryDirectory
 from capture.errors import InputError
 from capture.sources import source_name
 from service.config import Site, with_saved_site, with_served_time_zone
+from service.overlap.doubles import mark_doubles
 from service.reports.document import Study
 from service.reports.provenance import note_model
 from service.reports.scope import recorded_places
 from service.store import SegmentFilter, Store
+from service.store.categories import OWN, CategoryMapping
 from service.store.database import FILE_NAME
 
 
@@ -28,7 +30,11 @@ def open_study(
     if model:
         raise InputError("A data folder's segments are already decoded. Leave out --model.")
     store = cleanup.enter_context(Store(folders[0], exclusive=False))
-    site = site if site.path else with_saved_site(site, folders[0])
+    if site.path:
+        store.use_mappings(store.mappings | {OWN: CategoryMapping.of(site)})
+    else:
+        site = with_saved_site(site, folders[0])
+    mark_doubles(store)
     site = with_served_time_zone(site, store.get("time_zone"))
     cameras = {source_name(camera): camera for camera in site.cameras}
     return Study(store, site, cameras, SegmentFilter()), []
@@ -54,10 +60,12 @@ def _from_recordings(
     jobs, model = plan_jobs(inputs, site), load_model_for(site, model_path)
     folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="workface-report-")))
     store = cleanup.enter_context(Store(folder, durable=False))
+    store.save_mappings({OWN: CategoryMapping.of(site)})
     note_model(store, model.metadata, built_in=model_path is None)
     outcome = store_recordings(store, jobs, site, model)
     if not outcome.results:
         outcome.raise_errors()
+    mark_doubles(store)
     remarks = ["Not all of the input could be read."] if outcome.errors else []
     if clockless := list(filter(None, outcome.results)):
         which = clockless[0] if len(clockless) == 1 else f"{len(clockless)} of the inputs"

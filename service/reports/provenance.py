@@ -4,16 +4,15 @@ It is kept in the store, so that a report made months later still says so.
 """
 
 import hashlib
-import json
 import sqlite3
 from collections.abc import Collection, Sequence
 from dataclasses import asdict
-from typing import Any
 
 from service.recognition.metadata import Metadata
 from service.reports.scope import Scope
 from service.reports.wording import duration, percent
 from service.store import SegmentFilter, Store
+from service.store.database import read_meta
 from service.store.pages import LARGEST_INTEGER, find_segments
 
 NOT_EVALUATED = (
@@ -30,7 +29,7 @@ def note_model(store: Store, metadata: Metadata, *, built_in: bool) -> None:
     """The segments stored from now on come from this model."""
     model = {"key": _key(metadata), "notice": _unchecked_notice(metadata, built_in=built_in)}
     used = store.get("models") or []
-    if not used or used[-1].get("key") != model["key"]:
+    if not used or used[-1]["key"] != model["key"]:
         store.put("models", [*used, model | {"after": store.hello().newest_seq}])
 
 
@@ -62,12 +61,12 @@ def note_simulated(store: Store, source: str) -> None:
 
 
 def simulated_among(connection: sqlite3.Connection, sources: Collection[str]) -> list[str]:
-    return [source for source in sources if _noted(connection, f"simulated:{source}")]
+    return [source for source in sources if read_meta(connection, f"simulated:{source}")]
 
 
 def model_notices(connection: sqlite3.Connection, scopes: Sequence[Scope]) -> list[str]:
     """One for each model whose segments fall in the periods."""
-    used = _noted(connection, "models")
+    used = read_meta(connection, "models")
     if not used:
         return [_UNKNOWN_MODEL]
     stops = [*(model["after"] for model in used[1:]), LARGEST_INTEGER]
@@ -81,14 +80,7 @@ def model_notices(connection: sqlite3.Connection, scopes: Sequence[Scope]) -> li
             for seq, _ in find_segments(connection, wanted, model["after"], 1)
         )
     ]
-    notices = [
-        _noted(connection, each.get("key")) or each["notice"] for each in models or used[-1:]
-    ]
-    if len({each.get("key") for each in models}) > 1:
+    notices = [read_meta(connection, each["key"]) or each["notice"] for each in models or used[-1:]]
+    if len({each["key"] for each in models}) > 1:
         notices.insert(0, "The model was changed along the way, which can itself move the shares.")
     return list(dict.fromkeys(notices))
-
-
-def _noted(connection: sqlite3.Connection, key: str | None) -> Any:
-    row = connection.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
-    return row and json.loads(row[0])

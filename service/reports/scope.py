@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from capture.errors import InputError
 from service.config import Site
 from service.events import to_ms
-from service.store.pages import OVERLAPS, SEGMENTS_IN_PERIOD, SegmentFilter
-from service.store.rollup import QUARTER_MS
+from service.store.pages import OVERLAPS, SegmentFilter, overlaps, segments_during
+from service.store.rollup import DOUBLED_MS, QUARTER_MS
 from service.store.rows import SEGMENTS
 
 LATEST_MS = to_ms(datetime(2200, 1, 1, tzinfo=UTC))
@@ -17,13 +17,25 @@ LATEST_MS = to_ms(datetime(2200, 1, 1, tzinfo=UTC))
 FROM_SOURCE = "(:source IS NULL OR source = :source)"
 IN_PLACE = f"{FROM_SOURCE} AND (:zone IS NULL OR zone = :zone)"
 WHOLE_QUARTERS = f"quarter >= :first_quarter AND quarter < :stop_quarter AND {IN_PLACE}"
-SEGMENTS_IN_SCOPE = f"""(
-    SELECT {SEGMENTS.columns} FROM {SEGMENTS_IN_PERIOD} WHERE {IN_PLACE}
-    UNION ALL SELECT {SEGMENTS.columns} FROM open_segments WHERE {OVERLAPS} AND {IN_PLACE}
+KINDS_IN_PLACE = f"""(
+    (:source IS NULL AND :zone IS NULL)
+    OR +kind IN (SELECT kind FROM segment_kinds WHERE {IN_PLACE})
 )"""
-"""A subquery of final and open segments alike, for `Scope.parameters`."""
 CUT_TIMES = "max(start_ms, :from_ms), min(end_ms, :to_ms)"
 """A segment's start and end, cut at the period's edges."""
+SPARE_MS = f"iif(:source IS NULL, {DOUBLED_MS}, 0)"
+"""What is left out of a cut segment because another camera counts it. One camera keeps its own."""
+
+
+def segments_in_scope(start: str, end: str) -> str:
+    """A subquery of final and open segments alike, for `Scope.parameters` and the two named."""
+    return f"""(
+        SELECT {SEGMENTS.columns} FROM {segments_during(start, end)} WHERE {IN_PLACE} UNION ALL
+        SELECT {SEGMENTS.columns} FROM open_segments WHERE {overlaps(start, end)} AND {IN_PLACE}
+    )"""
+
+
+SEGMENTS_IN_SCOPE = segments_in_scope(":from_ms", ":to_ms")
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,9 +97,9 @@ def recorded_span(
     ).fetchall()
     for direction in ("ASC", "DESC"):
         for (quarter,) in connection.execute(
-            f"SELECT quarter FROM time_totals WHERE {FROM_SOURCE}"
+            f"SELECT quarter FROM time_totals WHERE ms AND {KINDS_IN_PLACE}"
             f" ORDER BY quarter {direction} LIMIT 1",
-            {"source": source},
+            {"source": source, "zone": None},
         ).fetchall():
             scope = Scope(quarter * QUARTER_MS, (quarter + 1) * QUARTER_MS, source)
             times += connection.execute(
@@ -101,7 +113,8 @@ def recorded_sources(connection: sqlite3.Connection, scope: Scope) -> list[str]:
     """The cameras that saw anyone in the period."""
     parameters = scope.parameters
     found = connection.execute(
-        f"SELECT DISTINCT source FROM time_totals WHERE {WHOLE_QUARTERS}"
+        f"SELECT source FROM segment_kinds WHERE {IN_PLACE} AND kind IN (SELECT kind FROM"
+        " time_totals WHERE quarter >= :first_quarter AND quarter < :stop_quarter)"
         f" UNION SELECT source FROM open_segments WHERE {OVERLAPS} AND {IN_PLACE}",
         parameters,
     ).fetchall()
@@ -116,8 +129,6 @@ def recorded_places(
     connection: sqlite3.Connection, source: str | None
 ) -> tuple[list[str], list[str]]:
     """Every camera that ever saw anyone, and the zones of one camera or of all."""
-    places = connection.execute(
-        "SELECT source, zone FROM segment_kinds UNION SELECT source, zone FROM open_segments"
-    ).fetchall()
+    places = connection.execute("SELECT DISTINCT source, zone FROM segment_kinds").fetchall()
     zones = {zone for name, zone in places if zone and source in (None, name)}
     return sorted({name for name, _ in places}), sorted(zones)

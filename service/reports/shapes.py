@@ -18,6 +18,8 @@ class Coverage(Body):
     unclassified_s: float
     classified_share: float | None
     """Of the time in view."""
+    seen_twice_s: float
+    """Left out of every figure, because another camera counted the same worker."""
     gap_s: float
     """Camera time, not workers' time, in which nothing was seen; added over the cameras."""
     scheduled_s: float | None

@@ -10,10 +10,8 @@ from service.config import CATEGORIES, Site
 from service.reports.scope import CUT_TIMES, FROM_SOURCE, Scope
 from service.reports.shapes import UNCLASSIFIED, Coverage, ratio
 from service.reports.site_clock import Interval, SiteClock, merged
-from service.reports.totals import Cell, time_cells
+from service.reports.totals import ByQuarter, TimeTotals, time_totals
 from service.store.rollup import QUARTER_MS
-
-ByQuarter = dict[int, Counter[str]]
 
 # An outage becomes a stored gap only once it is over.
 _GAPS_SO_FAR = """
@@ -26,13 +24,6 @@ def in_order(categories: Iterable[str]) -> list[str]:
     """From direct work to unclassified, the same in every table and chart."""
     given = set(categories)
     return [each for each in CATEGORIES if each in given] + sorted(given.difference(CATEGORIES))
-
-
-def by_quarter(cells: Iterable[Cell]) -> ByQuarter:
-    quarters: ByQuarter = defaultdict(Counter)
-    for quarter, _, _, category, ms in cells:
-        quarters[quarter][category] += ms
-    return dict(sorted(quarters.items()))
 
 
 def added(splits: Iterable[Counter[str]]) -> Counter[str]:
@@ -59,8 +50,9 @@ def split(ms: Mapping[str, int]) -> dict[str, Any]:
 
 
 def coverage(
-    connection: sqlite3.Connection, scope: Scope, site: Site, quarters: ByQuarter
+    connection: sqlite3.Connection, scope: Scope, site: Site, totals: TimeTotals
 ) -> Coverage:
+    quarters = totals.quarters
     ms = added(quarters.values())
     scheduled_s = out_of_view_s = None
     if site.crew_size and site.shifts:
@@ -74,6 +66,7 @@ def coverage(
         classified_s=classified(ms) / 1000,
         unclassified_s=ms[UNCLASSIFIED] / 1000,
         classified_share=ratio(classified(ms), ms.total()),
+        seen_twice_s=totals.spare_ms / 1000,
         gap_s=_gap_ms(connection, scope) / 1000,
         scheduled_s=scheduled_s,
         out_of_view_s=out_of_view_s,
@@ -98,7 +91,7 @@ def _missing_ms(
         seen = sum(quarters[q].total() for q in shift.whole_quarters if q in quarters)
         for edge in shift.edges():
             if edge.from_ms // QUARTER_MS in quarters:
-                seen += sum(cell[-1] for cell in time_cells(connection, edge))
+                seen += time_totals(connection, edge).kinds.total()
         missing += max(0, crew_size * (end - start) - seen)
     return missing
 

@@ -28,13 +28,19 @@ def from_text(cell: str) -> str:
     return cell[1:] if as_text(cell[1:]) == cell else cell
 
 
+def _as_texts(column: Sequence[object]) -> Iterable[object]:
+    """Most columns repeat a few harmless names, or hold numbers, and pass as they are."""
+    texts = (cell for cell in set(column) if type(cell) is str)
+    return map(as_text, column) if any(as_text(text) is not text for text in texts) else column
+
+
 def table_csv(header: Sequence[str], rows: Iterable[Iterable[object]]) -> Iterator[str]:
     """Yields the file in chunks, so that a long export needs no more memory than a short one."""
     remaining = iter(rows)
     chunk: list[Iterable[object]] = [header]
     while chunk:
         text = io.StringIO()
-        csv.writer(text).writerows(map(as_text, row) for row in chunk)
+        csv.writer(text).writerows(zip(*map(_as_texts, zip(*chunk, strict=True)), strict=True))
         yield text.getvalue()
         chunk = list(islice(remaining, _ROWS_A_CHUNK))
 

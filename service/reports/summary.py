@@ -3,18 +3,15 @@
 import sqlite3
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from datetime import date
 
 from service.config import Site
 from service.events import from_ms
 from service.reports import shapes
-from service.reports.scope import CUT_TIMES, FROM_SOURCE, IN_PLACE, SEGMENTS_IN_SCOPE, Scope
+from service.reports.scope import FROM_SOURCE, Scope
 from service.reports.shapes import UNCLASSIFIED, ratio
 from service.reports.shares import (
-    ByQuarter,
     added,
-    by_quarter,
     classified,
     coverage,
     direct_work_rate,
@@ -22,27 +19,37 @@ from service.reports.shares import (
     split,
 )
 from service.reports.site_clock import SiteClock
-from service.reports.totals import Cell, floor_totals, motion_totals, time_cells
-from service.store.pages import OVERLAPS
-from service.store.rollup import CELL_M, QUARTER_MS
+from service.reports.totals import ByQuarter, TimeTotals, floor_totals, motion_totals, time_totals
+from service.reports.waits import longest_waits
+from service.store.rollup import CELL_M, QUARTER_MS, is_doubled
 
-LISTED_WAITS = 10
 LISTED_CYCLES = 60
 LISTED_DEVIATIONS = 20
+SAME_EVENT_MS = 10_000
 
-# Counted once, in the period in which it ends, so that periods add up.
-_ENDED = f"end_ms > :from_ms AND end_ms <= :to_ms AND {FROM_SOURCE}"
+
+def _ended(table: str, *alike: str) -> str:
+    """Counted once: in the period in which it ends, and for one of the cameras that told of it."""
+    same = " AND ".join(f"other.{column} = own.{column}" for column in alike)
+    told_twice = f"""{is_doubled("(start_ms + end_ms) / 2")} AND EXISTS (
+        SELECT 1 FROM {table} other WHERE other.source != own.source AND {same}
+        AND other.end_ms BETWEEN own.end_ms - {SAME_EVENT_MS} AND own.end_ms + {SAME_EVENT_MS}
+    )"""
+    return (
+        f"{table} own WHERE end_ms > :from_ms AND end_ms <= :to_ms AND {FROM_SOURCE}"
+        f" AND NOT (:source IS NULL AND {told_twice})"
+    )
 
 
 def summarize(
-    connection: sqlite3.Connection, scope: Scope, site: Site, cells: Sequence[Cell] | None = None
+    connection: sqlite3.Connection, scope: Scope, site: Site, totals: TimeTotals | None = None
 ) -> shapes.Summary:
-    """`cells` are the scope's, if the caller has read them already."""
-    cells = cells or time_cells(connection, scope)
-    quarters = by_quarter(cells)
+    """`totals` are the scope's, if the caller has read them already."""
+    totals = totals or time_totals(connection, scope)
+    quarters = totals.quarters
     total = added(quarters.values())
     clock = SiteClock(site)
-    activities, zones = _by_activity_and_zone(cells)
+    activities, zones = _by_activity_and_zone(totals)
 
     def share(category: str, ms: int) -> float | None:
         return None if category == UNCLASSIFIED else ratio(ms, classified(total))
@@ -54,7 +61,7 @@ def summarize(
         zone=scope.zone,
         time_zone=site.time_zone.key,
         direct_work_rate=direct_work_rate(total),
-        coverage=coverage(connection, scope, site, quarters),
+        coverage=coverage(connection, scope, site, totals),
         categories=[
             shapes.CategoryShare(
                 category=category,
@@ -77,7 +84,7 @@ def summarize(
             for zone in sorted(zones, key=lambda name: (not name, name))
         ],
         motion=_motion(connection, scope),
-        longest_waits=_longest_waits(connection, scope),
+        longest_waits=longest_waits(connection, scope),
         cycles=_cycles(connection, scope),
         deviations=_deviations(connection, scope),
     )
@@ -91,11 +98,11 @@ def floor_map(connection: sqlite3.Connection, scope: Scope, source: str) -> shap
 
 
 def _by_activity_and_zone(
-    cells: Sequence[Cell],
+    totals: TimeTotals,
 ) -> tuple[dict[str, Counter[str]], dict[str, Counter[str]]]:
     activities: dict[str, Counter[str]] = defaultdict(Counter)
     zones: dict[str, Counter[str]] = defaultdict(Counter)
-    for _, zone, activity, category, ms in cells:
+    for (zone, activity, category), ms in totals.kinds.items():
         activities[category][activity] += ms
         zones[zone][category] += ms
     return activities, zones
@@ -122,8 +129,8 @@ def _days(
         # A night shift ends inside this quarter.
         turn = clock.day_start(next_day)
         for which, part in ((day, scope.during(start, turn)), (next_day, scope.during(turn, end))):
-            for *_, category, part_ms in time_cells(connection, part):
-                days[which][category] += part_ms
+            for part_ms in time_totals(connection, part).quarters.values():
+                days[which].update(part_ms)
     return [shapes.DaySplit(day=day, **split(ms)) for day, ms in days.items()]
 
 
@@ -143,44 +150,11 @@ def _motion(connection: sqlite3.Connection, scope: Scope) -> shapes.Motion:
     )
 
 
-def _longest_waits(connection: sqlite3.Connection, scope: Scope) -> list[shapes.Wait]:
-    columns = f"source, worker, zone, {CUT_TIMES}"
-    waiting = f"category = 'waiting' AND {IN_PLACE}"
-    parameters = scope.parameters
-    ended = connection.execute(
-        f"SELECT {columns} FROM segments INDEXED BY waits_by_end"
-        f" WHERE {waiting} AND end_ms > :from_ms AND end_ms <= :to_ms"
-        f" ORDER BY end_ms - max(start_ms, :from_ms) DESC, end_ms LIMIT {LISTED_WAITS}",
-        parameters,
-    )
-    still_open = connection.execute(
-        f"SELECT {columns} FROM open_segments WHERE {waiting} AND {OVERLAPS} AND end_ms <= :to_ms",
-        parameters,
-    )
-    running_on = connection.execute(
-        f"SELECT source, worker, zone, max(start_ms, :period_from_ms), :from_ms"
-        f" FROM {SEGMENTS_IN_SCOPE} WHERE {waiting}",
-        scope.during(scope.to_ms, scope.to_ms + 1).parameters | {"period_from_ms": scope.from_ms},
-    )
-    waits = [
-        shapes.Wait(
-            source=source,
-            worker=worker,
-            zone=zone,
-            start=from_ms(start),
-            seconds=(end - start) / 1000,
-        )
-        for source, worker, zone, start, end in (*ended, *still_open, *running_on)
-        if end > start
-    ]
-    return sorted(waits, key=lambda wait: (-wait.seconds, wait.start))[:LISTED_WAITS]
-
-
 def _cycles(connection: sqlite3.Connection, scope: Scope) -> list[shapes.Cycles]:
     times: dict[str, list[float]] = defaultdict(list)
     unfinished: Counter[str] = Counter()
     for goal, completed, seconds in connection.execute(
-        f"SELECT goal, completed, (end_ms - start_ms) / 1000.0 FROM goals WHERE {_ENDED}"
+        f"SELECT goal, completed, (end_ms - start_ms) / 1000.0 FROM {_ended('goals', 'goal')}"
         " ORDER BY end_ms",
         scope.parameters,
     ):
@@ -206,7 +180,8 @@ def _cycles(connection: sqlite3.Connection, scope: Scope) -> list[shapes.Cycles]
 
 def _deviations(connection: sqlite3.Connection, scope: Scope) -> list[shapes.DeviationCount]:
     rows = connection.execute(
-        f"SELECT goal, kind, activity, cause, count(*) FROM deviations WHERE {_ENDED}"
+        f"SELECT goal, kind, activity, cause, count(*)"
+        f" FROM {_ended('deviations', 'goal', 'kind')}"
         f" GROUP BY 1, 2, 3, 4 ORDER BY 5 DESC, 1, 2, 3 LIMIT {LISTED_DEVIATIONS}",
         scope.parameters,
     )

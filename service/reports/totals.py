@@ -1,43 +1,113 @@
 """Reads a period's totals: whole quarters from the store's running sums, the rest from events."""
 
 import sqlite3
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
+from itertools import chain
+from typing import NamedTuple
 
-from service.reports.scope import CUT_TIMES, IN_PLACE, SEGMENTS_IN_SCOPE, WHOLE_QUARTERS, Scope
+import numpy as np
+
+from service.reports.scope import (
+    CUT_TIMES,
+    IN_PLACE,
+    KINDS_IN_PLACE,
+    SEGMENTS_IN_SCOPE,
+    SPARE_MS,
+    WHOLE_QUARTERS,
+    Scope,
+)
 from service.store import rollup
+from service.store.rows import CATEGORY
 
 _SAMPLES = f"samples WHERE time_ms >= :from_ms AND time_ms < :to_ms AND {IN_PLACE}"
+_QUARTERS_A_READ = 1000
 
-Cell = tuple[int, str, str, str, int]
-"""Quarter, zone, activity, category and the milliseconds of workers' time. Keys may repeat."""
+ByQuarter = dict[int, Counter[str]]
 
 
-def time_cells(connection: sqlite3.Connection, scope: Scope) -> list[Cell]:
-    parameters = scope.parameters
-    cells: list[Cell] = connection.execute(
-        f"SELECT quarter, zone, activity, category, sum(ms) FROM time_totals"
-        f" WHERE {WHOLE_QUARTERS} GROUP BY quarter, zone, activity, category",
-        parameters,
-    ).fetchall()
-    still_open = connection.execute(
-        f"SELECT max(start_ms, :first_quarter * {rollup.QUARTER_MS}),"
-        f" min(end_ms, :stop_quarter * {rollup.QUARTER_MS}), ifnull(zone, ''), activity, category"
-        f" FROM open_segments WHERE {IN_PLACE}",
-        parameters,
-    )
-    for start_ms, end_ms, zone, activity, category in still_open:
-        for quarter, ms in rollup.quarters(start_ms, end_ms):
-            cells.append((quarter, zone, activity, category, ms))
+class TimeTotals(NamedTuple):
+    """Milliseconds of workers' time, with a worker whom several cameras saw counted once."""
+
+    quarters: ByQuarter
+    """By category, in order of time."""
+    kinds: Counter[tuple[str, str, str]]
+    """By zone, activity and category."""
+    spare_ms: int
+    """What was left out because another camera counted it."""
+
+
+def time_totals(connection: sqlite3.Connection, scope: Scope) -> TimeTotals:
+    quarters, kinds, spare_ms = _whole_quarters(connection, scope)
+    kind = f"ifnull(zone, ''), activity, {CATEGORY}"
+    rest = [
+        (quarter, zone, activity, category, ms, 0)
+        for start_ms, end_ms, zone, activity, category in connection.execute(
+            f"SELECT max(start_ms, :first_quarter * {rollup.QUARTER_MS}),"
+            f" min(end_ms, :stop_quarter * {rollup.QUARTER_MS}), {kind}"
+            f" FROM open_segments WHERE {IN_PLACE}",
+            scope.parameters,
+        )
+        for quarter, ms in rollup.quarters(start_ms, end_ms)
+    ]
     for edge in scope.edges():
-        cells += connection.execute(
-            f"WITH cut (from_ms, to_ms, zone, activity, category) AS"
-            f" (SELECT {CUT_TIMES}, ifnull(zone, ''), activity, category FROM {SEGMENTS_IN_SCOPE})"
-            f" SELECT :quarter, zone, activity, category, sum(to_ms - from_ms) FROM cut"
-            " GROUP BY zone, activity, category",
+        rest += connection.execute(
+            "WITH cut (from_ms, to_ms, spare_ms, source, zone, activity) AS"
+            f" (SELECT {CUT_TIMES}, {SPARE_MS}, source, zone, activity FROM {SEGMENTS_IN_SCOPE})"
+            f" SELECT :quarter, {kind}, sum(to_ms - from_ms), sum(spare_ms) FROM cut"
+            " GROUP BY source, zone, activity",
             edge.parameters | {"quarter": edge.from_ms // rollup.QUARTER_MS},
         )
-    return cells
+    for quarter, zone, activity, category, ms, spare in rest:
+        quarters[quarter][category] += ms - spare
+        kinds[zone, activity, category] += ms - spare
+        spare_ms += spare
+    counted = {quarter: +ms for quarter, ms in sorted(quarters.items()) if ms.total() > 0}
+    return TimeTotals(counted, +kinds, spare_ms)
+
+
+def _whole_quarters(connection: sqlite3.Connection, scope: Scope) -> TimeTotals:
+    """A year has a million running sums, so they are added as arrays, some days at a time."""
+    quarters: ByQuarter = defaultdict(Counter)
+    parameters, whole, spare_ms = scope.parameters, scope.whole_quarters, 0
+    if not whole:
+        return TimeTotals(quarters, Counter(), 0)
+    named = connection.execute(
+        f"SELECT kind, zone, activity, {CATEGORY} FROM segment_kinds WHERE {IN_PLACE} ORDER BY 1",
+        parameters,
+    ).fetchall()
+    numbers = np.array([row[0] for row in named])
+    categories, category_of = np.unique([row[3] for row in named], return_inverse=True)
+    by_kind = np.zeros(len(named), np.int64)
+    while named and (first := _next_quarter(connection, whole)) is not None:
+        part = range(first, min(whole.stop, first + _QUARTERS_A_READ))
+        rows = connection.execute(
+            "SELECT quarter, kind, ms, iif(:source IS NULL, spare_ms, 0) FROM time_totals"
+            f" WHERE quarter >= :first AND quarter < :stop AND {KINDS_IN_PLACE}",
+            parameters | {"first": part.start, "stop": part.stop},
+        )
+        quarter, kind, ms, spare = np.fromiter(chain.from_iterable(rows), np.int64).reshape(-1, 4).T
+        kind = np.searchsorted(numbers, kind)
+        table = np.zeros((len(part), len(categories)), np.int64)
+        np.add.at(table, (quarter - first, category_of[kind]), ms - spare)
+        np.add.at(by_kind, kind, ms - spare)
+        spare_ms += int(spare.sum())
+        names = categories.tolist()
+        for row in np.flatnonzero(table.any(axis=1)).tolist():
+            quarters[first + row] = Counter(dict(zip(names, table[row].tolist(), strict=True)))
+        whole = range(part.stop, whole.stop)
+    kinds: Counter[tuple[str, str, str]] = Counter()
+    for (_, zone, activity, category), total in zip(named, by_kind.tolist(), strict=True):
+        kinds[zone, activity, category] += total
+    return TimeTotals(quarters, kinds, spare_ms)
+
+
+def _next_quarter(connection: sqlite3.Connection, among: range) -> int | None:
+    first: int | None = connection.execute(
+        "SELECT min(quarter) FROM time_totals WHERE quarter >= ? AND quarter < ?",
+        (among.start, among.stop),
+    ).fetchone()[0]
+    return first
 
 
 def motion_totals(connection: sqlite3.Connection, scope: Scope) -> dict[str, float]:
@@ -47,10 +117,13 @@ def motion_totals(connection: sqlite3.Connection, scope: Scope) -> dict[str, flo
         return ", ".join(f"total({term})" for term in terms)
 
     rows = connection.execute(
-        f"SELECT {sums(rollup.MOTION)} FROM motion_totals WHERE {WHOLE_QUARTERS}", scope.parameters
+        f"SELECT {sums(f'sign * {column}' for column in rollup.MOTION)} FROM motion_totals"
+        f" WHERE {WHOLE_QUARTERS} AND (sign = 1 OR :source IS NULL)",
+        scope.parameters,
     ).fetchall()
+    counts = f"(:source IS NOT NULL OR NOT {rollup.is_doubled('time_ms')})"
     for edge in scope.edges():
-        query = f"SELECT {sums(rollup.MOTION.values())} FROM {_SAMPLES}"
+        query = f"SELECT {sums(rollup.MOTION.values())} FROM {_SAMPLES} AND {counts}"
         rows += connection.execute(query, edge.parameters)
     return dict(zip(rollup.MOTION, map(sum, zip(*rows, strict=True)), strict=True))
 

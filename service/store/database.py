@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import heapq
 import json
+import os
 import queue
 import sqlite3
 import threading
@@ -18,6 +19,7 @@ from capture.errors import InputError
 from service.events import Hello, Segment, Stored
 from service.reports.motion import Sample
 from service.store import rollup
+from service.store.categories import CategoryMapping, categorizer
 from service.store.pages import SegmentFilter, find_segments
 from service.store.rows import SEGMENTS, TABLES
 from service.store.schema import migrate
@@ -32,17 +34,26 @@ _DISK_FAULTS = (
     sqlite3.SQLITE_IOERR,
     sqlite3.SQLITE_READONLY,
     sqlite3.SQLITE_CANTOPEN,
-    sqlite3.SQLITE_BUSY,
 )
+_PATIENCE_S = 10.0
 
 
 class StoreFull(InputError):
     """The disk is full or refuses writes. Nothing was stored, and the write can be tried again."""
 
 
-def _get(connection: sqlite3.Connection, key: str) -> Any:
+def read_meta(connection: sqlite3.Connection, key: str) -> Any:
     row = connection.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
     return json.loads(row[0]) if row else None
+
+
+def _try_to_lock(file: int) -> bool:
+    """The kernel lets go when the process dies, so a crash leaves no stale lock."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 class Transaction:
@@ -58,7 +69,7 @@ class Transaction:
     def append(self, events: Iterable[Stored], samples: Iterable[Sample] = ()) -> None:
         """Numbers and stores whatever is not stored yet."""
         execute = self.connection.execute
-        seq = _get(self.connection, "last_seq")
+        seq = read_meta(self.connection, "last_seq")
         new: Numbered = []
         for event in events:
             table = TABLES[type(event)]
@@ -109,6 +120,8 @@ class Store:
                 raise InputError(
                     f"{data_dir} holds no store. Name the folder that `workface serve` uses."
                 )
+            self._folder = os.open(self.path.parent, os.O_RDONLY)
+            opened.callback(os.close, self._folder)
             try:
                 self._writer = opened.enter_context(contextlib.closing(self._connect()))
                 self._writer.executescript(
@@ -117,7 +130,10 @@ class Store:
                 )
                 migrate(self._writer, may_upgrade=exclusive)
                 self._writer.execute("PRAGMA journal_mode = WAL")
-                self.id: str = _get(self._writer, "store_id")
+                self.id: str = read_meta(self._writer, "store_id")
+                noted = read_meta(self._writer, "categories") or {}
+                self.use_mappings({box: CategoryMapping(**each) for box, each in noted.items()})
+                self._saved_mappings = self.mappings
             except sqlite3.DatabaseError as error:
                 raise self._disk_fault(error) or InputError(
                     f"{self.path} is not a sound Workface store ({error}). Restore a backup, or "
@@ -139,7 +155,7 @@ class Store:
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[Transaction]:
-        with self._write_lock:
+        with self._turn():
             transaction = Transaction(self._writer)
             try:
                 with self._writer:
@@ -180,17 +196,28 @@ class Store:
 
     def get(self, key: str) -> Any:
         with self.reading() as connection:
-            return _get(connection, key)
+            return read_meta(connection, key)
 
     def put(self, key: str, value: object) -> None:
         with self.writing() as transaction:
             transaction.put(key, value)
 
+    def use_mappings(self, mappings: dict[str, CategoryMapping]) -> None:
+        """Each box's, for what this process reads. Nothing is saved."""
+        self.mappings, self.categorize = mappings, categorizer(mappings)
+
+    def save_mappings(self, changed: dict[str, CategoryMapping]) -> None:
+        """They apply even if the disk is full, and are then saved by the next call."""
+        if (mappings := self.mappings | changed) != self._saved_mappings:
+            self.use_mappings(mappings)
+            self.put("categories", {box: each.model_dump() for box, each in mappings.items()})
+            self._saved_mappings = mappings
+
     def hello(self) -> Hello:
         firsts = " UNION ALL ".join(f"SELECT min(seq) s FROM {t.name}" for t in TABLES.values())
         with self.reading() as connection:
             (oldest,) = connection.execute(f"SELECT min(s) FROM ({firsts})").fetchone()
-            newest = _get(connection, "last_seq")
+            newest = read_meta(connection, "last_seq")
         return Hello(store_id=self.id, oldest_seq=oldest, newest_seq=newest)
 
     def events_after(self, seq: int, limit: int = 1000) -> Numbered:
@@ -223,43 +250,76 @@ class Store:
             yield from (segment for _, segment in page)
             after = page[-1][0]
 
-    def empty_log(self) -> None:
-        """Moves the write-ahead log into the file, leaving no copy of what was deleted."""
+    def empty_log(self) -> bool:
+        """Moves the write-ahead log into the file, leaving no copy of what was deleted.
+
+        False if a reader of the older state would not let go.
+        """
+        deadline = time.monotonic() + _PATIENCE_S
         # Writers wait while it waits for readers, so it tries often and briefly.
         with contextlib.closing(self._connect(timeout_s=0.02)) as connection:
-            for _ in range(100):
-                with contextlib.suppress(sqlite3.OperationalError):
+            while time.monotonic() < deadline:
+                with self._turn(), contextlib.suppress(sqlite3.OperationalError):
                     if not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                        return
+                        return True
                 time.sleep(0.1)
+        return False
 
-    def _connect(self, timeout_s: float = 10.0) -> sqlite3.Connection:
-        return sqlite3.connect(self.path, timeout_s, isolation_level=None, check_same_thread=False)
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        """One commit or checkpoint at a time, among threads and processes.
+
+        SQLite's own locks let a checkpoint run beside another connection's commit, and before
+        3.51.3 that race can corrupt the file (its "WAL-reset bug").
+        """
+        with self._write_lock:
+            deadline = time.monotonic() + _PATIENCE_S
+            while not _try_to_lock(self._folder):
+                if time.monotonic() > deadline:
+                    self.error = self._held_elsewhere()
+                    raise StoreFull(self.error)
+                time.sleep(0.001)
+            try:
+                yield
+            finally:
+                fcntl.flock(self._folder, fcntl.LOCK_UN)
+
+    def _connect(self, timeout_s: float = _PATIENCE_S) -> sqlite3.Connection:
+        opened = sqlite3.connect(
+            self.path, timeout_s, isolation_level=None, check_same_thread=False
+        )
+        opened.create_function("category", 3, lambda *kind: self.categorize(*kind))
+        return opened
 
     def _claim(self, opened: contextlib.ExitStack) -> None:
         folder = self.path.parent
         try:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             lock = opened.enter_context((folder / "service.lock").open("a"))
-            # The kernel lets go when the process dies, so a crash leaves no stale lock.
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise InputError(
-                f"Another Workface service is using {folder}. Stop it, or give this one its own "
-                "--data-dir."
-            ) from None
+            claimed = _try_to_lock(lock.fileno())
         except OSError as error:
             raise InputError(
                 f"{folder} cannot hold the store: {error.strerror}. Choose another --data-dir."
             ) from None
+        if not claimed:
+            raise InputError(
+                f"Another Workface service is using {folder}. Stop it, or give this one its own "
+                "--data-dir."
+            )
         # Here, not in SQLite, so that only the owner may read it; the log inherits the mode.
         if not self.path.exists():
             self.path.touch(0o600)
 
     def _disk_fault(self, error: sqlite3.DatabaseError) -> StoreFull | None:
-        if getattr(error, "sqlite_errorcode", 0) & 0xFF not in _DISK_FAULTS:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if code == sqlite3.SQLITE_BUSY:
+            return StoreFull(self._held_elsewhere())
+        if code not in _DISK_FAULTS:
             return None
         return StoreFull(
             f"{self.path} cannot be written: {error}. Free some space on its disk, and check that "
             "the disk is writable."
         )
+
+    def _held_elsewhere(self) -> str:
+        return f"{self.path} is locked by another program. Close that program, or let it finish."

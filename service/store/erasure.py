@@ -3,6 +3,7 @@
 import threading
 import time
 
+from capture.errors import InputError
 from service.store import rollup
 from service.store.database import Store, Transaction
 from service.store.pages import BLOCK_BITS, OVERLAPS, SEGMENTS_IN_PERIOD
@@ -12,13 +13,34 @@ HOUR_MS = 3_600_000
 DAY_MS = 24 * HOUR_MS
 DOUBTED_PASSES = 24
 EARLIEST_MS = -(2**62)
-# SQLite's lock is not fair: without a pause, a service in another process would never get it.
+# The lock is not fair: without a pause, a service in another process would never get it.
 _PAUSE_SHARE = 0.5
+_OF_KIND = "s.source = k.source AND s.activity = k.activity AND ifnull(s.zone, '') = +k.zone"
+_FORGET_KINDS = f"""
+    DELETE FROM segment_kinds AS k
+    WHERE NOT EXISTS (SELECT 1 FROM segments s INDEXED BY segments_by_kind WHERE {_OF_KIND})
+    AND NOT EXISTS (SELECT 1 FROM open_segments s WHERE {_OF_KIND})
+"""
 
 
 def erase(store: Store, from_ms: int, to_ms: int) -> int:
     """Deletes every position in the period and every event that overlaps it; counts the events."""
-    return _delete(store, from_ms, to_ms, ended_by_ms=2**62)
+    period = {"from_ms": from_ms, "to_ms": to_ms}
+    with store.writing() as transaction:
+        execute = transaction.connection.execute
+        execute(f"REPLACE INTO erased SELECT id FROM open_segments WHERE {OVERLAPS}", period)
+        still_open = execute(
+            f"DELETE FROM open_segments WHERE {OVERLAPS} RETURNING start_ms, end_ms", period
+        ).fetchall()
+        for start_ms, end_ms in still_open:
+            rollup.rebuild(transaction.connection, start_ms, end_ms)
+    deleted = len(still_open) + _delete(store, from_ms, to_ms, ended_by_ms=2**62)
+    if not store.empty_log():
+        raise InputError(
+            f"{deleted} events are deleted, but a long read of the store, such as a backup, keeps "
+            "them from being overwritten. Run this command again when it has ended."
+        )
+    return deleted
 
 
 def expire(
@@ -37,13 +59,15 @@ def expire(
     cutoff_ms = now_ms - round(retention_days * DAY_MS)
     deleted = _delete(store, EARLIEST_MS, cutoff_ms, ended_by_ms=cutoff_ms, stop=stop)
     store.put("retention_clock", (now_ms, doubts))
+    if deleted:
+        store.empty_log()
     return deleted
 
 
 def _delete(
     store: Store, from_ms: int, to_ms: int, ended_by_ms: int, stop: threading.Event | None = None
 ) -> int:
-    deleted, first_ms = 0, from_ms
+    deleted = 0
     while (start_ms := _next_stored(store, from_ms, to_ms)) is not None:
         from_ms = min(to_ms, (start_ms // HOUR_MS + 1) * HOUR_MS)
         started = time.monotonic()
@@ -52,8 +76,8 @@ def _delete(
         if stop and stop.is_set():
             break
         time.sleep(_PAUSE_SHARE * (time.monotonic() - started))
-    if from_ms != first_ms:
-        store.empty_log()
+    with store.writing() as transaction:
+        transaction.connection.execute(_FORGET_KINDS)
     return deleted
 
 

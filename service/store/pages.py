@@ -17,16 +17,29 @@ LARGEST_INTEGER = 2**63 - 1
 BLOCK_BITS = 10
 """Segments are looked up by time in blocks of 1024 consecutive `seq`."""
 
-# An instant at the period's start belongs to it; a segment that ends there does not.
-OVERLAPS = "start_ms < :to_ms AND (end_ms > :from_ms OR start_ms = :from_ms)"
-_BLOCKS = (
-    "SELECT DISTINCT block FROM segment_blocks WHERE last_ms >= :from_ms AND first_ms < :to_ms"
-)
-SEGMENTS_IN_PERIOD = f"""(
-    SELECT segments.* FROM ({_BLOCKS}) CROSS JOIN segments NOT INDEXED
-    WHERE seq >= block << {BLOCK_BITS} AND seq < (block + 1) << {BLOCK_BITS} AND {OVERLAPS}
-)"""
-"""A subquery, for the parameters `from_ms` and `to_ms`."""
+
+def overlaps(start: str, end: str) -> str:
+    # An instant at the period's start belongs to it; a segment that ends there does not.
+    return f"start_ms < {end} AND (end_ms > {start} OR start_ms = {start})"
+
+
+def _blocks(start: str, end: str) -> str:
+    return (
+        f"SELECT DISTINCT block FROM segment_blocks WHERE last_ms >= {start} AND first_ms < {end}"
+    )
+
+
+def segments_during(start: str, end: str) -> str:
+    """A subquery, for the two parameters named."""
+    return f"""(
+        SELECT segments.* FROM ({_blocks(start, end)}) CROSS JOIN segments NOT INDEXED
+        WHERE seq >= block << {BLOCK_BITS} AND seq < (block + 1) << {BLOCK_BITS}
+        AND {overlaps(start, end)}
+    )"""
+
+
+OVERLAPS = overlaps(":from_ms", ":to_ms")
+SEGMENTS_IN_PERIOD = segments_during(":from_ms", ":to_ms")
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +86,8 @@ def _runs(
 ) -> Iterator[tuple[int, int]]:
     """Ranges `(low, high]` of `seq` that hold every segment of the period, in order."""
     blocks = connection.execute(
-        f"{_BLOCKS} AND block >= :first ORDER BY block", period | {"first": after >> BLOCK_BITS}
+        f"{_blocks(':from_ms', ':to_ms')} AND block >= :first ORDER BY block",
+        period | {"first": after >> BLOCK_BITS},
     ).fetchall()
     # Short ranges first: a page usually fills early, and each kind is read to the range's end.
     first, longest = 0, 32

@@ -8,9 +8,11 @@ from service.store import rollup
 from service.store.pages import BLOCK_BITS
 
 APPLICATION_ID = 0x57464143
+OLDEST_SQLITE = (3, 35)
+"""For RETURNING, and for ON CONFLICT with no target."""
 
 _SEGMENT_COLUMNS = """
-    source TEXT NOT NULL, worker INTEGER NOT NULL, activity TEXT NOT NULL, category TEXT NOT NULL,
+    source TEXT NOT NULL, worker INTEGER NOT NULL, activity TEXT NOT NULL,
     start_ms INTEGER NOT NULL, end_ms INTEGER NOT NULL, start_s REAL NOT NULL, end_s REAL NOT NULL,
     confidence REAL NOT NULL, zone TEXT, goal TEXT
 """
@@ -31,9 +33,9 @@ CREATE TABLE open_segments (id TEXT NOT NULL, {_SEGMENT_COLUMNS});
 CREATE INDEX segments_by_kind ON segments (source, activity, ifnull(zone, ''));
 CREATE INDEX segments_by_worker ON segments (source, worker, activity, ifnull(zone, ''));
 CREATE TABLE segment_kinds (
-    source TEXT NOT NULL, activity TEXT NOT NULL, zone TEXT NOT NULL, first_ms INTEGER NOT NULL,
-    last_ms INTEGER NOT NULL, PRIMARY KEY (source, activity, zone)
-) WITHOUT ROWID;
+    kind INTEGER PRIMARY KEY, source TEXT NOT NULL, activity TEXT NOT NULL, zone TEXT NOT NULL,
+    first_ms INTEGER NOT NULL, last_ms INTEGER NOT NULL, UNIQUE (source, activity, zone)
+);
 -- A row for each day in a block, so that one box with a wrong clock does not widen every block.
 CREATE TABLE segment_blocks (
     block INTEGER NOT NULL, day INTEGER NOT NULL, first_ms INTEGER NOT NULL,
@@ -41,7 +43,7 @@ CREATE TABLE segment_blocks (
 ) WITHOUT ROWID;
 CREATE TRIGGER map_segment AFTER INSERT ON segments BEGIN
     INSERT INTO segment_kinds
-    VALUES (new.source, new.activity, ifnull(new.zone, ''), new.start_ms, new.end_ms)
+    VALUES (NULL, new.source, new.activity, ifnull(new.zone, ''), new.start_ms, new.end_ms)
     ON CONFLICT DO UPDATE
     SET first_ms = min(first_ms, new.start_ms), last_ms = max(last_ms, new.end_ms);
     INSERT INTO segment_blocks
@@ -49,6 +51,18 @@ CREATE TRIGGER map_segment AFTER INSERT ON segments BEGIN
     ON CONFLICT DO UPDATE
     SET first_ms = min(first_ms, new.start_ms), last_ms = max(last_ms, new.end_ms);
 END;
+CREATE TRIGGER map_open_segment AFTER INSERT ON open_segments BEGIN
+    INSERT INTO segment_kinds
+    VALUES (NULL, new.source, new.activity, ifnull(new.zone, ''), new.start_ms, new.start_ms)
+    ON CONFLICT DO NOTHING;
+END;
+
+-- Segments that were erased while open, and must not come back when they close.
+CREATE TABLE erased (id TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TRIGGER keep_erased BEFORE INSERT ON segments WHEN new.id IN erased
+BEGIN SELECT RAISE(IGNORE); END;
+CREATE TRIGGER keep_erased_open BEFORE INSERT ON open_segments WHEN new.id IN erased
+BEGIN SELECT RAISE(IGNORE); END;
 
 CREATE TABLE gaps (
     seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, source TEXT NOT NULL,
@@ -86,6 +100,11 @@ MIGRATIONS: Sequence[str] = (_FIRST,)
 
 def migrate(connection: sqlite3.Connection, *, may_upgrade: bool) -> None:
     """Each step is one transaction, so a power cut leaves the version before it or after it."""
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        raise InputError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and the store needs "
+            f"{'.'.join(map(str, OLDEST_SQLITE))} or later. Use a newer Python, such as uv's."
+        )
     (owner,) = connection.execute("PRAGMA application_id").fetchone()
     (version,) = connection.execute("PRAGMA user_version").fetchone()
     if owner != APPLICATION_ID and connection.execute("SELECT 1 FROM sqlite_schema").fetchone():

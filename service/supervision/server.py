@@ -19,6 +19,7 @@ from service.api.app import create_app
 from service.api.fan_out import BatchingProtocol
 from service.api.tls import tls_files
 from service.api.tokens import Tokens
+from service.overlap.doubles import mark_doubles
 from service.store import StoreFull
 from service.store.erasure import expire
 from service.supervision.run import Task
@@ -28,6 +29,9 @@ log = logging.getLogger(__name__)
 
 STATUS_INTERVAL_S = 1.0
 RETENTION_INTERVAL_S = 3600.0
+DOUBLES_INTERVAL_S = 5.0
+DOUBLES_SHARE = 0.05
+"""The most of a core that matching cameras may take, on a hub with many boxes."""
 FAREWELL_S = 0.2
 """Time for subscribers to be sent the segments that stopping closed."""
 LARGEST_CLIENT_MESSAGE = 4096
@@ -91,7 +95,7 @@ def serve(
         if exposed and not secure:
             log.warning("server.tls is off, so tokens cross the network readable.")
 
-    chores = (announce, _publish_status, _apply_retention, *tasks)
+    chores = (announce, _publish_status, _apply_retention, _mark_doubles, *tasks)
     # What start-up made lives for good; left in, each full collection would pause the stream.
     gc.freeze()
     asyncio.run(_run(service, _Server(config), listener, chores))
@@ -149,6 +153,15 @@ async def _apply_retention(service: Service) -> None:
             ):
                 log.info("Deleted %d events older than %g days.", deleted, days)
         await asyncio.sleep(RETENTION_INTERVAL_S)
+
+
+async def _mark_doubles(service: Service) -> None:
+    while True:
+        started = time.monotonic()
+        with contextlib.suppress(StoreFull):
+            await asyncio.to_thread(mark_doubles, service.store, service.stopping)
+        rest_s = (time.monotonic() - started) / DOUBLES_SHARE
+        await asyncio.sleep(min(60, max(DOUBLES_INTERVAL_S, rest_s)))
 
 
 def _address(listener: socket.socket, *, secure: bool) -> str:

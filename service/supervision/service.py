@@ -16,6 +16,7 @@ from service.events import Current, SourceStatus, Status
 from service.reports.provenance import note_model
 from service.site_model import load_model_for
 from service.store import Store, StoreFull
+from service.store.categories import OWN, CategoryMapping
 from service.supervision.metrics import Metrics
 from service.supervision.plan import PlannedSource
 from service.supervision.runner import SourceRunner
@@ -65,7 +66,7 @@ class Service:
 
     def start(self) -> None:
         self._note_model()
-        self._note_time_zone()
+        self._note_site()
         for runner in self._runners.values():
             runner.start()
 
@@ -148,7 +149,7 @@ class Service:
                 raise InputError(
                     f"{path} cannot be saved: {error.strerror}. Make its folder writable."
                 ) from None
-            self._note_time_zone()
+            self._note_site()
             for runner in self._runners.values():
                 if saved := self.site.camera_behind(runner.camera):
                     identity = {"source": runner.camera.source, "name": runner.camera.name}
@@ -159,9 +160,10 @@ class Service:
     def _site_file(self) -> Path:
         return self.site.path or self.data_dir / SAVED_SITE
 
-    def _note_time_zone(self) -> None:
+    def _note_site(self) -> None:
         """For `erase` and `report`, which may be given the data folder alone."""
         with contextlib.suppress(StoreFull):
+            self.store.save_mappings({OWN: CategoryMapping.of(self.site)})
             if self.store.get("time_zone") != self.site.time_zone.key:
                 self.store.put("time_zone", self.site.time_zone.key)
 

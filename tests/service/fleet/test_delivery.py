@@ -1,5 +1,6 @@
 """Outbox and intake, with the broker's faults dealt by hand."""
 
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from service.fleet.intake import Delivery, Intake
 from service.fleet.outbox import Outbox
 from service.fleet.protocol import Batch, Position
 from service.store import Store
+from service.store.categories import OWN, CategoryMapping
 from service.store.keeping import back_up
 from tests.service.fleet.rig import MORNING, SimulatedBox, by_id
 
@@ -40,7 +42,7 @@ def test_loss_repeats_and_disorder_all_heal(faults):
         outbox, intake, late = Outbox(box.store, "north"), Intake(hub), []
         for fault in faults:
             box.work(3)
-            delivery = send(outbox, largest_bytes=1200)
+            delivery = send(outbox, largest_bytes=2000)
             intake.store([delivery] * {"deliver": 1, "repeat": 2}.get(fault, 0))
             late += [delivery] * (fault == "delay")
             if fault == "restart":
@@ -135,3 +137,44 @@ def test_what_a_backup_held_unsent_counts_once(tmp_path, sent_before, order):
     assert ids == [f"segment-{n}" for n in (0, 1, 2, 3, 4, 4)]
     assert len(hub.samples_after(0)) == 25
     assert not any(each.broken_attempt for each in intake.installations.values())
+
+
+@pytest.mark.parametrize("restarted", [True, False], ids=["both restart", "original runs on"])
+@pytest.mark.parametrize("order", [1, -1], ids=["original first", "clone first"])
+def test_a_cloned_disk_that_keeps_its_name_becomes_a_box_of_its_own(tmp_path, restarted, order):
+    box, hub = SimulatedBox("north", tmp_path / "box"), Store(tmp_path / "hub")
+    outbox, intake = Outbox(box.store, "north"), Intake(hub)
+    box.work(3)
+    intake.store([send(outbox)])
+    shutil.copytree(tmp_path / "box", tmp_path / "clone")
+    clone = SimulatedBox("north", tmp_path / "clone")
+    outboxes = [Outbox(box.store, "north") if restarted else outbox, Outbox(clone.store, "north")]
+    for n in range(3, 6):
+        box.work(1)
+        same_id = clone.segment(n)
+        clone.store.append([same_id.model_copy(update={"start": same_id.end})])
+        for each in outboxes[::order]:
+            intake.store([send(each)])
+            for known in intake.installations.values():
+                if known.broken_attempt == each.attempt:
+                    each.rewind(known.held)
+    outboxes = [Outbox(each.store, "north") for each in (box, clone)]
+    intake.store(list(map(send, outboxes)))
+    assert {name: each.held.seq for name, each in intake.installations.items()} == {
+        "north": 6,
+        "north (2)": 6,
+    }
+    sources = [segment["source"] for segment in segments_of(hub)]
+    assert sources == ["north (2)/cam"] * 3 + ["north/cam"] * 6
+
+
+def test_each_boxs_latest_mapping_gives_its_categories_at_the_hub(tmp_path):
+    boxes = [SimulatedBox(name, tmp_path / name) for name in ("north", "south")]
+    outboxes, hub = [Outbox(box.store, box.name) for box in boxes], Store(tmp_path / "hub")
+    for box, outbox in zip(boxes, outboxes, strict=True):
+        box.work(1)
+        Intake(hub).store([send(outbox, box.name)])
+    mapping = CategoryMapping(categories={"walk": "personal"}, zone_categories={})
+    boxes[0].store.save_mappings({OWN: mapping})
+    Intake(hub).store([send(outboxes[0])])
+    assert [segment["category"] for segment in segments_of(hub)] == ["personal", "travel"]

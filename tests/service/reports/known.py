@@ -8,28 +8,29 @@ from service.events import Deviation, Gap, Goal, Segment, to_ms
 from service.reports.motion import Sample
 
 BERLIN = ZoneInfo("Europe/Berlin")
-SITE_FILE = """
+HOSTILE = "=1+1<img src=x onerror=document.title='run'><a href=//x>"
+SITE_FILE = f"""
 time_zone = "Europe/Berlin"
 crew_size = 2
+categories = {{ "{HOSTILE}" = "direct_work" }}
 [[shifts]]
 start = "08:00"
 end = "09:10"
 """
-HOSTILE = "=1+1<img src=x onerror=document.title='run'><a href=//x>"
 
 
 def at(clock, day="2026-03-02"):
     return datetime.fromisoformat(f"{day}T{clock}").replace(tzinfo=BERLIN)
 
 
-def segment(worker, activity, start, end, zone=None, source="north", category=None):
+def segment(worker, activity, start, end, zone=None, source="north"):
     start, end = (at(moment) if isinstance(moment, str) else moment for moment in (start, end))
     return Segment(
         id=f"{source}:{worker}:{to_ms(start)}",
         source=source,
         worker=worker,
         activity=activity,
-        category=category or Site().categorize(activity),
+        category=Site().categorize(activity),
         start=start,
         end=end,
         start_s=start.timestamp(),
@@ -115,7 +116,7 @@ def fill_with_hostile_names(store):
     moved = {"source": HOSTILE, "start": start, "end": start + minute}
     store.append(
         [
-            segment(1, HOSTILE, start, start + minute, HOSTILE, HOSTILE, "direct_work"),
+            segment(1, HOSTILE, start, start + minute, HOSTILE, HOSTILE),
             segment(1, "idle", start + minute, start + 2 * minute, HOSTILE, HOSTILE),
             goal("08:00", "08:01", name=HOSTILE).model_copy(update=moved),
             deviation("08:00", "08:01", HOSTILE, HOSTILE).model_copy(update=moved),

@@ -73,19 +73,11 @@ def test_a_report_tells_of_simulation_and_of_a_change_of_model(report, data_dir)
     assert "not been evaluated" not in earlier
 
 
-def test_a_report_tells_of_changed_categories_and_of_added_cameras(report, data_dir):
-    assert "counts twice" in report(data_dir.path)
-    assert not re.search(
-        "counts twice|have been changed", report(data_dir.path, "--source", "north")
-    )
-    data_dir.append([known.segment(7, "walk", "11:00", "11:05", category="personal")])
-    later = [data_dir.path, "--from", "2026-03-02 10:00"]
-    compared = report(*later, "--baseline-to", "2026-03-02 10:00")
-    assert "Walk counts here as travel and as personal." in compared
-    assert "have been changed" not in report(*later)
-    own_camera = '[[cameras]]\nname = "north"\nsource = "realsense"'
-    data_dir.path.with_name("site.toml").write_text(known.SITE_FILE + own_camera)
-    assert "Walk counts here as personal." in report(*later)
+def test_a_named_site_file_gives_the_categories_of_past_time(report, data_dir, tmp_path):
+    site = tmp_path / "other.toml"
+    site.write_text('[categories]\nwalk = "waiting"\n[zone_categories]')
+    assert category_seconds(report(data_dir.path, "--config", site)) == [4200, 600, 1800, 600]
+    assert category_seconds(report(data_dir.path)) == [4200, 600, 300, 1500, 600]
 
 
 @pytest.mark.parametrize("start_s", [0, 1_772_438_400])

@@ -20,6 +20,7 @@ from service.reports.scope import Scope, make_scope, selected
 from service.reports.shapes import FloorMap
 from service.reports.summary import floor_map, summarize
 from service.store import Store, erasure
+from service.store.categories import OWN, CategoryMapping
 from tests.service.reports import known
 from tests.service.reports.known import BERLIN, at, segment
 
@@ -73,6 +74,7 @@ def test_the_whole_morning_matches_the_sums_by_hand(morning):
         "classified_s": 110 * 60,
         "unclassified_s": 10 * 60,
         "classified_share": 110 / 120,
+        "seen_twice_s": 0,
         "gap_s": 30 * 60,
         "scheduled_s": 140 * 60,
         "out_of_view_s": 20 * 60,
@@ -126,6 +128,24 @@ def test_camera_and_zone_narrow_everything(morning):
     assert (stack.coverage.in_view_s, stack.direct_work_rate) == (2400, 0.5)
     assert [wait.worker for wait in stack.longest_waits] == [3]
     assert summary_of(morning, zone="wall").motion.walked_m is None
+
+
+def test_a_new_mapping_holds_for_past_time_in_every_figure_and_outlasts_a_restart(morning):
+    mapping = CategoryMapping(
+        categories={"idle": "personal", "carry": "waiting"},
+        zone_categories={"stack": {"tool_work": "waiting"}},
+    )
+    morning.save_mappings({OWN: mapping})
+    expected = {"direct_work": 50, "travel": 5, "waiting": 30, "personal": 25, "unclassified": 10}
+    with Store(morning.path.parent, exclusive=False) as store:
+        summary = summary_of(store)
+        assert minutes({each.category: each.seconds for each in summary.categories}) == expected
+        assert [wait.seconds / 60 for wait in summary.longest_waits] == [20, 10]
+        lanes = figures(balance.crew_balance, store).lanes
+        assert minutes(sum((Counter(lane.categories) for lane in lanes), Counter())) == expected
+        rows = csv.DictReader("".join(segments_csv(store, Scope(0, 2**42), BERLIN)).splitlines())
+        assert {row["category"] for row in rows} == expected.keys()
+        assert store.events_after(1)[0][1].category == "personal"
 
 
 def test_an_empty_store_has_no_rate_and_a_reversed_period_is_refused(store):

@@ -1,5 +1,6 @@
 """Events to put in a store."""
 
+from service.config import DEFAULT_CATEGORIES
 from service.events import Segment, from_ms, segment_id
 from service.reports.motion import Sample
 
@@ -12,7 +13,7 @@ def segment(start_s, end_s, *, source="north", worker=1, activity="walk", zone=N
         source=source,
         worker=worker,
         activity=activity,
-        category="travel",
+        category=DEFAULT_CATEGORIES.get(activity, "unclassified"),
         start=from_ms(MONDAY_MS + round(start_s * 1000)),
         end=from_ms(MONDAY_MS + round(end_s * 1000)),
         start_s=start_s,

@@ -1,5 +1,7 @@
 import contextlib
+import fcntl
 import itertools
+import os
 import random
 import shutil
 import sqlite3
@@ -10,7 +12,7 @@ import pytest
 
 from capture.errors import InputError
 from service.events import Deviation, Gap, Goal, from_ms, to_ms
-from service.store import SegmentFilter, Store, StoreFull, erasure, schema
+from service.store import SegmentFilter, Store, StoreFull, database, erasure, schema
 from service.store.keeping import back_up, find_faults
 from service.store.throw_away import throw_away_folder
 from tests.service.store.stored import MONDAY_MS, sample, segment
@@ -148,9 +150,54 @@ def test_erasing_leaves_no_trace_of_the_period_and_all_of_the_rest(store):
     assert store.events_after(0) == [(1, before), (4, after)]
     assert (count(store, "samples"), count(store, "floor_totals")) == (2, 2)
     assert find_faults(store) == []
-    assert not any(inside[1].id.encode() in f.read_bytes() for f in store.path.parent.iterdir())
+    files = b"".join(path.read_bytes() for path in store.path.parent.iterdir())
+    assert inside[1].id.encode() not in files
+    assert b"secret" not in files
     erasure.erase(store, 0, 2 * MONDAY_MS)
     assert store.append([segment(5, 6)])[0][0] == 5
+
+
+def test_a_segment_that_is_erased_while_open_does_not_come_back(store):
+    def checkpoint(end_s):
+        with store.writing() as transaction:
+            transaction.set_open_segments("north", [segment(0, end_s)])
+
+    checkpoint(60)
+    assert erasure.erase(store, MONDAY_MS, MONDAY_MS + 30_000) == 1
+    checkpoint(70)
+    assert count(store, "open_segments") == 0
+    assert store.append([segment(0, 80), segment(80, 90)]) == [(1, segment(80, 90))]
+    assert find_faults(store) == []
+
+
+def test_erasing_says_so_if_a_reader_keeps_the_old_pages_alive(store, monkeypatch):
+    monkeypatch.setattr(database, "_PATIENCE_S", 0.2)
+    store.append([segment(0, 1, activity="secret")])
+    with store.reading() as backup:
+        backup.execute("SELECT * FROM segments").fetchall()
+        with pytest.raises(InputError, match="Run this command again"):
+            erasure.erase(store, 0, 2 * MONDAY_MS)
+    assert erasure.erase(store, 0, 2 * MONDAY_MS) == 0
+    assert not any(b"secret" in path.read_bytes() for path in store.path.parent.iterdir())
+
+
+def test_no_commit_or_checkpoint_runs_beside_another_processs(store, monkeypatch):
+    monkeypatch.setattr(database, "_PATIENCE_S", 0.05)
+    other = os.open(store.path.parent, os.O_RDONLY)
+    with store.writing(), pytest.raises(BlockingIOError):
+        fcntl.flock(other, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    fcntl.flock(other, fcntl.LOCK_EX)
+    for write in (store.empty_log, lambda: store.append([segment(0, 1)])):
+        with pytest.raises(StoreFull, match="locked by another program"):
+            write()
+    os.close(other)
+    assert store.append([segment(0, 1)]) and store.empty_log()
+
+
+def test_an_sqlite_that_is_too_old_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    with pytest.raises(InputError, match=r"needs 3\.35"):
+        Store(tmp_path)
 
 
 def test_retention_believes_a_leap_of_the_clock_only_once_it_has_held(store):

@@ -1,0 +1,1 @@
+"""Counts a worker once where two cameras see the same floor."""

@@ -1,0 +1,40 @@
+"""A category is looked up whenever it is read, so that a new mapping holds for all past time."""
+
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Self
+
+from service.config import Category, Site
+from service.events import Body
+
+OWN = ""
+"""Stands for this service among the boxes of a hub, whose sources are called `BOX/CAMERA`."""
+
+Categorize = Callable[[str, str, str | None], str]
+"""From a source, an activity and a zone."""
+
+
+class CategoryMapping(Body):
+    categories: dict[str, Category]
+    zone_categories: dict[str, dict[str, Category]]
+
+    @classmethod
+    def of(cls, site: Site) -> Self:
+        return cls.model_validate(site, from_attributes=True)
+
+
+def box_of(source: str, mappings: Mapping[str, CategoryMapping]) -> str:
+    box = source.partition("/")[0]
+    return box if box in mappings else OWN
+
+
+def categorizer(mappings: Mapping[str, CategoryMapping]) -> Categorize:
+    @cache
+    def site_of(box: str) -> Site:
+        return Site.model_construct(**dict(mappings.get(box, ())))
+
+    @cache
+    def categorize(source: str, activity: str, zone: str | None) -> str:
+        return site_of(box_of(source, mappings)).categorize(activity, zone)
+
+    return categorize
