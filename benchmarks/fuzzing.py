@@ -6,7 +6,7 @@ read the file or refuse it with one message, within 10 s. The fuzzer is blind to
 SDK's and OpenCV's own readers are not under test; they run in the capture process.
 
 Schemathesis then tries every operation in the service's OpenAPI description, as an admin, against a
-replay's throw-away store. Teach's routes are not in that description.
+replay's throw-away store. Teach and Set up are among them, with one track loaded.
 """
 
 import io

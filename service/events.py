@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, TypeAdapter, WithJsonSchema
+from pydantic import BaseModel, ConfigDict, PlainSerializer, WithJsonSchema
 
 
 def format_time(moment: datetime) -> str:
@@ -183,19 +183,11 @@ class SegmentEvent(Body):
     seq: int
     segment: Segment
 
-    @property
-    def body(self) -> Segment:
-        return self.segment
-
 
 class GapEvent(Body):
     type: Literal["gap"] = "gap"
     seq: int
     gap: Gap
-
-    @property
-    def body(self) -> Gap:
-        return self.gap
 
 
 class GoalEvent(Body):
@@ -203,19 +195,11 @@ class GoalEvent(Body):
     seq: int
     goal: Goal
 
-    @property
-    def body(self) -> Goal:
-        return self.goal
-
 
 class DeviationEvent(Body):
     type: Literal["deviation"] = "deviation"
     seq: int
     deviation: Deviation
-
-    @property
-    def body(self) -> Deviation:
-        return self.deviation
 
 
 class HelloEvent(Body):
@@ -241,13 +225,13 @@ class PoseEvent(Body):
 StoredEvent = SegmentEvent | GapEvent | GoalEvent | DeviationEvent
 StreamEvent = StoredEvent | HelloEvent | CurrentEvent | StatusEvent | PoseEvent
 
-STORED_EVENT: TypeAdapter[StoredEvent] = TypeAdapter(
-    Annotated[StoredEvent, Field(discriminator="type")], config=ConfigDict(defer_build=True)
-)
-
 
 def event_json(body: Stored | Hello | Current | Status | Pose, seq: int | None = None) -> str:
+    return envelope(type(body), body.model_dump_json(), seq)
+
+
+def envelope(shape: type[Body], body_json: str, seq: int | None) -> str:
     """A body as the stream sends it: under its type's name, and numbered if it is stored."""
-    name = type(body).__name__.lower()
+    name = shape.__name__.lower()
     number = "" if seq is None else f'"seq":{seq},'
-    return f'{{"type":"{name}",{number}"{name}":{body.model_dump_json()}}}'
+    return f'{{"type":"{name}",{number}"{name}":{body_json}}}'

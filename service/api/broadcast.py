@@ -2,10 +2,12 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from service.events import Current, Pose, Status, Stored, event_json
+from pydantic_core import to_json
+
+from service.events import Current, Pose, Status, Stored, envelope, event_json
 from service.store import Store
 
 Texts = list[tuple[int, str]]
@@ -13,10 +15,6 @@ Texts = list[tuple[int, str]]
 # A subscriber further behind than this holds nothing in memory and reads from the store.
 BACKLOG = 1000
 CATCH_UP_PAGE = 500
-
-
-def _texts(events: Sequence[tuple[int, Stored]]) -> Texts:
-    return [(seq, event_json(event, seq)) for seq, event in events]
 
 
 def keyed_texts(bodies: Sequence[Current | Pose | Status]) -> dict[Hashable, str]:
@@ -104,26 +102,23 @@ class Broadcast:
             self.subscribers -= 1
             self.pose_subscribers -= pose
 
-    async def follow(self, after: int) -> AsyncIterator[Texts]:
-        """Every stored event after `after`, for ever, in batches of `(seq, JSON)`."""
-        with self.subscribe(after) as subscription:
-            while True:
-                stored, _ = await subscription.take()
-                if stored:
-                    yield stored
-
     async def read(self, after: int) -> Texts:
-        return await asyncio.get_running_loop().run_in_executor(
-            self._reader, lambda: _texts(self._store.events_after(after, CATCH_UP_PAGE))
-        )
+        return await asyncio.get_running_loop().run_in_executor(self._reader, self._read, after)
 
     def close(self) -> None:
         self._loop = None
         self._reader.shutdown(cancel_futures=True)
 
+    def _read(self, after: int) -> Texts:
+        return [
+            (seq, envelope(shape, to_json(plain).decode(), seq))
+            for seq, shape, plain in self._store.plain_events_after(after, CATCH_UP_PAGE)
+        ]
+
     def _publish_stored(self, events: Sequence[tuple[int, Stored]]) -> None:
         if self._loop and self._subscriptions:
-            self._loop.call_soon_threadsafe(self._offer_stored, _texts(events))
+            texts = [(seq, event_json(event, seq)) for seq, event in events]
+            self._loop.call_soon_threadsafe(self._offer_stored, texts)
 
     def _offer_stored(self, texts: Texts) -> None:
         for subscription in self._subscriptions:

@@ -1,5 +1,6 @@
 """What routes ask for: the running service, a role, a selection of segments."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Annotated
 
@@ -7,8 +8,7 @@ from fastapi import Depends, HTTPException, Query
 from fastapi.requests import HTTPConnection
 from pydantic import BeforeValidator
 
-from capture.errors import InputError
-from service.events import to_ms
+from service.reports.scope import selected
 from service.store import SegmentFilter
 from service.store.pages import LARGEST_INTEGER
 from service.supervision.service import Service
@@ -30,22 +30,24 @@ ADMIN = Depends(_require_admin)
 
 _TIME = "ISO 8601. With no offset it is by the site's clock."
 # pydantic alone would take 20270104 for a number of seconds since 1970.
-Moment = Annotated[datetime, BeforeValidator(datetime.fromisoformat)]
+_Moment = Annotated[datetime, BeforeValidator(datetime.fromisoformat)]
+Time = Annotated[_Moment | None, Query(description=_TIME)]
+Start = Annotated[_Moment | None, Query(alias="from", description=_TIME)]
+End = Annotated[_Moment | None, Query(alias="to", description=_TIME)]
 
 
 async def _selection(
     service: Running,
-    start: Annotated[Moment | None, Query(alias="from", description=_TIME)] = None,
-    end: Annotated[Moment | None, Query(alias="to", description=_TIME)] = None,
+    start: Start = None,
+    end: End = None,
     source: str | None = None,
     worker: Annotated[int | None, Query(ge=0, le=LARGEST_INTEGER)] = None,
     activity: str | None = None,
     zone: str | None = None,
 ) -> SegmentFilter:
-    first, last = (to_ms(service.site.localize(t)) if t else None for t in (start, end))
-    if first is not None and last is not None and first > last:
-        raise InputError("`from` is later than `to`; swap them.")
-    return SegmentFilter(source, worker, activity, zone, first, last)
+    return replace(
+        selected(service.site, start, end, source, zone), worker=worker, activity=activity
+    )
 
 
 Selection = Annotated[SegmentFilter, Depends(_selection)]

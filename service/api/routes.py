@@ -1,15 +1,16 @@
 """The REST routes over the store and the running sources."""
 
-from itertools import chain, islice
+from itertools import islice
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Header, HTTPException, Query, Response
-from fastapi.responses import StreamingResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic_core import to_json
 
 from service.api.dependencies import ADMIN, Running, Selection
+from service.api.downloads import csv_download
 from service.events import Body, Current, Segment, Status
-from service.reports.spreadsheet import BYTE_ORDER_MARK, event_csv
+from service.reports.spreadsheet import table_csv
 from service.store.pages import LARGEST_INTEGER
 
 router = APIRouter()
@@ -55,19 +56,15 @@ def segments(
     JSON comes in pages, of 500 by default. CSV holds the whole selection unless `limit` is given.
     """
     if format == "csv" or (format is None and accept.startswith("text/csv")):
-        rows = event_csv(islice(service.store.all_segments(selection, after), limit))
-        return StreamingResponse(
-            chain([BYTE_ORDER_MARK], rows),
-            media_type="text/csv",
-            headers={"Content-Disposition": 'attachment; filename="segments.csv"'},
-        )
+        rows = map(dict.values, islice(service.store.all_segments(selection, after), limit))
+        return csv_download("segments.csv", table_csv(list(Segment.model_fields), rows))
     limit = limit or DEFAULT_PAGE
     found = service.store.segments(selection, after, limit + 1)
-    page = SegmentPage(
-        items=[segment for _, segment in found[:limit]],
-        next=found[limit - 1][0] if len(found) > limit else None,
-    )
-    return Response(page.model_dump_json(), media_type="application/json")
+    page = {
+        "items": [segment for _, segment in found[:limit]],
+        "next": found[limit - 1][0] if len(found) > limit else None,
+    }
+    return Response(to_json(page), media_type="application/json")
 
 
 @router.get("/api/v1/workers")

@@ -1,14 +1,13 @@
 """A period's figures, as JSON, as the page's HTML, as a report and as spreadsheets."""
 
-from collections.abc import Iterable
-from itertools import chain
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query
+from fastapi import APIRouter, Depends
 from fastapi.responses import HTMLResponse, StreamingResponse
 
 from capture.errors import InputError
-from service.api.dependencies import Moment, Running
+from service.api.dependencies import End, Running, Start, Time
+from service.api.downloads import attachment, csv_download
 from service.events import Body
 from service.reports import export
 from service.reports.balance import crew_balance
@@ -17,20 +16,18 @@ from service.reports.document import Study, analysis_html, report_html
 from service.reports.periods import Period, named_periods
 from service.reports.scope import make_scope, recorded_places, selected
 from service.reports.shapes import Comparison, CrewBalance, FloorMap, Summary
-from service.reports.spreadsheet import BYTE_ORDER_MARK
 from service.reports.summary import floor_map, summarize
 from service.store import SegmentFilter
 
 router = APIRouter(prefix="/api/v1", tags=["analysis"])
 
-_TIME = "ISO 8601. With no offset it is by the site's clock."
 _CSV: dict[int | str, dict[str, object]] = {200: {"content": {"text/csv": {}}}}
 
 
 async def _wanted(
     service: Running,
-    start: Annotated[Moment | None, Query(alias="from", description=_TIME)] = None,
-    end: Annotated[Moment | None, Query(alias="to", description=_TIME)] = None,
+    start: Start = None,
+    end: End = None,
     source: str | None = None,
     zone: str | None = None,
 ) -> SegmentFilter:
@@ -43,8 +40,8 @@ Wanted = Annotated[SegmentFilter, Depends(_wanted)]
 async def _baseline(
     service: Running,
     wanted: Wanted,
-    baseline_from: Annotated[Moment | None, Query(description=_TIME)] = None,
-    baseline_to: Annotated[Moment | None, Query(description=_TIME)] = None,
+    baseline_from: Time = None,
+    baseline_to: Time = None,
 ) -> SegmentFilter | None:
     if not (baseline_from or baseline_to):
         return None
@@ -122,7 +119,7 @@ def segments_csv(service: Running, wanted: Wanted) -> StreamingResponse:
     """The segments behind the summary, on the site's clock. Their `seconds` add up to it."""
     with service.store.reading() as connection:
         scope = make_scope(connection, wanted)
-    return _download(
+    return csv_download(
         "segments.csv", export.segments_csv(service.store, scope, service.site.time_zone)
     )
 
@@ -130,13 +127,4 @@ def segments_csv(service: Running, wanted: Wanted) -> StreamingResponse:
 @router.get("/export/shares.csv", response_class=StreamingResponse, responses=_CSV)
 def shares_csv(service: Running, wanted: Wanted) -> StreamingResponse:
     """Each activity's time and share."""
-    return _download("shares.csv", export.shares_csv(summary(service, wanted)))
-
-
-def attachment(file_name: str) -> dict[str, str]:
-    return {"Content-Disposition": f'attachment; filename="{file_name}"'}
-
-
-def _download(file_name: str, chunks: Iterable[str]) -> StreamingResponse:
-    body = chain([BYTE_ORDER_MARK], chunks)
-    return StreamingResponse(body, media_type="text/csv", headers=attachment(file_name))
+    return csv_download("shares.csv", export.shares_csv(summary(service, wanted)))

@@ -14,7 +14,7 @@ from pydantic import Field, model_validator
 
 from capture.errors import InputError
 from service.api.dependencies import ADMIN, Running
-from service.dashboard.analysis_routes import attachment
+from service.api.downloads import attachment
 from service.events import Body
 from service.recognition.dataset import UNKNOWN
 from service.recognition.labels import MAX_NAME_LENGTH, Label, clean_name
@@ -61,11 +61,11 @@ async def _upload(request: Request) -> bytes:
 
 Teaching = Annotated[Bench, Depends(_bench)]
 Upload = Annotated[bytes, Depends(_upload)]
+_BYTES = {"schema": {"type": "string", "format": "binary"}}
+_FILE = {"requestBody": {"required": True, "content": {"application/octet-stream": _BYTES}}}
 Seconds = Annotated[float, Field(allow_inf_nan=False)]
 
-router = APIRouter(
-    prefix="/api/v1/teach", dependencies=[ADMIN], lifespan=_lifespan, include_in_schema=False
-)
+router = APIRouter(prefix="/api/v1/teach", dependencies=[ADMIN], lifespan=_lifespan, tags=["teach"])
 
 
 class TrackEntry(Body):
@@ -174,7 +174,7 @@ def stop_capture(bench: Teaching) -> None:
         bench.recorder.stop()
 
 
-@router.put("/track")
+@router.put("/track", openapi_extra=_FILE)
 def add_track(bench: Teaching, name: str, content: Upload) -> str:
     return bench.workspace.add_track(name, content)
 
@@ -212,8 +212,8 @@ def track_file(bench: Teaching, name: str) -> FileResponse:
     return FileResponse(path, filename=path.name)
 
 
-@router.get("/frames")
-def frames(bench: Teaching, name: str, from_s: float) -> Response:
+@router.get("/frames", response_model=Frames)
+def frames(bench: Teaching, name: str, from_s: Seconds) -> Response:
     part = bench.workspace.track(name).between(from_s, from_s + FRAMES_S)
     body = Frames(
         t=part.t.tolist(),
@@ -225,7 +225,8 @@ def frames(bench: Teaching, name: str, from_s: float) -> Response:
 
 @router.patch("/labels")
 def relabel(service: Running, bench: Teaching, name: str, change: Relabelling) -> list[Mark]:
-    known = (*service.model.activities, *(label.activity for label in bench.workspace.labels()))
+    labelled = (label.activity for label in bench.workspace.labels())
+    known = dict.fromkeys([*service.model.activities, *labelled])
     spellings = {_loosely(activity): activity for activity in known}
     labels = [
         Label(
@@ -249,7 +250,7 @@ def labels_file(bench: Teaching) -> Response:
     return Response(content, media_type="text/csv", headers=attachment("labels.csv"))
 
 
-@router.put("/labels.csv", status_code=204)
+@router.put("/labels.csv", status_code=204, openapi_extra=_FILE)
 def add_labels(bench: Teaching, content: Upload) -> None:
     bench.workspace.add_labels(content)
 

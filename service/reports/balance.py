@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from service.events import from_ms
-from service.reports.scope import CUT_TIMES, SEGMENTS_IN_SCOPE, Scope
+from service.reports.scope import CUT_TIMES, SEGMENTS_IN_SCOPE, Scope, last_seen_ms
 from service.reports.shapes import CrewBalance, Lane, Stretch
 from service.reports.shares import split
-from service.reports.totals import ByQuarter, TimeTotals, time_totals
+from service.reports.totals import time_totals
 from service.store.rollup import QUARTER_MS
 from service.store.rows import CATEGORY
 
@@ -21,6 +21,8 @@ SLOTS = 480
 
 _Piece = tuple[int, int, str, str]
 """Start, end, activity and category."""
+_Kinds = dict[tuple[str, str], int]
+"""Milliseconds by activity and category."""
 
 
 @dataclass(slots=True)
@@ -29,11 +31,8 @@ class _Lane:
     workers: list[int] = field(default_factory=list)
 
 
-def crew_balance(
-    connection: sqlite3.Connection, scope: Scope, totals: TimeTotals | None = None
-) -> CrewBalance:
-    """`totals` are the scope's, if the caller has read them already."""
-    shown = _latest_part(scope, (totals or time_totals(connection, scope)).quarters)
+def crew_balance(connection: sqlite3.Connection, scope: Scope) -> CrewBalance:
+    shown = _latest_part(connection, scope)
     visits: dict[str, dict[int, list[_Piece]]] = defaultdict(lambda: defaultdict(list))
     # The category is looked up once for each kind, not for each of 100,000 segments.
     categories = {
@@ -65,15 +64,21 @@ def crew_balance(
     )
 
 
-def _latest_part(scope: Scope, quarters: ByQuarter) -> Scope:
+def _latest_part(connection: sqlite3.Connection, scope: Scope) -> Scope:
     """As much of the period's end as one chart can hold."""
-    last, held_ms = max(quarters, default=0), 0
-    first = last
-    for quarter in reversed(quarters):
-        if held_ms > MOST_WORKER_HOURS * 3_600_000 or last - quarter >= LONGEST_QUARTERS:
-            return scope.during(first * QUARTER_MS, scope.to_ms)
-        first, held_ms = quarter, held_ms + quarters[quarter].total()
-    return scope
+    last_ms = last_seen_ms(connection, scope)
+    if last_ms is None:
+        return scope
+    first, held_ms = (last_ms - 1) // QUARTER_MS - LONGEST_QUARTERS + 1, 0
+    day = scope.during(max(scope.from_ms, first * QUARTER_MS), scope.to_ms)
+    for quarter, ms in reversed(time_totals(connection, day).quarters.items()):
+        if (held_ms := held_ms + ms.total()) > MOST_WORKER_HOURS * 3_600_000:
+            first = quarter
+            break
+    earlier = scope.during(scope.from_ms, first * QUARTER_MS)
+    if earlier.from_ms >= earlier.to_ms or last_seen_ms(connection, earlier) is None:
+        return scope
+    return scope.during(earlier.to_ms, scope.to_ms)
 
 
 def _packed(visits: dict[int, list[_Piece]]) -> list[_Lane]:
@@ -111,12 +116,13 @@ def _describe(source: str, number: int, lane: _Lane, slot_ms: int | None) -> Lan
 
 def _in_slots(pieces: Iterable[_Piece], slot_ms: int) -> Iterator[_Piece]:
     """The main activity of each slot's main category, where someone was mostly in view."""
-    slots: dict[int, Counter[tuple[str, str]]] = defaultdict(Counter)
+    slots: dict[int, _Kinds] = defaultdict(lambda: defaultdict(int))
     for start, end, activity, category in pieces:
         for slot in range(start // slot_ms, -(-end // slot_ms)):
-            inside = min(end, (slot + 1) * slot_ms) - max(start, slot * slot_ms)
+            low, high = slot * slot_ms, (slot + 1) * slot_ms
+            inside = (end if end < high else high) - (start if start > low else low)
             slots[slot][activity, category] += inside
-    kept = [(slot, _main(ms)) for slot, ms in slots.items() if 2 * ms.total() >= slot_ms]
+    kept = [(slot, _main(ms)) for slot, ms in slots.items() if 2 * sum(ms.values()) >= slot_ms]
     for (_, (activity, category)), run in groupby(
         enumerate(kept), lambda at: (at[1][0] - at[0], at[1][1])
     ):
@@ -124,8 +130,8 @@ def _in_slots(pieces: Iterable[_Piece], slot_ms: int) -> Iterator[_Piece]:
         yield numbers[0] * slot_ms, (numbers[-1] + 1) * slot_ms, activity, category
 
 
-def _main(ms: Counter[tuple[str, str]]) -> tuple[str, str]:
-    categories: Counter[str] = Counter()
+def _main(ms: _Kinds) -> tuple[str, str]:
+    categories: dict[str, int] = defaultdict(int)
     for (_, category), each in ms.items():
         categories[category] += each
     return max(ms, key=lambda kind: (categories[kind[1]], ms[kind]))

@@ -14,7 +14,7 @@ from service.config import Site
 from service.events import from_ms
 from service.reports.scope import Scope
 from service.reports.shapes import UNCLASSIFIED, Change, Comparison, Estimate, Side
-from service.reports.shares import added, classified, coverage, in_order
+from service.reports.shares import classified, coverage, in_order
 from service.reports.totals import ByQuarter, time_totals
 
 FEWEST_BATCHES = 4
@@ -81,7 +81,7 @@ def _batches(quarters: ByQuarter) -> list[Counter[str]]:
 def _share(batches: Sequence[Counter[str]], category: str) -> _Share | None:
     if not batches:
         return None
-    total, count = added(batches), len(batches)
+    total, count = sum(batches, Counter[str]()), len(batches)
     whole = classified(total)
     value = total[category] / whole
     if count < FEWEST_BATCHES or whole < SHORTEST_S * 1000:

@@ -16,7 +16,7 @@ from service.reports.balance import crew_balance
 from service.reports.comparison import compare
 from service.reports.palette import category_color
 from service.reports.provenance import model_notices, simulated_among
-from service.reports.scope import make_scope, recorded_sources, recorded_span
+from service.reports.scope import make_scope, recorded_span
 from service.reports.summary import floor_map, summarize
 from service.reports.totals import time_totals
 from service.store import SegmentFilter, Store
@@ -69,17 +69,17 @@ def _render(template: str, study: Study, **more: str) -> str:
 def _figures(connection: sqlite3.Connection, study: Study) -> dict[str, object]:
     scope = make_scope(connection, study.wanted)
     baseline = study.baseline and make_scope(connection, study.baseline)
-    sources = recorded_sources(connection, scope)
+    totals = time_totals(connection, scope)
+    sources = sorted(totals.sources)
     mapped = sources if len(sources) <= MOST_FLOOR_MAPS else []
     floors = (floor_map(connection, scope, source) for source in mapped)
-    totals = time_totals(connection, scope)
     return {
         "nothing_recorded": not totals.quarters and recorded_span(connection) is None,
         "sources": sources,
         "simulated": simulated_among(connection, sources),
         "notices": model_notices(connection, [baseline, scope] if baseline else [scope]),
         "summary": summarize(connection, scope, study.site, totals),
-        "balance": crew_balance(connection, scope, totals),
+        "balance": crew_balance(connection, scope),
         "comparison": baseline and compare(connection, baseline, scope, study.site),
         "floors": [floor for floor in floors if floor.cells],
         "too_many_cameras": sources != mapped,

@@ -69,6 +69,8 @@ def selected(
     site: Site, start: datetime | None, end: datetime | None, source: str | None, zone: str | None
 ) -> SegmentFilter:
     first, last = (to_ms(site.localize(moment)) if moment else None for moment in (start, end))
+    if first is not None and last is not None and last < first:
+        raise InputError("The period ends before it starts. Swap the two times.")
     return SegmentFilter(source=source, zone=zone, from_ms=first, to_ms=last)
 
 
@@ -81,8 +83,6 @@ def make_scope(connection: sqlite3.Connection, wanted: SegmentFilter) -> Scope:
             end = last if start is None else max(start, last)
         if start is None:
             start = min(first, end)
-    if end < start:
-        raise InputError("The period ends before it starts. Swap the two times.")
     start, end = (min(max(moment, 0), LATEST_MS) for moment in (start, end))
     return Scope(start, end, wanted.source, wanted.zone)
 
@@ -109,20 +109,23 @@ def recorded_span(
     return (min(known), max(known)) if known else None
 
 
-def recorded_sources(connection: sqlite3.Connection, scope: Scope) -> list[str]:
-    """The cameras that saw anyone in the period."""
-    parameters = scope.parameters
-    found = connection.execute(
-        f"SELECT source FROM segment_kinds WHERE {IN_PLACE} AND kind IN (SELECT kind FROM"
-        " time_totals WHERE quarter >= :first_quarter AND quarter < :stop_quarter)"
-        f" UNION SELECT source FROM open_segments WHERE {OVERLAPS} AND {IN_PLACE}",
-        parameters,
+def last_seen_ms(connection: sqlite3.Connection, scope: Scope) -> int | None:
+    """Where the period's last segment ends, or the period does."""
+    ends = connection.execute(
+        f"SELECT max(end_ms) FROM open_segments WHERE {OVERLAPS} AND {IN_PLACE}", scope.parameters
     ).fetchall()
-    for edge in scope.edges():
-        found += connection.execute(
-            f"SELECT DISTINCT source FROM {SEGMENTS_IN_SCOPE}", edge.parameters
-        )
-    return sorted({source for (source,) in found})
+    # The last quarter may be busy only after the period's end.
+    for (quarter,) in connection.execute(
+        "SELECT DISTINCT quarter FROM time_totals WHERE quarter >= :first_quarter - 1"
+        f" AND quarter <= :stop_quarter AND {KINDS_IN_PLACE} ORDER BY quarter DESC LIMIT 2",
+        scope.parameters,
+    ).fetchall():
+        start_ms = quarter * QUARTER_MS
+        part = scope.during(max(scope.from_ms, start_ms), min(scope.to_ms, start_ms + QUARTER_MS))
+        if part.from_ms < part.to_ms:
+            query = f"SELECT max(end_ms) FROM {SEGMENTS_IN_SCOPE}"
+            ends += connection.execute(query, part.parameters)
+    return max((min(end, scope.to_ms) for (end,) in ends if end is not None), default=None)
 
 
 def recorded_places(

@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -26,13 +26,6 @@ def in_order(categories: Iterable[str]) -> list[str]:
     return [each for each in CATEGORIES if each in given] + sorted(given.difference(CATEGORIES))
 
 
-def added(splits: Iterable[Counter[str]]) -> Counter[str]:
-    total: Counter[str] = Counter()
-    for each in splits:
-        total.update(each)
-    return total
-
-
 def classified(ms: Mapping[str, float]) -> float:
     return sum(ms.values()) - ms.get(UNCLASSIFIED, 0)
 
@@ -53,7 +46,7 @@ def coverage(
     connection: sqlite3.Connection, scope: Scope, site: Site, totals: TimeTotals
 ) -> Coverage:
     quarters = totals.quarters
-    ms = added(quarters.values())
+    ms = totals.categories
     scheduled_s = out_of_view_s = None
     if site.crew_size and site.shifts:
         # A replay's clock can run ahead of the wall's.

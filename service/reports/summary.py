@@ -11,14 +11,13 @@ from service.reports import shapes
 from service.reports.scope import FROM_SOURCE, Scope
 from service.reports.shapes import UNCLASSIFIED, ratio
 from service.reports.shares import (
-    added,
     classified,
     coverage,
     direct_work_rate,
     in_order,
     split,
 )
-from service.reports.site_clock import SiteClock
+from service.reports.site_clock import ONE_DAY, SiteClock
 from service.reports.totals import ByQuarter, TimeTotals, floor_totals, motion_totals, time_totals
 from service.reports.waits import longest_waits
 from service.store.rollup import CELL_M, QUARTER_MS, is_doubled
@@ -47,7 +46,7 @@ def summarize(
     """`totals` are the scope's, if the caller has read them already."""
     totals = totals or time_totals(connection, scope)
     quarters = totals.quarters
-    total = added(quarters.values())
+    total = totals.categories
     clock = SiteClock(site)
     activities, zones = _by_activity_and_zone(totals)
 
@@ -119,15 +118,18 @@ def _days(
     connection: sqlite3.Connection, scope: Scope, quarters: ByQuarter, clock: SiteClock
 ) -> list[shapes.DaySplit]:
     days: dict[date, Counter[str]] = defaultdict(Counter)
+    day, turn = date.min, 0
     for quarter, ms in quarters.items():
         start = max(scope.from_ms, quarter * QUARTER_MS)
         end = min(scope.to_ms, (quarter + 1) * QUARTER_MS)
-        day, next_day = clock.working_day(start), clock.working_day(end - 1)
-        if day == next_day:
+        if start >= turn:
+            day = clock.working_day(start)
+            turn = clock.day_start(day + ONE_DAY)
+        if end <= turn:
             days[day].update(ms)
             continue
         # A night shift ends inside this quarter.
-        turn = clock.day_start(next_day)
+        next_day = day + ONE_DAY
         for which, part in ((day, scope.during(start, turn)), (next_day, scope.during(turn, end))):
             for part_ms in time_totals(connection, part).quarters.values():
                 days[which].update(part_ms)

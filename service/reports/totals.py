@@ -3,7 +3,6 @@
 import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -35,14 +34,23 @@ class TimeTotals(NamedTuple):
     """By zone, activity and category."""
     spare_ms: int
     """What was left out because another camera counted it."""
+    sources: set[str]
+    """The cameras that saw anyone."""
+
+    @property
+    def categories(self) -> Counter[str]:
+        total: Counter[str] = Counter()
+        for (_, _, category), ms in self.kinds.items():
+            total[category] += ms
+        return total
 
 
 def time_totals(connection: sqlite3.Connection, scope: Scope) -> TimeTotals:
-    quarters, kinds, spare_ms = _whole_quarters(connection, scope)
-    kind = f"ifnull(zone, ''), activity, {CATEGORY}"
-    rest = [
-        (quarter, zone, activity, category, ms, 0)
-        for start_ms, end_ms, zone, activity, category in connection.execute(
+    quarters, kinds, spare_ms, sources = _whole_quarters(connection, scope)
+    kind = f"source, ifnull(zone, ''), activity, {CATEGORY}"
+    rest: list[tuple[int, str, str, str, str, int, int]] = [
+        (quarter, source, zone, activity, category, ms, 0)
+        for start_ms, end_ms, source, zone, activity, category in connection.execute(
             f"SELECT max(start_ms, :first_quarter * {rollup.QUARTER_MS}),"
             f" min(end_ms, :stop_quarter * {rollup.QUARTER_MS}), {kind}"
             f" FROM open_segments WHERE {IN_PLACE}",
@@ -58,12 +66,13 @@ def time_totals(connection: sqlite3.Connection, scope: Scope) -> TimeTotals:
             " GROUP BY source, zone, activity",
             edge.parameters | {"quarter": edge.from_ms // rollup.QUARTER_MS},
         )
-    for quarter, zone, activity, category, ms, spare in rest:
+    for quarter, source, zone, activity, category, ms, spare in rest:
+        sources.add(source)
         quarters[quarter][category] += ms - spare
         kinds[zone, activity, category] += ms - spare
         spare_ms += spare
     counted = {quarter: +ms for quarter, ms in sorted(quarters.items()) if ms.total() > 0}
-    return TimeTotals(counted, +kinds, spare_ms)
+    return TimeTotals(counted, +kinds, spare_ms, sources)
 
 
 def _whole_quarters(connection: sqlite3.Connection, scope: Scope) -> TimeTotals:
@@ -71,35 +80,39 @@ def _whole_quarters(connection: sqlite3.Connection, scope: Scope) -> TimeTotals:
     quarters: ByQuarter = defaultdict(Counter)
     parameters, whole, spare_ms = scope.parameters, scope.whole_quarters, 0
     if not whole:
-        return TimeTotals(quarters, Counter(), 0)
+        return TimeTotals(quarters, Counter(), 0, set())
     named = connection.execute(
-        f"SELECT kind, zone, activity, {CATEGORY} FROM segment_kinds WHERE {IN_PLACE} ORDER BY 1",
+        f"SELECT kind, zone, activity, {CATEGORY}, source FROM segment_kinds WHERE {IN_PLACE}"
+        " ORDER BY kind",
         parameters,
     ).fetchall()
     numbers = np.array([row[0] for row in named])
     categories, category_of = np.unique([row[3] for row in named], return_inverse=True)
-    by_kind = np.zeros(len(named), np.int64)
+    by_kind, seen = np.zeros(len(named), np.int64), np.zeros(len(named), bool)
     while named and (first := _next_quarter(connection, whole)) is not None:
         part = range(first, min(whole.stop, first + _QUARTERS_A_READ))
-        rows = connection.execute(
-            "SELECT quarter, kind, ms, iif(:source IS NULL, spare_ms, 0) FROM time_totals"
-            f" WHERE quarter >= :first AND quarter < :stop AND {KINDS_IN_PLACE}",
+        # A column as one text is quicker than its rows, and frees the interpreter for longer.
+        columns = connection.execute(
+            "SELECT group_concat(quarter - :first), group_concat(kind),"
+            " group_concat(ms - iif(:source IS NULL, spare_ms, 0)), total(spare_ms)"
+            f" FROM time_totals WHERE quarter >= :first AND quarter < :stop AND {KINDS_IN_PLACE}",
             parameters | {"first": part.start, "stop": part.stop},
-        )
-        quarter, kind, ms, spare = np.fromiter(chain.from_iterable(rows), np.int64).reshape(-1, 4).T
+        ).fetchone()
+        rows, kind, ms = (np.fromstring(text or "", np.int64, sep=",") for text in columns[:3])
         kind = np.searchsorted(numbers, kind)
         table = np.zeros((len(part), len(categories)), np.int64)
-        np.add.at(table, (quarter - first, category_of[kind]), ms - spare)
-        np.add.at(by_kind, kind, ms - spare)
-        spare_ms += int(spare.sum())
+        np.add.at(table, (rows, category_of[kind]), ms)
+        np.add.at(by_kind, kind, ms)
+        seen[kind] = True
+        spare_ms += round(columns[3]) if scope.source is None else 0
         names = categories.tolist()
         for row in np.flatnonzero(table.any(axis=1)).tolist():
             quarters[first + row] = Counter(dict(zip(names, table[row].tolist(), strict=True)))
         whole = range(part.stop, whole.stop)
     kinds: Counter[tuple[str, str, str]] = Counter()
-    for (_, zone, activity, category), total in zip(named, by_kind.tolist(), strict=True):
-        kinds[zone, activity, category] += total
-    return TimeTotals(quarters, kinds, spare_ms)
+    for row, total in zip(named, by_kind.tolist(), strict=True):
+        kinds[row[1:4]] += total
+    return TimeTotals(quarters, kinds, spare_ms, {named[n][4] for n in np.flatnonzero(seen)})
 
 
 def _next_quarter(connection: sqlite3.Connection, among: range) -> int | None:

@@ -2,7 +2,6 @@
 
 import contextlib
 import fcntl
-import heapq
 import json
 import os
 import queue
@@ -10,8 +9,6 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
-from operator import itemgetter
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,7 +18,7 @@ from service.reports.motion import Sample
 from service.store import rollup
 from service.store.categories import CategoryMapping, categorizer
 from service.store.pages import SegmentFilter, find_segments
-from service.store.rows import SEGMENTS, TABLES
+from service.store.rows import SEGMENTS, TABLES, Plain
 from service.store.schema import migrate
 
 FILE_NAME = "workface.db"
@@ -221,12 +218,24 @@ class Store:
         return Hello(store_id=self.id, oldest_seq=oldest, newest_seq=newest)
 
     def events_after(self, seq: int, limit: int = 1000) -> Numbered:
+        return [(n, shape(**plain)) for n, shape, plain in self.plain_events_after(seq, limit)]
+
+    def plain_events_after(self, seq: int, limit: int) -> list[tuple[int, type[Stored], Plain]]:
+        numbers = " UNION ALL ".join(
+            f"SELECT seq FROM {table.name} WHERE seq > :after" for table in TABLES.values()
+        )
         with self.reading() as connection:
-            pages = [
-                table.select(connection, "WHERE seq > ? ORDER BY seq LIMIT ?", (seq, limit))
-                for table in TABLES.values()
-            ]
-        return list(islice(heapq.merge(*pages, key=itemgetter(0)), limit))
+            (last,) = connection.execute(
+                f"SELECT max(seq) FROM ({numbers} ORDER BY seq LIMIT :limit)",
+                {"after": seq, "limit": limit},
+            ).fetchone()
+            return sorted(
+                (number, shape, plain)
+                for shape, table in TABLES.items()
+                for number, plain in table.select(
+                    connection, f"FROM {table.name} WHERE seq > ? AND seq <= ?", (seq, last)
+                )
+            )
 
     def samples_after(self, n: int, limit: int = 1000) -> list[tuple[int, Sample]]:
         with self.reading() as connection:
@@ -238,13 +247,11 @@ class Store:
 
     def segments(
         self, wanted: SegmentFilter | None = None, after: int = 0, limit: int = 1000
-    ) -> list[tuple[int, Segment]]:
+    ) -> list[tuple[int, Plain]]:
         with self.reading() as connection:
             return find_segments(connection, wanted or SegmentFilter(), after, limit)
 
-    def all_segments(
-        self, wanted: SegmentFilter | None = None, after: int = 0
-    ) -> Iterator[Segment]:
+    def all_segments(self, wanted: SegmentFilter | None = None, after: int = 0) -> Iterator[Plain]:
         """Page by page, so that a slow consumer holds no snapshot open."""
         while page := self.segments(wanted, after):
             yield from (segment for _, segment in page)

@@ -82,4 +82,16 @@ def back_up(store: Store, target: Path) -> None:
             raise InputError(
                 f"The backup failed: {error}. Check the room in {target.parent}."
             ) from None
+        # A backup's disk is often pulled out as soon as the command returns.
+        for path in (*draft.rglob("*"), draft):
+            _sync(path)
         os.replace(draft, target)
+    _sync(target.parent)
+
+
+def _sync(path: Path) -> None:
+    file = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(file)
+    finally:
+        os.close(file)

@@ -10,8 +10,7 @@ import sqlite3
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
-from service.events import Segment
-from service.store.rows import SEGMENTS
+from service.store.rows import SEGMENTS, Plain
 
 LARGEST_INTEGER = 2**63 - 1
 BLOCK_BITS = 10
@@ -54,7 +53,7 @@ class SegmentFilter:
 
 def find_segments(
     connection: sqlite3.Connection, wanted: SegmentFilter, after: int, limit: int
-) -> list[tuple[int, Segment]]:
+) -> list[tuple[int, Plain]]:
     given = {key: value for key, value in asdict(wanted).items() if value is not None}
     timed = "from_ms" in given or "to_ms" in given
     parameters = {"from_ms": -LARGEST_INTEGER, "to_ms": LARGEST_INTEGER, **given}
@@ -77,7 +76,7 @@ def find_segments(
         found += [seq for (seq,) in connection.execute(query, parameters | bounds)]
         if len(found) == limit:
             break
-    listed = "WHERE seq IN (SELECT value FROM json_each(?)) ORDER BY seq"
+    listed = "FROM segments WHERE seq IN (SELECT value FROM json_each(?)) ORDER BY seq"
     return SEGMENTS.select(connection, listed, (json.dumps(found),))
 
 

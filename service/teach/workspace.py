@@ -3,8 +3,9 @@
 import functools
 import tempfile
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,6 +18,7 @@ from service.reports.spreadsheet import BYTE_ORDER_MARK, table_csv
 MAX_TRACKS = 1000
 MAX_NAME_BYTES = 200
 _COLUMNS = ("sequence", "start_s", "end_s", "activity", "subject", "goal", "object_state")
+_IN_ORDER = attrgetter("sequence", "start_s")
 
 Read = TypeVar("Read")
 
@@ -26,6 +28,8 @@ class Workspace:
         self.tracks_folder = folder / "tracks"
         self.labels_path = folder / "labels.csv"
         self._editing = threading.Lock()
+        self._known: tuple[tuple[int, ...], list[Label]] = (), []
+        """The label file's `_version` and content, since a long session's takes long to read."""
 
     def track_paths(self) -> dict[str, Path]:
         return {path.stem: path for path in sorted(self.tracks_folder.glob("*.npz"))}
@@ -61,26 +65,27 @@ class Workspace:
     def delete_track(self, name: str) -> None:
         with self._editing:
             path = self.track_path(name)
-            self._save([label for label in self.labels() if label.sequence != name])
+            self._replace({name}, [])
             path.unlink()
 
     def labels(self) -> list[Label]:
-        return read_labels(self.labels_path) if self.labels_path.exists() else []
+        known, version = self._known, _version(self.labels_path)
+        if known[0] != version:
+            known = self._known = version, read_labels(self.labels_path) if version else []
+        return known[1]
 
     def add_labels(self, content: bytes) -> None:
         """A label file's rows take the place of the labels of the tracks that they name."""
         with self._editing:
             known = self.track_paths()
             added = _read_bytes("The label file", content, lambda path: read_labels(path, known))
-            named = {label.sequence for label in added}
-            self._save([*added, *(each for each in self.labels() if each.sequence not in named)])
+            self._replace({label.sequence for label in added}, added)
 
     def relabel(self, name: str, start_s: float, end_s: float, new: Sequence[Label]) -> list[Label]:
         """Replaces one stretch of a track's labels, so that two pages can work on one track."""
         with self._editing:
             self.track_path(name)
-            labels = self.labels()
-            own = [label for label in labels if label.sequence == name]
+            own = [label for label in self.labels() if label.sequence == name]
             # Training splits by subject, and a track is one person.
             subject = own[0].subject if own else None
             kept = [
@@ -89,21 +94,35 @@ class Workspace:
                 *(replace(each, subject=subject) for each in new),
             ]
             own = _joined(label for label in kept if label.end_s > label.start_s)
-            self._save([*own, *(label for label in labels if label.sequence != name)])
+            self._replace({name}, own)
         return own
 
-    def _save(self, labels: Sequence[Label]) -> None:
+    def _replace(self, tracks: Collection[str], new: Sequence[Label]) -> None:
+        labels = [label for label in self.labels() if label.sequence not in tracks]
+        if new:
+            # The others are sound. One for each name is enough to catch a second spelling.
+            others = {(e.activity, e.subject, e.goal, e.object_state): e for e in labels}.values()
+            checked = _read_bytes("The label file", label_file([*new, *others]), read_labels)
+            beside = {label.sequence for label in others}
+            labels += [label for label in checked if label.sequence not in beside]
         if not labels:
             self.labels_path.unlink(missing_ok=True)
             return
-        content = label_file(labels)
-        _read_bytes("The label file", content, read_labels)
-        write_private(self.labels_path, content)
+        write_private(self.labels_path, label_file(labels))
+        self._known = _version(self.labels_path), sorted(labels, key=_IN_ORDER)
+
+
+def _version(path: Path) -> tuple[int, ...]:
+    """Empty if there is no such file."""
+    try:
+        status = path.stat()
+    except FileNotFoundError:
+        return ()
+    return status.st_ino, status.st_mtime_ns, status.st_size
 
 
 def label_file(labels: Iterable[Label]) -> bytes:
-    ordered = sorted(labels, key=lambda label: (label.sequence, label.start_s))
-    rows = ([getattr(label, column) for column in _COLUMNS] for label in ordered)
+    rows = map(attrgetter(*_COLUMNS), sorted(labels, key=_IN_ORDER))
     return (BYTE_ORDER_MARK + "".join(table_csv(_COLUMNS, rows))).encode()
 
 

@@ -132,6 +132,12 @@ class Server:
 
     def try_every_operation(self, folder, *options):
         """Runs Schemathesis against this service, and returns the finished process."""
+        # Or nearly every request to Teach would name a track that is not there.
+        track = write_crew_track(Path(folder, "known.npz"), 10).read_bytes()
+        self.http.put("/api/v1/teach/track?name=known", content=track).raise_for_status()
+        Path(folder, "schemathesis.toml").write_text(
+            '[[operations]]\ninclude-method = ["GET", "PATCH"]\nparameters = { name = "known" }'
+        )
         command = [
             Path(sys.executable).with_name("schemathesis"),
             "run",

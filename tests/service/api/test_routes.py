@@ -89,7 +89,7 @@ def test_the_api_description_works_offline_and_holds_the_streams_shapes(server):
     }
     event = server.stored_events()[0]
     parsed = TypeAdapter(StreamEvent).validate_python(event)
-    assert json.loads(event_json(parsed.body, parsed.seq)) == event
+    assert json.loads(event_json(parsed.segment, parsed.seq)) == event
 
 
 @pytest.mark.parametrize(

@@ -119,8 +119,7 @@ class SimulatedBox:
     def expected_at_hub(self, label=None):
         label = label or self.name
         return [
-            segment.model_dump(mode="json")
-            | {"id": f"{label}/{segment.id}", "source": f"{label}/cam"}
+            segment | {"id": f"{label}/{segment['id']}", "source": f"{label}/cam"}
             for segment in self.store.all_segments()
         ]
 

@@ -27,7 +27,7 @@ def send(outbox, name="north", largest_bytes=100_000):
 
 
 def segments_of(store):
-    return by_id(segment.model_dump(mode="json") for segment in store.all_segments())
+    return by_id(store.all_segments())
 
 
 def open_ids(store):

@@ -48,9 +48,24 @@ def test_every_kind_of_event_comes_back_once_in_order(store):
     store.append(events[:3], [sample(0)])
     store.append(events, [sample(0), sample(1)])
     assert store.events_after(0) == heard == list(enumerate(events, 1))
+    assert [plain for *_, plain in store.plain_events_after(0, 9)] == [
+        event.model_dump(mode="json") for event in events
+    ]
+    assert store.plain_events_after(0, 1)[0][2]["completed"] is True
     assert store.events_after(1, limit=2) == heard[1:3]
     assert [each.time_ms - MONDAY_MS for _, each in store.samples_after(0)] == [0, 1000]
     assert find_faults(store) == []
+
+
+def test_sqlite_writes_each_time_as_python_does(store):
+    rng = random.Random(0)
+    starts_ms = {rng.randrange(-MONDAY_MS, 4 * MONDAY_MS) for _ in range(500)} | {
+        59_999,
+        86_399_999,
+    }
+    events = [segment(ms / 1000, ms / 1000 + 0.001) for ms in starts_ms]
+    store.append(events)
+    assert list(store.all_segments()) == [event.model_dump(mode="json") for event in events]
 
 
 def test_pages_equal_a_plain_scan_under_every_mix_of_filters(store):

@@ -22,7 +22,7 @@ def test_erase_reads_times_by_the_clock_that_the_service_ran_with(tmp_path):
         service.start()
         store.append([at_eight_utc, at_eight_in_tokyo])
         erase("2027-01-04T08:00", "2027-01-04T09:00", yes=True, data_dir=tmp_path)
-        assert list(store.all_segments()) == [at_eight_utc]
+        assert store.events_after(0) == [(1, at_eight_utc)]
         service.change_site({"time_zone": "Europe/Berlin"})
         erase("2027-01-04T09:00", "2027-01-04T10:00", yes=True, data_dir=tmp_path)
         assert list(store.all_segments()) == []

@@ -46,6 +46,7 @@ def test_the_last_stroke_over_a_moment_is_its_label(tmp_path_factory, content, s
         found[start:end] = [label.activity] * (end - start)
         assert label.activity not in (expected[end], expected[start - 1]), "left in two pieces"
     assert found == expected
+    assert Workspace(workspace.labels_path.parent).labels() == workspace.labels()
 
 
 @pytest.mark.parametrize("name", ["=cmd()", "-5 mm gap", 'a;b,"c"', "搬运", "null", "007"])
@@ -67,6 +68,16 @@ def test_a_label_files_subjects_and_goals_survive_editing(workspace):
         Label("crew", 4, 6, "idle", "Ana"),
         Label("crew", 6, 10, "walk", "Ana", "fetch"),
     ]
+
+
+def test_another_tracks_spelling_and_an_edit_by_hand_are_noticed(workspace, content):
+    workspace.add_track("other", content)
+    paint(workspace, 0, 5, "walk")
+    with pytest.raises(InputError, match="only in case"):
+        paint(workspace, 0, 5, "Walk", "other")
+    workspace.labels_path.write_text("sequence,start_s,end_s,activity\ncrew,0,1,idle")
+    paint(workspace, 0, 5, "Walk", "other")
+    assert [label.activity for label in workspace.labels()] == ["idle", "Walk"]
 
 
 def test_bad_input_is_named_and_changes_nothing(workspace, content, tmp_path):
