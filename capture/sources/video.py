@@ -1,6 +1,7 @@
 """Colour without depth, through OpenCV: video files, webcams and RTSP streams."""
 
 import atexit
+import dataclasses
 import math
 import os
 import threading
@@ -16,13 +17,15 @@ from capture.errors import InputError
 from capture.frames import Calibration, Frame, Intrinsics, SourceInfo
 from capture.settings import StreamSettings
 from capture.sources.address import device_id, kind_of, redact
-from capture.sources.file_checks import damaged, edited_duration_s
+from capture.sources.file_checks import damaged, edited_duration_s, read_start
 from capture.sources.pairing import Pairing, Stalled
 from capture.sources.stream import FIRST_FRAME_S, FROZEN_S, STOP_S, FrameClock, Sample, SourceLost
 
 _ASSUMED_VIEW_DEG = 69.0
 """Across the longer side. Video declares no lens; this is a D435's, and typical of webcams."""
 _BAD_PACKETS_IN_A_ROW = 300
+_MOST_SQUEEZE = 4
+_SKIPPING = "The video has damaged frames, which are skipped. Copy it again from its origin."
 _TEXT_CODECS = (b"ansi", b"bint", b"xbin")
 
 
@@ -40,7 +43,9 @@ def silence_opencv() -> None:
 
 def _open_capture(target: str | int, backend: int, *parameters: int) -> cv2.VideoCapture:
     silence_opencv()
-    return cv2.VideoCapture(target, backend, parameters)
+    capture = cv2.VideoCapture(target, backend, parameters)
+    capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # OpenCV 4.11 has it off
+    return capture
 
 
 def _nominal_fps(capture: cv2.VideoCapture) -> float:
@@ -53,7 +58,17 @@ def _read(capture: cv2.VideoCapture) -> Sample | None:
     if not ok:
         return None
     cv2.cvtColor(image, cv2.COLOR_BGR2RGB, dst=image)
-    return Sample(image, capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
+    return Sample(_with_square_pixels(image, capture), capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
+
+
+def _with_square_pixels(image: NDArray[Any], capture: cv2.VideoCapture) -> NDArray[Any]:
+    """Camcorders and CCTV recorders squeeze the picture, and OpenCV leaves it squeezed."""
+    wide, high = capture.get(cv2.CAP_PROP_SAR_NUM), capture.get(cv2.CAP_PROP_SAR_DEN)
+    if wide == high or not 0 < high / _MOST_SQUEEZE <= wide <= high * _MOST_SQUEEZE:
+        return image
+    turned = capture.get(cv2.CAP_PROP_ORIENTATION_META) % 180 == 90
+    across, down = (1, wide / high) if turned else (wide / high, 1)
+    return cv2.resize(image, None, fx=across, fy=down)
 
 
 def _assumed_calibration(image: NDArray[Any]) -> Calibration:
@@ -67,7 +82,8 @@ class VideoFile:
     dropped = 0
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self._path, self._skipped = path, 0
+        self._is_avi = read_start(path).startswith(b"RIFF")
         self._capture = _open_capture(ffmpeg_address(path), cv2.CAP_FFMPEG)
         codec = (int(self._capture.get(cv2.CAP_PROP_FOURCC)) % 2**32).to_bytes(4, "little")
         # FFmpeg would also play a photograph, or a text file as a scrolling terminal.
@@ -86,18 +102,25 @@ class VideoFile:
 
     def _next(self) -> Sample | None:
         """A damaged packet looks like the end, but frames follow it."""
-        attempts = (_read(self._capture) for _ in range(_BAD_PACKETS_IN_A_ROW))
-        return next(filter(None, attempts), None)
+        for skipped in range(_BAD_PACKETS_IN_A_ROW):
+            if sample := _read(self._capture):
+                self._skipped += skipped
+                return sample
+        return None
 
     def __iter__(self) -> Iterator[Frame]:
         t = 0.0
         while sample := self._ahead.pop(0) if self._ahead else self._next():
+            if self._skipped and not self.info.notes:
+                self.info = dataclasses.replace(self.info, notes=(_SKIPPING,))
             t = self._clock.time_of(sample)
             calibration = _assumed_calibration(sample.data)
             yield Frame(t, sample.data, None, calibration, arrived=time.monotonic())
-        # Loosely, because some containers give only the length of the sound.
         promised = self.info.duration_s or 0
-        if self._capture.isOpened() and t < 0.9 * promised - 2:
+        # An AVI's times are counted, so a lost frame shifts all later ones. Other containers keep
+        # their times, and some give only the length of the sound.
+        least = promised - 0.5 - 2 / (self.info.fps or 1) if self._is_avi else 0.9 * promised - 2
+        if self._capture.isOpened() and t < least:
             fault = f"is damaged: only {t:.0f} of its {promised:.0f} seconds could be played"
             raise damaged(self._path, "video", fault)
 

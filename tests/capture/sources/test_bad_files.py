@@ -15,6 +15,7 @@ from tests.capture.sources.recordings import (
     CALIBRATION,
     color_image,
     frames_of,
+    opened,
     stream_writer,
     write_bag,
     write_timed,
@@ -95,6 +96,17 @@ def test_a_video_whose_second_half_was_never_written(tmp_path, refused):
     size = path.stat().st_size
     os.truncate(cut(path, 0.5), size)
     refused(path, "only [45] of its 10 seconds")
+
+
+def test_a_hole_in_a_video_is_told_and_never_shifts_time_unnoticed(tmp_path, refused):
+    avi, mp4 = (write_video(tmp_path / name, count=100) for name in ("a.avi", "a.mp4"))
+    for path in avi, mp4:
+        with path.open("r+b") as file:
+            file.write(bytes(file.seek(path.stat().st_size // 2) // 4))
+    refused(avi, "only 9 of its 10 seconds")
+    with opened(mp4) as source:
+        assert not source.info.notes and list(source)[-1].t == pytest.approx(9.9)
+        assert "damaged frames" in source.info.notes[0]
 
 
 def test_damage_in_the_middle_is_not_taken_for_the_end(tmp_path, workface):

@@ -89,6 +89,15 @@ def test_a_phone_held_upright_gives_upright_frames(tmp_path):
     assert (frame.calibration.color.width, frame.calibration.color.height) == (120, 160)
 
 
+@pytest.mark.parametrize("upright", [False, True])
+def test_a_squeezed_picture_is_stretched_back(tmp_path, upright):
+    # The track is to be shown 240 wide, though its frames are 160.
+    path = patched(write_video(tmp_path / "a.mp4"), b"tkhd", 80, ">I", 240 << 16)
+    if upright:
+        patched(path, b"tkhd", 44, ">5i", 0, 1 << 16, 0, -1 << 16, 0)
+    assert frames_of(path)[0].color.shape[:2] == ((240, 120) if upright else (120, 240))
+
+
 def test_a_video_that_was_trimmed_without_re_encoding_is_not_damaged(tmp_path):
     path = patched(write_video(tmp_path / "a.mp4", count=100), b"mvhd", 20, ">I", 4000)
     assert len(frames_of(patched(path, b"elst", 12, ">II", 4000, 6 * 10240))) == 40
