@@ -86,15 +86,9 @@ def _stretches(t: NDArray[np.float64], excluded: NDArray[np.bool_]) -> Iterator[
 
 def _place(track: Track, zones: Sequence[Zone]) -> tuple[tuple[str | None, ...], NDArray[np.bool_]]:
     """Each sighting's zone, and whether it is excluded."""
-    excluded = np.zeros(len(track), np.bool_)
     if not zones:
-        return (None,) * len(track), excluded
-    from capture.site.zones import HYSTERESIS_M, ZoneFollower
+        return (None,) * len(track), np.zeros(len(track), np.bool_)
+    from capture.site.zones import ZoneFollower
 
-    follower, inside = ZoneFollower(zones), False
-    for row, joints in enumerate(track.joints):
-        # A sighting without any joint does not show that the worker has come out.
-        if np.isfinite(joints).any():
-            inside = follower.excludes(joints, 2 * HYSTERESIS_M * inside)
-        excluded[row] = inside
-    return tuple(map(follower.update, track.joints)), excluded
+    names, excluded = ZoneFollower(zones).follow(track.joints)
+    return tuple(names), np.array(excluded)

@@ -15,21 +15,27 @@ from capture.messages import CrewUpdate, Message
 from capture.sources import source_name
 from capture.tracks import Track, concatenate, read_track, write_track
 
+# A live sighting comes as a track of its own, which takes five times the room of its numbers.
+_LOOSE_PIECES = 256
+
 
 def extract_tracks(job: CaptureJob, messages: Iterable[Message], folder: Path) -> list[Path]:
     """Each visit is written as it ends, so that a long recording needs little memory."""
     source = re.sub(r"[/\\:]", "_", source_name(job.camera))
     pieces: defaultdict[int, list[Track]] = defaultdict(list)
+    joined: defaultdict[int, list[Track]] = defaultdict(list)
     paths: dict[int, Path] = {}
 
     def write(workers: Iterable[int]) -> None:
         for worker in pieces.keys() & set(workers):
-            track = concatenate(pieces.pop(worker))
+            track = concatenate(joined.pop(worker, []) + pieces.pop(worker))
             paths[worker] = _write_new(folder, f"{source}_worker{worker}", track)
 
     for message in messages:
         if isinstance(message, CrewUpdate):
             for update in message.workers:
+                if len(pieces[update.worker]) == _LOOSE_PIECES:
+                    joined[update.worker].append(concatenate(pieces.pop(update.worker)))
                 pieces[update.worker].append(update.track)
             write(message.departed)
     write(pieces)

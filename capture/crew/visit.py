@@ -13,7 +13,7 @@ from capture.frames import Calibration
 from capture.settings import Zone
 from capture.site.geometry import Array, project, site_frame, transform
 from capture.site.survey import Survey
-from capture.site.zones import HYSTERESIS_M, ZoneFollower
+from capture.site.zones import ZoneFollower
 from capture.skeleton import LEFT_ANKLE, LEFT_HIP, LEFT_KNEE, RIGHT_HIP, SEEN_CONFIDENCE
 
 _ANKLE_M = 0.08
@@ -38,7 +38,7 @@ class Visits:
         for worker in seen:
             visit = self._visit_of(worker)
             sighting = visit.sight(worker, self._survey, calibration)
-            if visit.zones.excludes(sighting.joints, 2 * HYSTERESIS_M * visit.excluded):
+            if visit.zones.excludes(sighting.joints, visit.excluded):
                 # Whoever comes out again is a new worker, so the time inside cannot be told.
                 ended.append(visit.number)
                 visit.number, visit.excluded, visit.held = None, True, []

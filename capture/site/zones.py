@@ -1,5 +1,6 @@
 """Which zone of the floor plan a worker is in."""
 
+import math
 from collections.abc import Sequence
 
 import cv2
@@ -11,6 +12,10 @@ from capture.skeleton import LEFT_HIP, RIGHT_HIP
 
 HYSTERESIS_M = 0.15
 """How far past a border a worker must be to change zone. Less makes more short segments."""
+_BLOCK = 4096
+
+Spot = tuple[float, float] | None
+"""x and z on the floor, if any joint is known."""
 
 
 class ZoneFollower:
@@ -26,7 +31,23 @@ class ZoneFollower:
         self._margin_m = 0.0
 
     def update(self, joints: NDArray[np.floating]) -> str | None:
-        if not self._named or (spot := _spot(joints)) is None:
+        return self._move_to(_spots(joints[None])[0]) if self._named else None
+
+    def excludes(self, joints: NDArray[np.floating], already: bool = False) -> bool:
+        """Whether the worker is in an exclusion zone, or near one after being in it `already`."""
+        return bool(self._excluded) and self._excludes(_spots(joints[None])[0], already)
+
+    def follow(self, joints: NDArray[np.floating]) -> tuple[list[str | None], list[bool]]:
+        """Both of those for each of `[T, 13, 3]` sightings."""
+        zones, excluded = [], [False]
+        for start in range(0, len(joints), _BLOCK):
+            for spot in _spots(joints[start : start + _BLOCK]):
+                zones.append(self._move_to(spot))
+                excluded.append(self._excludes(spot, excluded[-1]))
+        return zones, excluded[1:]
+
+    def _move_to(self, spot: Spot) -> str | None:
+        if spot is None:
             return self._zone
         insets = [(name, cv2.pointPolygonTest(edge, spot, True)) for name, edge in self._named]
         margin, self._margin_m = self._margin_m, HYSTERESIS_M
@@ -36,17 +57,19 @@ class ZoneFollower:
         self._zone = next(iter(firmly + barely), None)
         return self._zone
 
-    def excludes(self, joints: NDArray[np.floating], margin_m: float = 0.0) -> bool:
-        """Whether the worker is in an exclusion zone, or within `margin_m` of one."""
-        if not self._excluded or (spot := _spot(joints)) is None:
-            return False
-        return any(cv2.pointPolygonTest(edge, spot, True) >= -margin_m for edge in self._excluded)
+    def _excludes(self, spot: Spot, already: bool) -> bool:
+        # A sighting without any joint does not show that the worker has come out.
+        if spot is None:
+            return already
+        margin = 2 * HYSTERESIS_M * already
+        return any(cv2.pointPolygonTest(edge, spot, True) >= -margin for edge in self._excluded)
 
 
-def _spot(joints: NDArray[np.floating]) -> tuple[float, float] | None:
-    known = np.isfinite(joints).all(axis=1)
-    if not known.any():
-        return None
-    hips = [LEFT_HIP, RIGHT_HIP]
-    x, _, z = joints[hips if known[hips].all() else known].mean(axis=0)
-    return float(x), float(z)
+def _spots(joints: NDArray[np.floating]) -> list[Spot]:
+    """Under the hips, or else under the middle of the joints that are known."""
+    middles = (joints[:, LEFT_HIP] + joints[:, RIGHT_HIP]) / 2
+    if (hipless := ~np.isfinite(middles).all(axis=1)).any():
+        known = np.isfinite(rest := joints[hipless]).all(axis=2, keepdims=True)
+        with np.errstate(invalid="ignore"):
+            middles[hipless] = rest.sum(axis=1, where=known) / known.sum(axis=1)
+    return [None if math.isnan(x) else (x, z) for x, z in middles[:, ::2].tolist()]

@@ -74,14 +74,15 @@ def repair_bag(source: Path, target: Path) -> Recovery:
 
 def _chunks(content: mmap.mmap) -> Iterator[bytes]:
     """Each chunk's records. Chunks are found by their mark, since any length may be wrong."""
-    position = 0
-    while (mark := content.find(_CHUNK_MARK, position)) >= 0:
-        position = mark + 1
+    following = content.find(_CHUNK_MARK, 0)
+    while (mark := following) >= 0:
+        # Pages that have been read would otherwise stay with the process, up to the whole file.
+        content.madvise(mmap.MADV_DONTNEED)
+        following = content.find(_CHUNK_MARK, mark + 1)
         if (header := _chunk_header(content, mark)) is None:
             continue
         size, start = int.from_bytes(content.read(4), "little"), content.tell()
         # A recorder fills in the length last, so a killed one leaves zero.
-        following = content.find(_CHUNK_MARK, start)
         longest = (following if following >= 0 else len(content)) - start
         size = min(size or longest, longest, LARGEST_BODY)
         yield _unpack(header.text(b"compression"), content[start : start + size])

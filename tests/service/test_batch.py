@@ -9,7 +9,9 @@ import numpy as np
 import pytest
 
 from capture.errors import InputError
+from capture.messages import CrewUpdate, WorkerUpdate
 from capture.sources import source_name
+from capture.tracks import read_track
 from service.batch import plan_jobs, run_jobs, site_for
 from service.cli.output import check_folder, check_output, write_rows
 from service.config import load_site
@@ -62,6 +64,14 @@ def test_a_damaged_namesake_does_not_cost_the_track(tmp_path):
     (tmp_path / "bay_worker1.npz").write_text("notes")
     outcome = run_jobs(jobs, lambda job, messages: extract_tracks(job, messages, tmp_path))
     assert outcome.results == [[tmp_path / "bay_worker1_2.npz"]]
+
+
+def test_a_long_visit_is_extracted_whole(tmp_path):
+    (job,) = plan_jobs([str(write_crew_track(tmp_path / "bay.npz", 60))], load_site())
+    track = read_track(job.camera.source)
+    pieces = (WorkerUpdate(1, track[row : row + 1], (None,), None) for row in range(len(track)))
+    (path,) = extract_tracks(job, (CrewUpdate(0, (piece,)) for piece in pieces), tmp_path)
+    assert np.array_equal(read_track(path).joints, track.joints)
 
 
 def test_an_unwritable_place_is_refused_before_the_work(tmp_path):
