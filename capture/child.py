@@ -1,6 +1,7 @@
-"""The capture process: a job in on standard input, pickled messages out on standard output.
+"""The capture process: jobs in on standard input, pickled messages out on standard output.
 
-The last thing sent is None for a clean end, or a string for a fault that the user can mend.
+A job ends with None, after which another may follow, or with a string for a fault that the user can
+mend, which ends the process too.
 """
 
 import contextlib
@@ -10,9 +11,14 @@ import pickle
 import signal
 import sys
 import threading
+from collections.abc import Callable
+from queue import SimpleQueue
 from typing import IO
 
 from capture.errors import InputError, describe_os_error
+from capture.job import CaptureJob
+from capture.observe import observe
+from capture.startup import load_numba
 
 PR_SET_PDEATHSIG = 1
 
@@ -33,22 +39,27 @@ def main() -> None:
         pickle.dump(message, output, pickle.HIGHEST_PROTOCOL)
         output.flush()
 
-    with contextlib.suppress(EOFError, BrokenPipeError, SystemExit):
-        job = pickle.load(commands)
-        preview = threading.Event()
-        threading.Thread(target=_obey, args=(commands, preview), daemon=True).start()
-        from capture.observe import observe
-
-        try:
-            with contextlib.closing(observe(job, preview.is_set)) as messages:
-                for message in messages:
-                    send(message)
-            send(None)
-        except (InputError, OSError) as error:
-            send(describe_os_error(error) if isinstance(error, OSError) else str(error))
-            os._exit(0)  # before the destructors of all that the error still holds
+    jobs: SimpleQueue[CaptureJob] = SimpleQueue()
+    preview = threading.Event()
+    threading.Thread(target=_obey, args=(commands, jobs, preview), daemon=True).start()
+    with contextlib.suppress(BrokenPipeError, SystemExit):
+        while True:
+            _run(jobs.get(), preview, send)
     # The SDK's destructors can hang, and nothing is left to save.
     os._exit(0)
+
+
+def _run(job: CaptureJob, preview: threading.Event, send: Callable[[object], None]) -> None:
+    if job.purpose == "workers":
+        load_numba()
+    try:
+        with contextlib.closing(observe(job, preview.is_set)) as messages:
+            for message in messages:
+                send(message)
+        send(None)
+    except (InputError, OSError) as error:
+        send(describe_os_error(error) if isinstance(error, OSError) else str(error))
+        os._exit(0)  # before the destructors of all that the error still holds
 
 
 def _leave(*_: object) -> None:
@@ -57,10 +68,13 @@ def _leave(*_: object) -> None:
     sys.exit()
 
 
-def _obey(commands: IO[bytes], preview: threading.Event) -> None:
+def _obey(commands: IO[bytes], jobs: SimpleQueue[CaptureJob], preview: threading.Event) -> None:
     with contextlib.suppress(EOFError):
         while True:
-            (preview.set if pickle.load(commands) else preview.clear)()
+            if isinstance(command := pickle.load(commands), CaptureJob):
+                jobs.put(command)
+            else:
+                (preview.set if command else preview.clear)()
     os._exit(0)
 
 

@@ -1,7 +1,7 @@
 """What one run of capture is asked to do."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from capture.settings import CameraSettings, PoseSettings
 
@@ -24,3 +24,5 @@ class CaptureJob:
     """The walls that the same run found."""
     images: bool = False
     """Send every frame's image too, with excluded people masked, to be annotated."""
+    purpose: Literal["workers", "footage", "pose speed"] = "workers"
+    """`record` asks for the footage, and `doctor` for the speed."""

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from capture.features import Features
-from capture.frames import SourceInfo
+from capture.frames import Frame, SourceInfo
 from capture.tracks import Track
 
 if TYPE_CHECKING:
     from capture.crew import Sighting
+    from capture.features import Features
 
 
 @dataclass(frozen=True, slots=True)
 class Opened:
-    """Always the first message."""
+    """The first message about a source."""
 
     info: SourceInfo
 
@@ -29,7 +29,7 @@ class WorkerUpdate:
     """The sightings since this worker's last update; at least one."""
     zones: tuple[str | None, ...]
     """The zone of each sighting, after hysteresis."""
-    features: Features
+    features: "Features"
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,4 +82,20 @@ class Picture:
     sightings: "tuple[Sighting, ...]"
 
 
-Message = Opened | CrewUpdate | CaptureStatus | SiteFrameFound | Preview | Picture
+@dataclass(frozen=True, slots=True)
+class Footage:
+    """A frame to record, with exclusion zones blanked."""
+
+    frame: Frame
+    dropped: int
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class PoseSpeed:
+    poses_a_second: float
+
+
+Message = (
+    Opened | CrewUpdate | CaptureStatus | SiteFrameFound | Preview | Picture | Footage | PoseSpeed
+)

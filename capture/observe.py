@@ -14,7 +14,15 @@ def is_track_file(source: str) -> bool:
 def observe(
     job: CaptureJob, wants_preview: Callable[[], bool] = lambda: False
 ) -> Generator[Message, None, None]:
-    # A track file needs neither the pose networks nor the SDK, so it does not import them.
+    """Each way imports only what it needs: a track file neither the networks nor the SDK."""
+    if job.purpose == "footage":
+        from capture.observe_footage import observe_footage
+
+        return observe_footage(job)
+    if job.purpose == "pose speed":
+        from capture.observe_speed import observe_speed
+
+        return observe_speed(job)
     if is_track_file(job.camera.source):
         from capture.observe_track import observe_track
 

@@ -1,7 +1,6 @@
 """Runs capture in a child process, which may hang or crash without harming its parent."""
 
 import contextlib
-import math
 import os
 import pickle
 import queue
@@ -23,6 +22,8 @@ if TYPE_CHECKING:
 # Past this many unread messages the child waits: a replay pauses and a camera sheds frames.
 BACKLOG = 32
 STOP_TIMEOUT_S = 2.0
+# Long enough for the first run's kernels to compile on a small box.
+HUNG_AFTER_S = 180.0
 _POLL_S = 0.2
 
 
@@ -50,8 +51,17 @@ class CaptureProcess:
             raise CaptureFailed(f"Capture could not start: {child.strerror}.") from child
         self._child = child
         self._commands = cast(IO[bytes], child.stdin)
+        self.begin(job)
+
+    def begin(self, job: CaptureJob) -> None:
+        """Once a job has come to its end without a fault, the same child can take another."""
+        self._name, self._ending = source_name(job.camera), None
         # Over the pipe, since a command line would show an RTSP password to every user.
         self._send(job)
+
+    @property
+    def is_idle(self) -> bool:
+        return isinstance(self._ending, EOFError) and not self._stopping
 
     @property
     def pid(self) -> int:
@@ -70,11 +80,13 @@ class CaptureProcess:
         raise self._ending
 
     def messages(
-        self, silence_s: float, until: threading.Event | None = None
+        self, silence_s: float = HUNG_AFTER_S, until: threading.Event | None = None
     ) -> "Iterator[Message]":
-        """Every message to the end, giving up on a child that falls silent after opening."""
-        # The first message may have to wait for the weights to download.
-        deadline = math.inf
+        """Every message to the end, giving up on a child that falls silent.
+
+        A download would count as silence, so call `load_weights` before starting the child.
+        """
+        deadline = time.monotonic() + silence_s
         with contextlib.suppress(EOFError):
             while not (until and until.is_set()):
                 if (message := self.receive(_POLL_S)) is not None:
@@ -142,15 +154,13 @@ class CaptureProcess:
         child.wait()
 
     def _relay(self, output: IO[bytes]) -> Exception | None:
-        """Passes messages on, and returns the ending that the child itself reported."""
+        """Passes messages on, and returns the fault that the child itself reported."""
         with contextlib.suppress(EOFError, pickle.UnpicklingError):
             while True:
                 message = pickle.load(output)
-                if message is None:
-                    return EOFError()
                 if isinstance(message, str):
                     return CaptureFailed(message)
-                self._deliver(message)
+                self._deliver(EOFError() if message is None else message)
         return None
 
     def _deliver(self, message: "Message | Exception") -> None:

@@ -18,8 +18,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from capture.errors import InputError
 from capture.job import CaptureJob
 from capture.messages import CaptureStatus, CrewUpdate, Message, Opened
-from capture.observe import is_track_file, observe
-from capture.process import CaptureProcess
+from capture.pool import CapturePool
 from capture.settings import CameraSettings
 from capture.sources import is_live, source_name
 from service.config import Site, load_site, with_saved_site
@@ -29,8 +28,6 @@ Result = TypeVar("Result")
 Consumer = Callable[[CaptureJob, Iterator[Message]], Result]
 
 INPUT_SUFFIXES = {".bag", ".db3", ".npz", ".mp4", ".m4v", ".mov", ".mkv", ".avi", ".webm", ".mts"}
-# Long enough for the first run's kernels to compile on a small box.
-HUNG_AFTER_S = 180.0
 _POLL_S = 0.5
 
 
@@ -83,9 +80,13 @@ def _named_apart(cameras: Sequence[CameraSettings]) -> Iterator[CameraSettings]:
 
 
 def run_jobs(jobs: Sequence[CaptureJob], consume: Consumer[Result]) -> Outcome[Result]:
+    with CapturePool(jobs) as pool:
+        return run_pool(pool, consume)
+
+
+def run_pool(captures: CapturePool, consume: Consumer[Result]) -> Outcome[Result]:
     """Ctrl-C or SIGTERM ends every input where it is, which is how a camera's run is ended."""
-    interrupted = threading.Event()
-    live = sum(is_live(job.camera) for job in jobs)
+    jobs, interrupted = captures.jobs, threading.Event()
     progress = Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
@@ -101,13 +102,12 @@ def run_jobs(jobs: Sequence[CaptureJob], consume: Consumer[Result]) -> Outcome[R
     outcome: Outcome[Result] = Outcome([], [])
 
     def run(job: CaptureJob) -> Result:
-        with closing(_followed(job, progress, interrupted, outcome.errors)) as messages:
+        with closing(_followed(job, captures, progress, interrupted, outcome.errors)) as messages:
             result = consume(job, messages)
         progress.advance(overall)
         return result
 
-    threads = (os.cpu_count() or 1) + live
-    with _set_by_signals(interrupted), progress, ThreadPoolExecutor(threads) as pool:
+    with _set_by_signals(interrupted), progress, ThreadPoolExecutor(captures.size) as pool:
         futures = [pool.submit(run, job) for job in jobs]
         while wait(futures, _POLL_S).not_done and not interrupted.is_set():
             pass
@@ -117,7 +117,7 @@ def run_jobs(jobs: Sequence[CaptureJob], consume: Consumer[Result]) -> Outcome[R
             outcome.results.extend(() if future.cancelled() else (future.result(),))
         except InputError as error:
             outcome.errors.append(str(error))
-    if interrupted.is_set() and live < len(jobs):
+    if interrupted.is_set() and not all(is_live(job.camera) for job in jobs):
         outcome.errors.append("Interrupted: the results cover only what had been read.")
     return outcome
 
@@ -145,17 +145,12 @@ def _expand(given: str) -> list[str]:
     return found
 
 
-def _messages(job: CaptureJob, until: threading.Event) -> Generator[Message, None, None]:
-    if is_track_file(job.camera.source):
-        # No native reader is involved, so there is no crash to guard against.
-        yield from observe(job)
-        return
-    with CaptureProcess(job) as process:
-        yield from process.messages(HUNG_AFTER_S, until)
-
-
 def _followed(
-    job: CaptureJob, progress: Progress, interrupted: threading.Event, late_errors: list[str]
+    job: CaptureJob,
+    captures: CapturePool,
+    progress: Progress,
+    interrupted: threading.Event,
+    late_errors: list[str],
 ) -> Generator[Message, None, None]:
     """The job's messages, with its progress and its notes shown on standard error.
 
@@ -166,7 +161,7 @@ def _followed(
     told: set[str] = set()
     first_s = reached_s = None
     try:
-        with closing(_messages(job, interrupted)) as messages:
+        with closing(captures.messages(job, interrupted)) as messages:
             for message in messages:
                 if interrupted.is_set():
                     return

@@ -1,20 +1,15 @@
 """`workface doctor`: each thing that a box needs, tried for real."""
 
-import contextlib
 import os
 import shutil
-import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-import numpy as np
-
 from capture.errors import InputError
 from capture.job import CaptureJob
-from capture.messages import CaptureStatus, Opened
-from capture.pose import open_backend
-from capture.pose.regions import whole_image
+from capture.messages import CaptureStatus, Opened, PoseSpeed
+from capture.pose.weights import load_weights
 from capture.process import CaptureProcess
 from capture.settings import CameraSettings, PoseSettings
 from capture.sources import source_name
@@ -22,12 +17,11 @@ from capture.sources.address import kind_of
 from capture.sources.usb import PERMISSION_REMEDY, plugged_cameras
 from service.config import Site
 from service.recognition.model import load_model
+from service.stored_place import with_stored_place
 
 _USB3_MEGABITS = 5000
 _LOW_DISK_BYTES = 1e9
 _STATUSES_AWAITED = 4
-_PATIENCE_S = 120.0
-"""A first run compiles its kernels."""
 
 
 class Finding(NamedTuple):
@@ -46,7 +40,8 @@ def diagnose(site: Site, cameras: Sequence[CameraSettings], data_dir: Path) -> I
         if pose.verdict == "FAIL":
             yield Finding("warn", source_name(camera), "Not tried, since it needs the weights.")
         else:
-            yield from _check_camera(camera, site.pose)
+            job = CaptureJob(camera, site.pose, speed=1.0)
+            yield from _check_camera(with_stored_place(job, data_dir))
 
 
 def check_store_folder(folder: Path) -> Finding:
@@ -67,19 +62,13 @@ def _check_model(path: Path | None) -> Finding:
 
 
 def _check_pose(pose: PoseSettings) -> Finding:
+    job = CaptureJob(CameraSettings(source="demo", name="poses"), pose, purpose="pose speed")
     try:
-        backend = open_backend(pose)
+        load_weights(pose.weights)
+        with CaptureProcess(job) as capture:
+            (rate,) = (m.poses_a_second for m in capture.messages() if isinstance(m, PoseSpeed))
     except InputError as error:
         return Finding("FAIL", "weights", str(error))
-    # The networks cost the same whatever the image shows.
-    image = np.zeros((480, 848, 3), np.uint8)
-    regions = [whole_image(image)] * (2 * (pose.threads or os.cpu_count() or 1))
-    with contextlib.closing(backend):
-        backend.estimate(image, regions)
-        started, poses = time.perf_counter(), 0
-        while (elapsed := time.perf_counter() - started) < 1:
-            poses += len(backend.estimate(image, regions))
-    rate = poses / elapsed
     workers = int(rate / pose.rate_hz)
     text = (
         f"The weights load. This machine estimates {rate:.0f} poses a second: at most {workers} "
@@ -100,12 +89,12 @@ def check_usb(root: Path | None = None) -> Iterator[Finding]:
             yield Finding("ok", "usb", f"{camera.product} is on USB 3, and this user may open it.")
 
 
-def _check_camera(camera: CameraSettings, pose: PoseSettings) -> Iterator[Finding]:
+def _check_camera(job: CaptureJob) -> Iterator[Finding]:
     """In a child process as `serve` does it, so a driver that hangs or crashes is a finding."""
-    name, statuses, nominal, depth = source_name(camera), [], None, "colour only"
+    name, statuses, nominal, depth = source_name(job.camera), [], None, "colour only"
     try:
-        with CaptureProcess(CaptureJob(camera, pose, speed=1.0)) as capture:
-            for message in capture.messages(_PATIENCE_S):
+        with CaptureProcess(job) as capture:
+            for message in capture.messages():
                 if isinstance(message, Opened):
                     nominal = message.info.fps
                     depth = "colour and depth" if message.info.has_depth else depth
@@ -120,7 +109,7 @@ def _check_camera(camera: CameraSettings, pose: PoseSettings) -> Iterator[Findin
         yield Finding("ok", name, f"It gives {depth}, too briefly to measure a rate.")
         return
     last = statuses[-1]
-    slow = nominal is not None and last.frame_rate_hz < 0.8 * min(nominal, pose.rate_hz)
+    slow = nominal is not None and last.frame_rate_hz < 0.8 * min(nominal, job.pose.rate_hz)
     text = (
         f"It gives {depth}, handled at {last.frame_rate_hz:.0f} frames a second "
         f"and {last.frame_cost_s * 1000:.0f} ms a frame."

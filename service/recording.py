@@ -1,14 +1,19 @@
-"""`workface record`: outlasts a lost camera, and masks the people in exclusion zones."""
+"""`workface record`: writes what a capture process reads, and outlasts a lost camera.
 
-import dataclasses
+The files are written here, so they stay whole when the camera's driver hangs or crashes.
+"""
+
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable
 from contextlib import closing
+from dataclasses import replace
 
-from capture.frames import Frame, FrameSource
 from capture.job import CaptureJob
-from capture.sources import SourceLost, open_source
+from capture.messages import Footage, Message, Opened, SiteFrameFound
+from capture.pose.weights import load_weights
+from capture.process import CaptureFailed, CaptureProcess
+from capture.sources import is_live
 from capture.sources.recorder import RollingRecorder
 
 _REOPEN_S = 2.0
@@ -18,65 +23,51 @@ def record_camera(
     job: CaptureJob, recorder: RollingRecorder, duration_s: float, stop: threading.Event
 ) -> None:
     """Until `duration_s` are recorded, the source ends or `stop` is set."""
-    recorded_s, last_fault, masker = 0.0, "", _Masker(job)
+    if any(zone.exclude for zone in job.camera.zones):
+        load_weights(job.pose.weights)
+    session = _Session(replace(job, purpose="footage"), recorder, duration_s)
     while not stop.is_set():
-        t = 0.0
         try:
-            with closing(open_source(job.camera)) as source, closing(recorder):
-                _say(*source.info.notes, "Recording. Ctrl-C stops it.")
-                last_fault = ""
-                for frame in masker.frames(source):
-                    t = frame.t
-                    if stop.is_set() or recorded_s + t >= duration_s - 1e-4:
-                        break
-                    recorder.write(frame, source.info)
-                if source.dropped:
-                    _say(f"{source.dropped} frames were shed: the disk or processor is too slow.")
-                return
-        except SourceLost as lost:
-            if not recorder.paths:
+            with CaptureProcess(session.job) as process, closing(recorder):
+                session.record(process.messages(until=stop))
+            break
+        except CaptureFailed as failure:
+            if not (recorder.paths and is_live(job.camera)):
                 raise
-            if str(lost) != last_fault:
-                _say(f"{lost} Waiting for it to come back.")
-            recorded_s, last_fault = recorded_s + t, str(lost)
+            session.say(f"{failure} Waiting for it to come back.")
             stop.wait(_REOPEN_S)
+    if session.dropped:
+        session.say(f"{session.dropped} frames were shed: the disk or processor is too slow.")
 
 
-class _Masker:
-    """It keeps the camera's place over a replugging, which is when cameras get knocked."""
+class _Session:
+    """What carries over from one opening of the camera to the next."""
 
-    def __init__(self, job: CaptureJob) -> None:
-        self._camera, self._pose = job.camera, job.pose
-        self._camera_to_site, self._walls = job.camera_to_site, job.walls
+    def __init__(self, job: CaptureJob, recorder: RollingRecorder, duration_s: float) -> None:
+        self.job = job
+        """With the camera's place, since a replugging is when cameras get knocked."""
+        self.dropped = 0
+        self._recorder, self._left_s = recorder, duration_s
+        self._said: set[str] = set()
 
-    def frames(self, source: FrameSource) -> Iterator[Frame]:
-        if not any(zone.exclude for zone in self._camera.zones):
-            yield from source
-            return
-        from capture.crew import CrewTracker
-        from capture.pose import open_backend
+    def record(self, messages: Iterable[Message]) -> None:
+        left_s, dropped = self._left_s, self.dropped
+        for message in messages:
+            match message:
+                case Opened(info):
+                    self._said.clear()
+                    self.say("Recording. Ctrl-C stops it.")
+                case SiteFrameFound(placed, walls):
+                    self.job = replace(self.job, camera_to_site=placed, walls=walls)
+                case Footage(frame, shed, notes):
+                    self._left_s, self.dropped = left_s - frame.t, dropped + shed
+                    if self._left_s <= 1e-4:
+                        return
+                    self.say(*notes)
+                    self._recorder.write(frame, info)
 
-        with closing(open_backend(self._pose)) as backend:
-            tracker = CrewTracker(
-                self._camera,
-                self._pose,
-                backend,
-                live=source.info.live,
-                camera_to_site=self._camera_to_site,
-                walls=self._walls,
-            )
-            told: set[str] = set()
-            for frame in source:
-                tracker.update(frame)
-                if tracker.blind:
-                    _say(*(note for note in tracker.notes if note not in told))
-                    told.update(tracker.notes)
-                else:
-                    self._camera_to_site, self._walls = tracker.camera_to_site, tracker.walls
-                color, depth = tracker.masked(frame), tracker.masked_depth(frame)
-                yield dataclasses.replace(frame, color=color, depth=depth)
-
-
-def _say(*lines: str) -> None:
-    for line in lines:
-        print(line, file=sys.stderr)
+    def say(self, *lines: str) -> None:
+        for line in lines:
+            if line not in self._said:
+                self._said.add(line)
+                print(line, file=sys.stderr)

@@ -10,7 +10,7 @@ from capture.files import replacing
 from capture.pose.weights import cache_folder
 
 # Change it whenever an edit changes, so that no cached network outlives its recipe.
-RECIPE = "1"
+RECIPE = "2"
 # Pointwise layers on grids of these sides are bound by arithmetic, and their errors average out.
 # Finer grids are bound by memory, and the coarser ones are the regression head itself.
 INTEGER_GRID_SIDES = (8, 16)
@@ -96,7 +96,7 @@ def _quantise_pointwise_weights(model: Any) -> None:
 
 
 def _cut_mask(model: Any) -> None:
-    """Nothing reads the mask, which costs a quarter of the network. Unused operators go too."""
+    """Nothing reads the mask, which costs a quarter of the network. What is unused goes too."""
     graph = model.subgraphs[0]
 
     def is_mask(index: int) -> bool:
@@ -112,3 +112,10 @@ def _cut_mask(model: Any) -> None:
             kept.append(operator)
     graph.operators = kept[::-1]
     model.signatureDefs = None
+    for index, tensor in enumerate(graph.tensors):
+        if index not in needed:
+            tensor.buffer = 0  # the schema's empty one
+    used = {entry.buffer for entry in (*graph.tensors, *(model.metadata or ()))}
+    for index, buffer in enumerate(model.buffers):
+        if index not in used:
+            buffer.data = None

@@ -1,10 +1,5 @@
 """One network on one LiteRT thread."""
 
-import os
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 from numpy.typing import NDArray
@@ -22,9 +17,8 @@ class Network:
 
     def __init__(self, content: bytes, output_sizes: tuple[int, ...]) -> None:
         try:
-            with _without_banner():
-                self._interpreter = Interpreter(model_content=content, num_threads=1)
-                self._interpreter.allocate_tensors()
+            self._interpreter = Interpreter(model_content=content, num_threads=1)
+            self._interpreter.allocate_tensors()
             indices = {
                 int(np.prod(output["shape"])): output["index"]
                 for output in self._interpreter.get_output_details()
@@ -35,7 +29,7 @@ class Network:
         self._input = self._interpreter.tensor(self._interpreter.get_input_details()[0]["index"])
 
     def run(self, image: NDArray[np.uint8], lowest: float) -> list[NDArray[np.float32]]:
-        """Scales pixels to `lowest`..1. The results are views, valid until the next run."""
+        """Scales pixels to `lowest`..1. Gives views, which must be dropped before the next run."""
         np.multiply(image, np.float32((1 - lowest) / 255), out=self._input()[0])
         if lowest:
             np.add(self._input(), np.float32(lowest), out=self._input())
@@ -45,17 +39,3 @@ class Network:
 
 def sigmoid(logits: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.asarray(0.5 + 0.5 * np.tanh(0.5 * logits), np.float32)
-
-
-@contextmanager
-def _without_banner() -> Iterator[None]:
-    """LiteRT announces its CPU delegate on standard error, and has no setting to stop it."""
-    sys.stderr.flush()
-    original = os.dup(2)
-    with open(os.devnull, "w") as nowhere:
-        os.dup2(nowhere.fileno(), 2)
-    try:
-        yield
-    finally:
-        os.dup2(original, 2)
-        os.close(original)

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import signal
 import subprocess
@@ -11,9 +12,11 @@ import pytest
 from capture.job import CaptureJob
 from capture.messages import CrewUpdate, Opened
 from capture.observe import observe
+from capture.pool import CapturePool
 from capture.process import CaptureFailed, CaptureProcess
 from capture.settings import CameraSettings, Zone
 from capture.tracks import Track, concatenate, write_track
+from tests.capture.sources.recordings import write_video
 
 
 @pytest.fixture
@@ -61,14 +64,46 @@ def test_a_crash_is_reported(camera):
 
 def test_a_hung_child_is_given_up_on_and_ended(camera):
     with CaptureProcess(CaptureJob(camera, speed=0.1)) as process:
-        messages = process.messages(0.5)
-        next(messages)
+        process.receive(120)
         os.kill(process.pid, signal.SIGSTOP)
         with pytest.raises(CaptureFailed, match="hung"):
-            list(messages)
+            list(process.messages(0.5))
         threading.Timer(0.1, (interrupted := threading.Event()).set).start()
         assert list(process.messages(600, until=interrupted)) == []
     assert not psutil.pid_exists(process.pid)
+
+
+def test_a_child_that_hangs_before_its_first_message_is_given_up_on(camera):
+    with CaptureProcess(CaptureJob(camera)) as process:
+        os.kill(process.pid, signal.SIGSTOP)
+        with pytest.raises(CaptureFailed, match="hung"):
+            list(process.messages(0.1))
+        os.kill(process.pid, signal.SIGCONT)
+
+
+def test_a_pool_keeps_a_child_until_it_fails(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "cpu_count", lambda: 1)
+    paths = [write_video(tmp_path / "a.mp4", count=3), tmp_path / "a.mp4", tmp_path / "gone.mp4"]
+    jobs = [CaptureJob(CameraSettings(source=str(path))) for path in (*paths, paths[0])]
+    others, seen = set(psutil.Process().children()), []
+    with CapturePool(jobs) as pool:
+        for job in jobs:
+            with contextlib.suppress(CaptureFailed):
+                messages = pool.messages(job, threading.Event())
+                times = [each.t for each in messages if isinstance(each, CrewUpdate)]
+                assert times == [0, 0.1, 0.2, 0.2]
+            seen.append(set(psutil.Process().children()) - others)
+    assert seen[0] == seen[1] != seen[3] and list(map(len, seen)) == [1, 1, 0, 1]
+    assert set(psutil.Process().children()) <= others
+
+
+def test_numba_starts_without_scipy_and_can_still_use_it():
+    program = (
+        "import sys; from capture.startup import load_numba; load_numba()\n"
+        "assert 'scipy.linalg' not in sys.modules\n"
+        "import scipy.linalg.cython_blas"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_even_a_frozen_child_dies_with_its_parent(camera):

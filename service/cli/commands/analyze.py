@@ -42,10 +42,9 @@ def analyze(
     from capture.job import CaptureJob
     from capture.messages import Message
     from capture.observe import is_track_file
-    from service.analysis import analyze_source
-    from service.batch import plan_jobs, run_jobs, site_for
-    from service.events import Deviation, Goal, Segment, Stored
-    from service.site_model import load_model_for
+    from capture.pool import CapturePool
+    from capture.startup import load_numba
+    from service.batch import plan_jobs, run_pool, site_for
 
     site = site_for(inputs, config)
     jobs = plan_jobs(inputs, site, images=annotate is not None)
@@ -56,10 +55,9 @@ def analyze(
         raise InputError("--annotate draws on one recording or video. Give exactly one.")
     if annotate and annotate.suffix.lower() not in (".mp4", ".mov", ".mkv", ".avi"):
         raise InputError(f"--annotate names the video to write. Try {annotate.stem}.mp4.")
-    loaded = load_model_for(site, model or site.model)
     video_faults: list[str] = []
 
-    def consume(job: CaptureJob, messages: Iterator[Message]) -> list[Stored]:
+    def consume(job: CaptureJob, messages: Iterator[Message]) -> "list[Stored]":
         if annotate is None:
             return analyze_source(job, messages, site, loaded)
         from service.annotated_video import AnnotatedVideo
@@ -69,7 +67,15 @@ def analyze(
         video_faults.extend(filter(None, [video.fault]))
         return found
 
-    outcome = run_jobs(jobs, consume)
+    with CapturePool(jobs) as captures:
+        # Capture is starting meanwhile.
+        load_numba()
+        from service.analysis import analyze_source
+        from service.events import Deviation, Goal, Segment, Stored
+        from service.site_model import load_model_for
+
+        loaded = load_model_for(site, model or site.model)
+        outcome = run_pool(captures, consume)
     outcome.errors.extend(video_faults)
     shapes: dict[str, type[Stored]] = {"segment": Segment, "goal": Goal, "deviation": Deviation}
     rows = [event for found in outcome.results for event in found if type(event) is shapes[events]]

@@ -1,3 +1,4 @@
+import contextlib
 import dataclasses
 import itertools
 import shutil
@@ -8,13 +9,13 @@ import threading
 from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
 
 from capture.errors import InputError
 from capture.frames import SourceInfo
 from capture.job import CaptureJob
 from capture.settings import CameraSettings
-from capture.sources import SourceLost
 from capture.sources.recorder import RollingRecorder
 from service import recording
 from service.diagnosis import check_usb
@@ -52,28 +53,31 @@ def test_it_stops_before_the_disk_is_full(tmp_path, monkeypatch):
     assert len(frames_of(recorder.paths[0])) == 20
 
 
-def test_a_lost_camera_is_waited_for(tmp_path, monkeypatch):
-    frames = frames_of(write_bag(tmp_path / "bay.bag", 10))
+class Sabotaged(RollingRecorder):
+    """Kills the capture process, as a faulty driver would, at the third frame."""
 
-    class Unplugged:
-        info, dropped = SourceInfo(live=True, has_depth=True, started_at=MORNING), 0
+    written = 0
 
-        def __init__(self, camera):
-            pass
+    def write(self, frame, info):
+        super().write(frame, info)
+        self.written += 1
+        if self.written == 3:
+            (child,) = set(psutil.Process().children()) - self.bystanders
+            child.kill()
 
-        def __iter__(self):
-            yield from frames
-            raise SourceLost("It was unplugged.")
 
-        def close(self):
-            pass
-
-    monkeypatch.setattr(recording, "open_source", Unplugged)
+@pytest.mark.parametrize("live", [True, False])
+def test_a_crash_leaves_whole_files_and_a_camera_is_waited_for(tmp_path, monkeypatch, capsys, live):
+    monkeypatch.setattr(recording, "is_live", lambda camera: live)
     monkeypatch.setattr(recording, "_REOPEN_S", 0)
-    recorder = RollingRecorder(tmp_path / "out", "bay", file_s=60, keep_free_bytes=1)
-    camera = CameraSettings(source="realsense")
-    recording.record_camera(CaptureJob(camera), recorder, 0.5, threading.Event())
-    assert [len(frames_of(path)) for path in recorder.paths] == [10, 6]
+    recorder = Sabotaged(tmp_path / "out", "bay", file_s=60, keep_free_bytes=1)
+    recorder.bystanders = set(psutil.Process().children())
+    job = CaptureJob(CameraSettings(source=str(write_bag(tmp_path / "bay.bag", 150))))
+    with contextlib.nullcontext() if live else pytest.raises(InputError, match="crashed"):
+        recording.record_camera(job, recorder, 4, threading.Event())
+    counts = [len(frames_of(path)) for path in recorder.paths]
+    assert (len(counts), sum(counts)) == ((2, 121) if live else (1, recorder.written))
+    assert ("Waiting for it to come back" in capsys.readouterr().err) == live
 
 
 def test_a_new_depth_unit_starts_a_new_file(tmp_path):
