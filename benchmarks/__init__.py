@@ -1,1 +1,1 @@
-"""Measurements. `python -m benchmarks NAME` rewrites `docs/benchmarks/NAME.md`."""
+"""Measurements. `./run benchmarks NAME` rewrites `docs/benchmarks/NAME.md`."""
