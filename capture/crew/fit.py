@@ -35,6 +35,9 @@ _LENGTH = 0.03
 _PAST = 0.038
 """Less smooths more, and rounds off fast strokes."""
 
+# Only kernels call these, so they compile without an entry from Python.
+_inner = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
 
 @njit(cache=True, nogil=True)
 def burial(joints: Array) -> Array:
@@ -81,33 +84,35 @@ def fit_skeleton(
     joints were expected; a `past_weight` of zero ignores it.
     """
     joints = rough.copy()
-    size = 3 * JOINT_COUNT
+    # Not a bare -1, for which `_add` would be compiled a second time.
+    size, alone = 3 * JOINT_COUNT, np.int64(-1)
     buried = burial(rough)
     for step in range(5):
         system = np.zeros((size, size + 1))
         if step == 2:
-            buried += 0.5 * (burial(joints) - buried)
+            for j, depth in enumerate(burial(joints)):
+                buried[j] += 0.5 * (depth - buried[j])
         # Outliers are let go by degrees, so that a poor start cannot reject good evidence.
         lenience = 1.5 + 6.0 / (1 + step * step)
         for j in range(JOINT_COUNT):
             x, y, z = rough[j, 0], rough[j, 1], rough[j, 2]
             error = _PIXEL + _PIXEL_HIDDEN * (1 - visibility[j])
             error += _PIXEL_VAGUE * (1 - heat[j]) ** 2
-            _add(system, joints, j, -1, (1.0, 0.0, -x / z), 0.0, error, 2 * lenience)
-            _add(system, joints, j, -1, (0.0, 1.0, -y / z), 0.0, error, 2 * lenience)
-            _add(system, joints, j, -1, (0.0, 0.0, 1.0), z, 0.7, 10.0)
+            _add(system, joints, j, alone, (1.0, 0.0, -x / z), 0.0, error, 2 * lenience)
+            _add(system, joints, j, alone, (0.0, 1.0, -y / z), 0.0, error, 2 * lenience)
+            _add(system, joints, j, alone, (0.0, 0.0, 1.0), z, 0.7, 10.0)
             if surface_z[j] > 0:
                 error = _DEPTH + 0.17 * NOISE_PER_SQUARE_M * z * z
                 error += _DEPTH_BURIED * (buried[j] - FLESH_M[j])
                 target = surface_z[j] + buried[j]
-                _add(system, joints, j, -1, (0.0, 0.0, 1.0), target, error, lenience)
+                _add(system, joints, j, alone, (0.0, 0.0, 1.0), target, error, lenience)
             if past_weight > 0:
                 error = _PAST / past_weight
                 target = past[j, 0] - x / z * past[j, 2]
-                _add(system, joints, j, -1, (1.0, 0.0, -x / z), target, error, 1.6 * lenience)
+                _add(system, joints, j, alone, (1.0, 0.0, -x / z), target, error, 1.6 * lenience)
                 target = past[j, 1] - y / z * past[j, 2]
-                _add(system, joints, j, -1, (0.0, 1.0, -y / z), target, error, 1.6 * lenience)
-                _add(system, joints, j, -1, (0.0, 0.0, 1.0), past[j, 2], error, 1.6 * lenience)
+                _add(system, joints, j, alone, (0.0, 1.0, -y / z), target, error, 1.6 * lenience)
+                _add(system, joints, j, alone, (0.0, 0.0, 1.0), past[j, 2], error, 1.6 * lenience)
         for edge in range(len(EDGES)):
             a, b = EDGES[edge, 0], EDGES[edge, 1]
             x, y, z = bones[edge, 0], bones[edge, 1], bones[edge, 2]
@@ -127,7 +132,7 @@ def fit_skeleton(
     return joints
 
 
-@njit(cache=True, nogil=True)
+@_inner
 def _add(
     system: Array,
     joints: Array,
@@ -157,7 +162,7 @@ def _add(
                 system[3 * b + row, 3 * a + column] -= value
 
 
-@njit(cache=True, nogil=True)
+@_inner
 def _solve(system: Array) -> None:
     """Leaves the solution in the last column. numba's own solver would import SciPy at start."""
     size = len(system)

@@ -53,10 +53,9 @@ def isolate(
     image = frame.color.copy()
     window = image[top : top + rows * step, left : left + columns * step]
     size = window.shape[1], window.shape[0]
-    backdrop = np.median(window[:: 8 * step, :: 8 * step].reshape(-1, 3), axis=0)
-    paint = np.empty_like(window)
-    cv2.rectangle(paint, (0, 0), size, backdrop.astype(int).tolist(), cv2.FILLED)
-    cv2.copyTo(paint, cv2.resize(unwanted, size, interpolation=cv2.INTER_NEAREST), window)
+    backdrop = _median_color(window[:: 8 * step, :: 8 * step]).astype(np.uint8)
+    mask = cv2.resize(unwanted, size, interpolation=cv2.INTER_NEAREST)
+    cv2.copyTo(np.tile(backdrop, (1, size[0], 1)).repeat(size[1], axis=0), mask, window)
     return image
 
 
@@ -64,10 +63,16 @@ def erase(image: NDArray[np.uint8], skeletons: Sequence[Array]) -> NDArray[np.ui
     """Without depth, rivals are painted over by the `[13, 2]` pixels of their skeletons."""
     if skeletons:
         image = image.copy()
-        backdrop = np.median(image[::32, ::32].reshape(-1, 3), axis=0).tolist()
+        backdrop = _median_color(image[::32, ::32]).tolist()
         for pixels in skeletons:
             draw_silhouette(image, pixels, backdrop, girth=0.45)
     return image
+
+
+def _median_color(image: NDArray[np.uint8]) -> Array:
+    """As `np.median`, whose checks cost more than sorting so few."""
+    ranked = np.sort(image.reshape(-1, 3), axis=0, kind="stable")
+    return np.asarray(0.5 * ranked[len(ranked) // 2] + 0.5 * ranked[(len(ranked) - 1) // 2])
 
 
 def _to_depth_pixels(calibration: DepthCalibration) -> Array:

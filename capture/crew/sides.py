@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from capture.crew.body import FLESH_M, TRUNK, Body
-from capture.site.geometry import Array, unit
+from capture.site.geometry import Array, cross, unit
 from capture.skeleton import MIRRORED
 
 _SWAPPED = list(MIRRORED)
@@ -84,7 +84,7 @@ def _depth_vote(body: Body) -> float:
 def _turned_round(body: Body) -> Body:
     """The same outline seen from the other side: sides swap, and the relief is mirrored."""
     shape = body.shape
-    normal = unit(np.cross(shape[1] - shape[8], shape[2] - shape[7]))
+    normal = unit(cross(shape[1] - shape[8], shape[2] - shape[7]))
     mirrored = shape - 2 * np.outer((shape - shape[TRUNK].sum(axis=0) / 4) @ normal, normal)
     sight = unit(body.centre)
     return replace(body, shape=shape + np.outer((mirrored - shape) @ sight, sight)).reordered(

@@ -1,16 +1,20 @@
 """Finds the floor among the planes of a depth image."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 
 from capture.site.cloud import NOISE_PER_SQUARE_M, Cloud
-from capture.site.geometry import Array, degrees_between, unit
+from capture.site.geometry import Array, cross, degrees_between, unit
 
 _SAMPLE = 3000
 _TRIALS = 96
 _MOST_PLANES = 6
 _LEAST_SHARE = 0.025
+_ROUGHNESS_M = 0.012
+_STEADYING = 1e-9 * np.eye(3)
 _USUAL_UP = unit(np.array([0.0, -1.0, -0.35]))
 
 
@@ -70,7 +74,7 @@ def _misfit(slope: Array, points: Array) -> Array:
     Stereo noise is even in inverse depth, so that is where planes are fitted.
     """
     z = points[:, 2]
-    allowed = NOISE_PER_SQUARE_M * z + 0.012 * np.linalg.norm(slope, axis=-1, keepdims=True)
+    allowed = NOISE_PER_SQUARE_M * z + _ROUGHNESS_M * np.linalg.norm(slope, axis=-1, keepdims=True)
     misfit: Array = (slope @ points.T - 1) / allowed
     return misfit
 
@@ -81,7 +85,7 @@ def _best_guess(points: Array, random: np.random.Generator) -> Array:
     others = points[random.integers(len(points), size=(_TRIALS, 12))]
     order = np.argsort(((others - first[:, None]) ** 2).sum(axis=2), axis=1)
     second, third = (others[np.arange(_TRIALS), order[:, rank]] for rank in (1, 2))
-    normals = np.cross(second - first, third - first)
+    normals = cross((second - first).T, (third - first).T).T
     offsets = (normals * first).sum(axis=1, keepdims=True)
     slopes = normals / np.where(np.abs(offsets) < 1e-9, 1e-9, offsets) + 1e-9
     best: Array = slopes[(np.abs(_misfit(slopes, points[:800])) < 1).sum(axis=1).argmax()]
@@ -89,12 +93,26 @@ def _best_guess(points: Array, random: np.random.Generator) -> Array:
 
 
 def _refine(slope: Array, points: Array) -> Array:
-    inverse_depth = 1 / points[:, 2]
-    rays = points * inverse_depth[:, None]
     for _ in range(6):
-        weights = np.maximum(0, 1 - (_misfit(slope, points) / 1.5) ** 2) ** 2
-        weighted = rays.T * weights
-        slope = np.linalg.solve(
-            weighted @ rays + 1e-9 * np.eye(3), weighted @ inverse_depth + 1e-9 * slope
-        )
+        sums = _weighted_moments(slope, points)
+        slope = np.linalg.solve(sums[:, :3] + _STEADYING, sums[:, 3] + 1e-9 * slope)
     return slope
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _weighted_moments(slope: Array, points: Array) -> Array:
+    """`[3, 4]`: the normal equations from rays to inverse depth, by each point's `_misfit`."""
+    a, b, c = slope[0], slope[1], slope[2]
+    slack, sums = _ROUGHNESS_M * math.sqrt(a * a + b * b + c * c), np.zeros((3, 4))
+    for i in range(len(points)):
+        x, y, z = points[i, 0], points[i, 1], points[i, 2]
+        misfit = (a * x + b * y + c * z - 1) / (1.5 * (NOISE_PER_SQUARE_M * z + slack))
+        if abs(misfit) < 1:
+            root = (1 - misfit * misfit) / z
+            for row in range(3):
+                weighted = root * root * points[i, row]
+                sums[row, 0] += weighted * x
+                sums[row, 1] += weighted * y
+                sums[row, 2] += weighted * z
+                sums[row, 3] += weighted
+    return sums

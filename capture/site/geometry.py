@@ -17,6 +17,12 @@ def unit(vector: Array) -> Array:
     return vector / max(math.sqrt(vector @ vector), 1e-12)
 
 
+def cross(first: Array, second: Array) -> Array:
+    """Along the first axis. For one pair, `np.cross` takes ten times as long."""
+    (a, b, c), (x, y, z) = first, second
+    return np.array([b * z - c * y, c * x - a * z, a * y - b * x])
+
+
 def degrees_between(first: Array, second: Array) -> float:
     return math.degrees(math.acos(min(1.0, max(-1.0, float(unit(first) @ unit(second))))))
 
@@ -49,7 +55,7 @@ def site_frame(up: Array, height_m: float) -> Array:
     view = np.array([0.0, 0.0, 1.0]) if abs(up[2]) < 0.995 else IMAGE_UP
     ahead = unit(view - (view @ up) * up)
     matrix = np.eye(4)
-    matrix[:3, :3] = np.cross(up, ahead), up, ahead
+    matrix[:3, :3] = cross(up, ahead), up, ahead
     matrix[1, 3] = height_m
     return matrix
 
