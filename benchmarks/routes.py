@@ -43,6 +43,14 @@ def median_ms(job):
     return statistics.median(times)
 
 
+def process_status(server):
+    return Path(f"/proc/{server.process.pid}/status").read_text()
+
+
+def peak_mb(status):
+    return int(status.split("VmHWM:")[1].split()[0]) / 1024
+
+
 def fill_teach(folder, tracks, labels, longest_s):
     (folder / "tracks").mkdir(parents=True)
     write_crew_track(folder / "tracks" / "long.npz", longest_s)
@@ -117,8 +125,7 @@ def time_service(plan, browser, *teaching):
                 call = server.http.build_request(method, path, **content)
                 times[name] = median_ms(lambda r=call: server.http.send(r).raise_for_status())
             times |= time_stream(server) | time_views(server, browser)
-            status = Path(f"/proc/{server.process.pid}/status").read_text()
-    times["The service's peak memory, MB"] = int(status.split("VmHWM:")[1].split()[0]) / 1024
+            times["The service's peak memory, MB"] = peak_mb(process_status(server))
     return times
 
 

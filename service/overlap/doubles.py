@@ -9,7 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from service.overlap.matching import Alignment, Paths, find_alignment, find_twins
+from service.overlap.matching import (
+    LASTING_PROOF_S,
+    PROOF_S,
+    Alignment,
+    Paths,
+    find_alignment,
+    find_twins,
+)
 from service.reports.scope import CUT_TIMES, SEGMENTS_IN_SCOPE, Scope
 from service.store import Store, rollup
 from service.store.categories import box_of
@@ -103,13 +110,18 @@ def _twins(
     first: _View, second: _View, quarter: int, proofs: _Proofs
 ) -> Iterator[tuple[list[tuple[str, int]], range]]:
     key = repr((first.source, second.source))
-    if found := find_alignment(first.paths, second.paths):
-        turn, shift = found
-        proofs[key] = quarter, turn.real, turn.imag, shift.real, shift.imag
-    if key in proofs and abs(quarter - proofs[key][0]) <= ALIGNMENT_QUARTERS:
-        alignment = Alignment(complex(*proofs[key][1:3]), complex(*proofs[key][3:]))
-        for a, b, seconds in find_twins(alignment, first.paths, second.paths):
-            yield [(first.source, first.workers[a]), (second.source, second.workers[b])], seconds
+    found = find_alignment(first.paths, second.paths)
+    twins = find_twins(found, first.paths, second.paths) if found else []
+    if found and sum(each.walked_s for each in twins) >= LASTING_PROOF_S:
+        proofs[key] = quarter, found.turn.real, found.turn.imag, found.shift.real, found.shift.imag
+    elif key in proofs and abs(quarter - proofs[key][0]) <= ALIGNMENT_QUARTERS:
+        known = Alignment(complex(*proofs[key][1:3]), complex(*proofs[key][3:]))
+        twins = find_twins(known, first.paths, second.paths)
+    else:
+        # Two short walks can agree by chance, so they speak for nobody else.
+        twins = [each for each in twins if each.walked_s >= PROOF_S]
+    for a, b, seconds, _ in twins:
+        yield [(first.source, first.workers[a]), (second.source, second.workers[b])], seconds
 
 
 def _views(connection: sqlite3.Connection, quarter: int) -> dict[str, _View]:

@@ -17,6 +17,8 @@ SAME_PLACE_M = 0.5
 WALKING_M_PER_S = 0.4
 PROOF_S = 10
 """Both must have walked this long. Less finds an overlap sooner, and finds some by chance."""
+LASTING_PROOF_S = 30
+"""Walking that must agree before the plans' alignment is trusted for other visits."""
 PROOF_ERROR_M = 0.25
 WINDING = 1.5
 """A path's length over its reach. Any two straight walks at one pace look alike."""
@@ -34,9 +36,23 @@ class Alignment(NamedTuple):
         return np.abs(self.turn * first + self.shift - second)
 
 
+class Twins(NamedTuple):
+    """A visit to each camera, by one worker."""
+
+    first: int
+    second: int
+    seconds: range
+    """For which both cameras had the worker."""
+    walked_s: int
+
+
+def _walking(paths: Paths) -> NDArray[np.bool_]:
+    return np.abs(np.diff(paths)) > WALKING_M_PER_S
+
+
 def find_alignment(first: Paths, second: Paths) -> Alignment | None:
     """The one that is best proved, if any pair of visits proves one."""
-    walking = [np.abs(np.diff(paths)) > WALKING_M_PER_S for paths in (first, second)]
+    walking = _walking(first), _walking(second)
     best, most = None, 0
     for a, b in np.argwhere(walking[0].astype(np.float32) @ walking[1].T >= PROOF_S):
         both = np.flatnonzero(walking[0][a] & walking[1][b])
@@ -52,8 +68,7 @@ def find_alignment(first: Paths, second: Paths) -> Alignment | None:
     return best
 
 
-def find_twins(alignment: Alignment, first: Paths, second: Paths) -> list[tuple[int, int, range]]:
-    """Pairs of visits that are one worker, with the seconds for which both cameras had them."""
+def find_twins(alignment: Alignment, first: Paths, second: Paths) -> list[Twins]:
     shared = np.isfinite(first).astype(np.float32) @ np.isfinite(second).T
     candidates = [
         (a, b, misses_m)
@@ -68,7 +83,9 @@ def find_twins(alignment: Alignment, first: Paths, second: Paths) -> list[tuple[
         if len(free) >= SHORTEST_MATCH_S:
             seconds = range(free[0], free[-1] + 1)
             paired[0][a, seconds] = paired[1][b, seconds] = True
-            twins.append((a, b, seconds))
+            twins.append(
+                Twins(a, b, seconds, int((_walking(first[a]) & _walking(second[b])).sum()))
+            )
     return twins
 
 

@@ -1,13 +1,14 @@
 """The crew-balance chart: who did what beside whom."""
 
 import sqlite3
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from itertools import groupby
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
 
 from service.events import from_ms
-from service.reports.scope import CUT_TIMES, SEGMENTS_IN_SCOPE, Scope, last_seen_ms
+from service.reports.columns import Column, read_columns
+from service.reports.scope import IN_PLACE, SEGMENTS_IN_SCOPE, Scope, last_seen_ms
 from service.reports.shapes import CrewBalance, Lane, Stretch
 from service.reports.shares import split
 from service.reports.totals import time_totals
@@ -19,48 +20,30 @@ MOST_WORKER_HOURS = 100
 SLOTS = 480
 """A lane with more segments than this is drawn in as many equal slots."""
 
-_Piece = tuple[int, int, str, str]
-"""Start, end, activity and category."""
-_Kinds = dict[tuple[str, str], int]
-"""Milliseconds by activity and category."""
 
-
-@dataclass(slots=True)
-class _Lane:
-    pieces: list[_Piece] = field(default_factory=list)
-    workers: list[int] = field(default_factory=list)
+class _Lane(NamedTuple):
+    source: str
+    number: int
+    workers: list[int]
+    start_ms: Column
+    end_ms: Column
+    doing: Column
+    """An index into the chart's list of activities, each with its category."""
 
 
 def crew_balance(connection: sqlite3.Connection, scope: Scope) -> CrewBalance:
     shown = _latest_part(connection, scope)
-    visits: dict[str, dict[int, list[_Piece]]] = defaultdict(lambda: defaultdict(list))
-    # The category is looked up once for each kind, not for each of 100,000 segments.
-    categories = {
-        row[:3]: row[3]
-        for row in connection.execute(
-            f"SELECT source, activity, zone, {CATEGORY} FROM segment_kinds"
-        )
-    }
-    for source, worker, start, end, activity, zone in connection.execute(
-        f"SELECT source, worker, {CUT_TIMES}, activity, ifnull(zone, '') FROM {SEGMENTS_IN_SCOPE}",
-        shown.parameters,
-    ):
-        visits[source][worker].append((start, end, activity, categories[source, activity, zone]))
-    lanes = [
-        (source, number, lane)
-        for source in sorted(visits)
-        for number, lane in enumerate(_packed(visits[source]), 1)
-    ]
-    start = min((lane.pieces[0][0] for *_, lane in lanes), default=scope.from_ms)
-    end = max((lane.pieces[-1][1] for *_, lane in lanes), default=scope.to_ms)
-    crowded = any(len(lane.pieces) > SLOTS for *_, lane in lanes)
+    lanes, doings = _read_lanes(connection, shown)
+    start = min((int(lane.start_ms[0]) for lane in lanes), default=scope.from_ms)
+    end = max((int(lane.end_ms[-1]) for lane in lanes), default=scope.to_ms)
+    crowded = any(len(lane.doing) > SLOTS for lane in lanes)
     slot_ms = 1000 * -((start - end) // (1000 * SLOTS)) if crowded else None
     return CrewBalance(
         start=from_ms(start),
         end=from_ms(end),
         whole_period=shown == scope,
         slot_s=slot_ms and slot_ms / 1000,
-        lanes=[_describe(source, number, lane, slot_ms) for source, number, lane in lanes],
+        lanes=[_describe(lane, doings, slot_ms) for lane in lanes],
     )
 
 
@@ -81,57 +64,89 @@ def _latest_part(connection: sqlite3.Connection, scope: Scope) -> Scope:
     return scope.during(earlier.to_ms, scope.to_ms)
 
 
-def _packed(visits: dict[int, list[_Piece]]) -> list[_Lane]:
-    """Each visit takes the first lane that is free, which needs the fewest lanes."""
-    lanes: list[_Lane] = []
-    for visit, worker in sorted((sorted(pieces), worker) for worker, pieces in visits.items()):
-        lane = next((each for each in lanes if each.pieces[-1][1] <= visit[0][0]), None)
+def _read_lanes(
+    connection: sqlite3.Connection, scope: Scope
+) -> tuple[list[_Lane], list[tuple[str, str]]]:
+    kinds = connection.execute(
+        f"SELECT kind, source, activity, {CATEGORY} FROM segment_kinds WHERE {IN_PLACE} ORDER BY 1",
+        scope.parameters,
+    ).fetchall()
+    kind, worker, start_ms, end_ms = read_columns(
+        connection,
+        ["kind", "worker", "max(start_ms, :from_ms)", "min(end_ms, :to_ms)"],
+        f"FROM {SEGMENTS_IN_SCOPE} s CROSS JOIN segment_kinds k"
+        " ON (k.source, k.activity, k.zone) = (s.source, s.activity, ifnull(s.zone, ''))",
+        scope.parameters,
+    )
+    kind = np.searchsorted([row[0] for row in kinds], kind)
+    doings = {doing: n for n, doing in enumerate(sorted({row[2:] for row in kinds}))}
+    doing = np.array([doings[row[2:]] for row in kinds], np.int64)[kind]
+    sources, source_of = np.unique([row[1] for row in kinds], return_inverse=True)
+    source = source_of[kind]
+    order = np.lexsort((start_ms, worker, source))
+    changes = np.flatnonzero(np.diff(worker[order]) | np.diff(source[order])) + 1
+    visits: dict[str, list[Column]] = {}
+    for visit in np.split(order, changes) if len(order) else ():
+        visits.setdefault(str(sources[source[visit[0]]]), []).append(visit)
+    lanes = []
+    for name, its_visits in visits.items():
+        packed = sorted(_packed(its_visits, start_ms, end_ms), key=lambda each: worker[each[0][0]])
+        for number, lane in enumerate(packed, 1):
+            rows, workers = np.concatenate(lane), [int(worker[visit[0]]) for visit in lane]
+            lanes.append(_Lane(name, number, workers, start_ms[rows], end_ms[rows], doing[rows]))
+    return lanes, list(doings)
+
+
+def _packed(visits: list[Column], start_ms: Column, end_ms: Column) -> list[list[Column]]:
+    """Each visit, a list of rows, takes the first lane that is free, which needs the fewest."""
+    lanes: list[list[Column]] = []
+    for visit in sorted(visits, key=lambda rows: start_ms[rows[0]]):
+        lane = next((each for each in lanes if end_ms[each[-1][-1]] <= start_ms[visit[0]]), None)
         if lane is None:
-            lanes.append(lane := _Lane())
-        lane.pieces += visit
-        lane.workers.append(worker)
-    return sorted(lanes, key=lambda lane: lane.workers[0])
+            lanes.append(lane := [])
+        lane.append(visit)
+    return lanes
 
 
-def _describe(source: str, number: int, lane: _Lane, slot_ms: int | None) -> Lane:
+def _describe(lane: _Lane, doings: list[tuple[str, str]], slot_ms: int | None) -> Lane:
     ms: Counter[str] = Counter()
-    for start, end, _, category in lane.pieces:
-        ms[category] += end - start
-    pieces = _in_slots(lane.pieces, slot_ms) if slot_ms else lane.pieces
+    for doing, total in enumerate(np.bincount(lane.doing, lane.end_ms - lane.start_ms).tolist()):
+        ms[doings[doing][1]] += round(total)
+    drawn = _in_slots(lane, doings, slot_ms) if slot_ms else lane
     stretches = [
         Stretch(
-            start=from_ms(start), seconds=(end - start) / 1000, activity=name, category=category
+            start=from_ms(start),
+            seconds=(end - start) / 1000,
+            activity=doings[doing][0],
+            category=doings[doing][1],
         )
-        for start, end, name, category in pieces
+        for start, end, doing in np.transpose([drawn.start_ms, drawn.end_ms, drawn.doing]).tolist()
     ]
     return Lane(
-        source=source,
-        number=number,
+        source=lane.source,
+        number=lane.number,
         visits=len(lane.workers),
         worker=lane.workers[0] if len(lane.workers) == 1 else None,
         stretches=stretches,
-        **split(ms),
+        **split(+ms),
     )
 
 
-def _in_slots(pieces: Iterable[_Piece], slot_ms: int) -> Iterator[_Piece]:
+def _in_slots(lane: _Lane, doings: list[tuple[str, str]], slot_ms: int) -> _Lane:
     """The main activity of each slot's main category, where someone was mostly in view."""
-    slots: dict[int, _Kinds] = defaultdict(lambda: defaultdict(int))
-    for start, end, activity, category in pieces:
-        for slot in range(start // slot_ms, -(-end // slot_ms)):
-            low, high = slot * slot_ms, (slot + 1) * slot_ms
-            inside = (end if end < high else high) - (start if start > low else low)
-            slots[slot][activity, category] += inside
-    kept = [(slot, _main(ms)) for slot, ms in slots.items() if 2 * sum(ms.values()) >= slot_ms]
-    for (_, (activity, category)), run in groupby(
-        enumerate(kept), lambda at: (at[1][0] - at[0], at[1][1])
-    ):
-        numbers = [slot for _, (slot, _) in run]
-        yield numbers[0] * slot_ms, (numbers[-1] + 1) * slot_ms, activity, category
-
-
-def _main(ms: _Kinds) -> tuple[str, str]:
-    categories: dict[str, int] = defaultdict(int)
-    for (_, category), each in ms.items():
-        categories[category] += each
-    return max(ms, key=lambda kind: (categories[kind[1]], ms[kind]))
+    edges = slot_ms * np.arange(lane.start_ms[0] // slot_ms, lane.end_ms[-1] // slot_ms + 2)
+    # Cut at every edge of either kind, each piece lies in one slot and in at most one segment.
+    cuts = np.union1d(edges, [lane.start_ms, lane.end_ms])
+    segment = np.searchsorted(lane.start_ms, cuts[:-1], "right") - 1
+    in_view = (segment >= 0) & (cuts[:-1] < lane.end_ms[segment])
+    ms = np.zeros((len(edges), len(doings)))
+    np.add.at(ms, ((cuts[:-1] - edges[0]) // slot_ms, lane.doing[segment]), np.diff(cuts) * in_view)
+    _, category = np.unique([category for _, category in doings], return_inverse=True)
+    main_category = (ms @ np.eye(category.max() + 1)[category]).argmax(axis=1)
+    main = np.where(category == main_category[:, None], ms, -1).argmax(axis=1)
+    main[2 * ms.sum(axis=1) < slot_ms] = -1
+    # The last row is a slot past the end, so every run that is drawn has one after it.
+    firsts = np.flatnonzero(np.diff(main, prepend=-1))
+    drawn = main[firsts[:-1]] >= 0
+    starts, ends = firsts[:-1][drawn], firsts[1:][drawn]
+    return lane._replace(start_ms=edges[starts], end_ms=edges[ends], doing=main[starts])

@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 from capture.errors import InputError
 from capture.sources import source_name
+from capture.startup import load_numba
 from service.config import Site, with_saved_site, with_served_time_zone
 from service.overlap.doubles import mark_doubles
 from service.reports.document import Study
@@ -53,6 +54,7 @@ def check_places(store: Store, wanted: SegmentFilter) -> None:
 def _from_recordings(
     inputs: Sequence[str], site: Site, model_path: Path | None, cleanup: ExitStack
 ) -> tuple[Study, list[str]]:
+    load_numba()
     from service.batch import plan_jobs
     from service.reports.recordings import store_recordings
     from service.site_model import load_model_for

@@ -30,8 +30,8 @@ def from_text(cell: str) -> str:
 
 def _as_texts(column: Sequence[object]) -> Iterable[object]:
     """Most columns repeat a few harmless names, or hold numbers, and pass as they are."""
-    texts = (cell for cell in set(column) if type(cell) is str)
-    return map(as_text, column) if any(as_text(text) is not text for text in texts) else column
+    starts = {cell.lstrip()[:1] for cell in set(column) if isinstance(cell, str)}
+    return column if starts.isdisjoint(_FORMULA_STARTS) else map(as_text, column)
 
 
 def table_csv(header: Sequence[str], rows: Iterable[Iterable[object]]) -> Iterator[str]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from service.reports.columns import read_columns
 from service.reports.scope import (
     CUT_TIMES,
     IN_PLACE,
@@ -91,20 +92,19 @@ def _whole_quarters(connection: sqlite3.Connection, scope: Scope) -> TimeTotals:
     by_kind, seen = np.zeros(len(named), np.int64), np.zeros(len(named), bool)
     while named and (first := _next_quarter(connection, whole)) is not None:
         part = range(first, min(whole.stop, first + _QUARTERS_A_READ))
-        # A column as one text is quicker than its rows, and frees the interpreter for longer.
-        columns = connection.execute(
-            "SELECT group_concat(quarter - :first), group_concat(kind),"
-            " group_concat(ms - iif(:source IS NULL, spare_ms, 0)), total(spare_ms)"
-            f" FROM time_totals WHERE quarter >= :first AND quarter < :stop AND {KINDS_IN_PLACE}",
+        rows, kind, ms, spare = read_columns(
+            connection,
+            ["quarter - :first", "kind", "ms", "iif(:source IS NULL, spare_ms, 0)"],
+            f"FROM time_totals WHERE quarter >= :first AND quarter < :stop AND {KINDS_IN_PLACE}",
             parameters | {"first": part.start, "stop": part.stop},
-        ).fetchone()
-        rows, kind, ms = (np.fromstring(text or "", np.int64, sep=",") for text in columns[:3])
+        )
+        ms -= spare
         kind = np.searchsorted(numbers, kind)
         table = np.zeros((len(part), len(categories)), np.int64)
         np.add.at(table, (rows, category_of[kind]), ms)
         np.add.at(by_kind, kind, ms)
         seen[kind] = True
-        spare_ms += round(columns[3]) if scope.source is None else 0
+        spare_ms += int(spare.sum())
         names = categories.tolist()
         for row in np.flatnonzero(table.any(axis=1)).tolist():
             quarters[first + row] = Counter(dict(zip(names, table[row].tolist(), strict=True)))

@@ -2,19 +2,21 @@
 
 import threading
 import time
+from collections.abc import Iterator
 
 from capture.errors import InputError
 from service.store import rollup
 from service.store.database import Store, Transaction
 from service.store.pages import BLOCK_BITS, OVERLAPS, SEGMENTS_IN_PERIOD
+from service.store.rollup import DAY_MS
 from service.store.rows import SEGMENTS, TABLES
 
 HOUR_MS = 3_600_000
-DAY_MS = 24 * HOUR_MS
 DOUBTED_PASSES = 24
 EARLIEST_MS = -(2**62)
 # The lock is not fair: without a pause, a service in another process would never get it.
 _PAUSE_SHARE = 0.5
+_EVENTS_A_STEP = 2000
 _OF_KIND = "s.source = k.source AND s.activity = k.activity AND ifnull(s.zone, '') = +k.zone"
 _FORGET_KINDS = f"""
     DELETE FROM segment_kinds AS k
@@ -67,66 +69,68 @@ def expire(
 def _delete(
     store: Store, from_ms: int, to_ms: int, ended_by_ms: int, stop: threading.Event | None = None
 ) -> int:
-    deleted = 0
-    while (start_ms := _next_stored(store, from_ms, to_ms)) is not None:
-        from_ms = min(to_ms, (start_ms // HOUR_MS + 1) * HOUR_MS)
-        started = time.monotonic()
-        with store.writing() as transaction:
-            deleted += _delete_hour(transaction, start_ms, from_ms, ended_by_ms)
+    deleted, started = 0, time.monotonic()
+    for count in _steps(store, {"from_ms": from_ms, "to_ms": to_ms, "ended_by_ms": ended_by_ms}):
+        deleted += count
         if stop and stop.is_set():
             break
         time.sleep(_PAUSE_SHARE * (time.monotonic() - started))
+        started = time.monotonic()
+    return deleted
+
+
+def _steps(store: Store, period: dict[str, int]) -> Iterator[int]:
+    """Each is one transaction, and gives the number of events that it deleted."""
+    from_ms, to_ms = period["from_ms"], period["to_ms"]
+    while (start_ms := _next_stored(store, from_ms, to_ms)) is not None:
+        from_ms = min(to_ms, (start_ms // HOUR_MS + 1) * HOUR_MS)
+        with store.writing() as transaction:
+            count = _delete_hour(transaction, period | {"from_ms": start_ms, "to_ms": from_ms})
+        yield count
+    for table in (table.name for table in TABLES.values() if table is not SEGMENTS):
+        count = _EVENTS_A_STEP
+        while count == _EVENTS_A_STEP:
+            with store.writing() as transaction:
+                count = transaction.connection.execute(
+                    f"DELETE FROM {table} WHERE seq IN (SELECT seq FROM {table} WHERE {OVERLAPS}"
+                    f" AND end_ms BETWEEN :from_ms AND :ended_by_ms LIMIT {_EVENTS_A_STEP})",
+                    period,
+                ).rowcount
+            yield count
     with store.writing() as transaction:
         transaction.connection.execute(_FORGET_KINDS)
-    return deleted
 
 
 def _next_stored(store: Store, from_ms: int, to_ms: int) -> int | None:
     """Skips empty time, so that the years between a wrong clock and a right one cost nothing."""
-    starts = [
-        "SELECT min(first_ms) AS ms FROM segment_blocks WHERE last_ms >= :from_ms",
-        "SELECT min(time_ms) FROM samples WHERE time_ms >= :from_ms",
-        *(
-            f"SELECT min(start_ms) FROM {table.name} WHERE end_ms >= :from_ms"
-            for table in TABLES.values()
-            if table is not SEGMENTS
-        ),
-    ]
     with store.reading() as connection:
         (first_ms,) = connection.execute(
-            f"SELECT max(:from_ms, min(ms)) FROM ({' UNION ALL '.join(starts)})",
+            "SELECT max(:from_ms, min(ms)) FROM ("
+            "SELECT min(first_ms) AS ms FROM segment_blocks WHERE last_ms >= :from_ms"
+            " UNION ALL SELECT min(time_ms) FROM samples WHERE time_ms >= :from_ms)",
             {"from_ms": from_ms},
         ).fetchone()
     return first_ms if first_ms is not None and first_ms < to_ms else None
 
 
-def _delete_hour(transaction: Transaction, from_ms: int, to_ms: int, ended_by_ms: int) -> int:
+def _delete_hour(transaction: Transaction, period: dict[str, int]) -> int:
     execute = transaction.connection.execute
-    period = {"from_ms": from_ms, "to_ms": to_ms, "ended_by_ms": ended_by_ms}
     segments = execute(
         f"DELETE FROM segments WHERE seq IN (SELECT seq FROM {SEGMENTS_IN_PERIOD}"
         " WHERE end_ms <= :ended_by_ms) RETURNING seq, start_ms, end_ms",
         period,
     ).fetchall()
-    deleted = len(segments)
-    for table in TABLES.values():
-        if table is not SEGMENTS:
-            deleted += execute(
-                f"DELETE FROM {table.name}"
-                f" WHERE end_ms BETWEEN :from_ms AND :ended_by_ms AND {OVERLAPS}",
-                period,
-            ).rowcount
     execute("DELETE FROM samples WHERE time_ms >= :from_ms AND time_ms < :to_ms", period)
     for block in {seq >> BLOCK_BITS for seq, _, _ in segments}:
         execute("DELETE FROM segment_blocks WHERE block = ?", (block,))
         execute(
-            "INSERT INTO segment_blocks SELECT ?, start_ms / 86400000 AS day, min(start_ms),"
+            f"INSERT INTO segment_blocks SELECT ?, start_ms / {DAY_MS} AS day, min(start_ms),"
             " max(end_ms) FROM segments WHERE seq >= ? AND seq < ? GROUP BY day",
             (block, block << BLOCK_BITS, (block + 1) << BLOCK_BITS),
         )
     rollup.rebuild(
         transaction.connection,
-        min([from_ms, *(start_ms for _, start_ms, _ in segments)]),
-        max([to_ms - 1, *(end_ms for _, _, end_ms in segments)]),
+        min([period["from_ms"], *(start_ms for _, start_ms, _ in segments)]),
+        max([period["to_ms"] - 1, *(end_ms for _, _, end_ms in segments)]),
     )
-    return deleted
+    return len(segments)

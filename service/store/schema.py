@@ -47,7 +47,7 @@ CREATE TRIGGER map_segment AFTER INSERT ON segments BEGIN
     ON CONFLICT DO UPDATE
     SET first_ms = min(first_ms, new.start_ms), last_ms = max(last_ms, new.end_ms);
     INSERT INTO segment_blocks
-    VALUES (new.seq >> {BLOCK_BITS}, new.start_ms / 86400000, new.start_ms, new.end_ms)
+    VALUES (new.seq >> {BLOCK_BITS}, new.start_ms / {rollup.DAY_MS}, new.start_ms, new.end_ms)
     ON CONFLICT DO UPDATE
     SET first_ms = min(first_ms, new.start_ms), last_ms = max(last_ms, new.end_ms);
 END;

@@ -12,6 +12,7 @@ from service.events import Gap, Stored
 from service.reports.motion import Sample
 from service.store import Store
 from service.store.pages import OVERLAPS, SEGMENTS_IN_PERIOD
+from service.store.rollup import DAY_MS
 from service.supervision.history import BLIND, Event, History
 
 HOLE_MS = 2000
@@ -20,7 +21,6 @@ STEP_MS = 5000
 """A clock this far ahead of the frames has been set; less is jitter or drift."""
 DRIFT_MS = 500
 CLOCK_CHECK_S = 2.0
-DAY_MS = 86_400_000
 UNSET_CLOCK_MS = 1_735_689_600_000
 """A clock that reads before 2025 has lost its time."""
 

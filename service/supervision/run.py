@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from capture.errors import InputError
 from capture.sources import is_live
+from capture.startup import load_numba
 from service.config import Site, with_saved_site
 from service.store import Store
 from service.store.throw_away import throw_away_folder
@@ -85,6 +86,7 @@ def run_service(
             unattended=source is None and bool(site.cameras),
         )
 
+        load_numba()
         from service.supervision.server import serve
         from service.supervision.service import Service
 

@@ -1,6 +1,7 @@
 """Made-up workers on one floor, seen by cameras that each have a floor plan of their own."""
 
 import csv
+import re
 from itertools import pairwise
 
 import numpy as np
@@ -14,6 +15,7 @@ from service.reports.scope import Scope
 from service.reports.summary import summarize
 from service.store import Store, erasure
 from service.store.keeping import find_faults
+from tests.service.serving import serve, wait_until, write_crew_track
 from tests.service.store.stored import MONDAY_MS, sample, segment
 
 PLANS = {"north": (1, 0), "south": (np.exp(2.5j), 3 + 9j), "west": (np.exp(-1.2j), -4 + 2j)}
@@ -119,3 +121,24 @@ def test_crews_in_different_rooms_are_never_taken_for_one(store):
         see(store, source, 7, lambda t: 1.1 * (t - 100) + 8j, 100, 115)
     coverage = summary_of(store).coverage
     assert (coverage.in_view_s, coverage.seen_twice_s) == (18 * 1800 + 45, 0)
+
+
+def test_one_walk_that_agrees_by_chance_takes_nobody_else_away(store):
+    for source in ("north", "south"):
+        see(store, source, 1, lambda t: 1.1 * abs(t - 107) + 8j, 100, 115)
+        see(store, source, 2, lambda t: 0 * t + 1 + 1j, 0, 1800)
+    assert 0 < summary_of(store).coverage.seen_twice_s <= 15
+
+
+def test_a_service_and_a_report_find_the_overlap_by_themselves(tmp_path, workface):
+    north = write_crew_track(tmp_path / "north.npz", 90, start_s=MONDAY_MS / 1000)
+    opposite = dict(np.load(north))
+    opposite["joints"] = (opposite["joints"] * (-1, 1, -1) + (0.5, 0, 9)).astype(np.float32)
+    np.savez(tmp_path / "south.npz", **opposite)
+    site = tmp_path / "site.toml"
+    site.write_text('cameras = [{ source = "north.npz" }, { source = "south.npz" }]')
+    with serve("--config", site, "--speed", 0) as server:
+        server.wait_finished()
+        wait_until(lambda: 88 < server.get("/api/v1/summary")["coverage"]["in_view_s"] < 92)
+    workface("report", north, tmp_path / "south.npz", "-o", tmp_path / "report.html")
+    assert re.search("Cameras overlap: 1 min (2[89]|30)", (tmp_path / "report.html").read_text())

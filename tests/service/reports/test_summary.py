@@ -224,6 +224,22 @@ def test_a_crowded_chart_is_thinned_to_its_latest_day_and_keeps_exact_totals(sto
     assert [(each.activity, each.seconds) for each in lane.stretches] == [("tool_work", 2000)]
 
 
+def test_a_slot_shows_its_main_categorys_main_activity_and_nothing_where_nobody_was(
+    morning, monkeypatch
+):
+    monkeypatch.setattr(balance, "SLOTS", 3)
+    day = [("walk", 0, 9), ("low_work", 9, 16), ("tool_work", 16, 24), ("idle", 40, 60)]
+    minute = timedelta(minutes=1)
+    morning.append(
+        segment(9, name, at("12:00") + a * minute, at("12:00") + b * minute) for name, a, b in day
+    )
+    [lane] = figures(balance.crew_balance, morning, start=at("12:00")).lanes
+    assert [(each.activity, each.start, each.seconds) for each in lane.stretches] == [
+        ("low_work", at("12:00"), 1200),
+        ("idle", at("12:40"), 1200),
+    ]
+
+
 def test_named_periods_count_back_from_the_latest_segment(morning):
     morning.append([segment(9, "walk", at("08:00", "2026-03-03"), at("10:00", "2026-03-03"))])
     with morning.reading() as connection:

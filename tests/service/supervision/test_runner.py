@@ -20,10 +20,11 @@ from service.supervision.service import Service
 from tests.service.serving import wait_until, write_crew_track
 
 SECONDS = 240
+UNHURRIED = 5
 
 
 @contextlib.contextmanager
-def running(folder, *sources, speed=0.0, loop=False):
+def running(folder, *sources, speed=0.0, loop=False, prepare=lambda store: None):
     site = Site(cameras=[CameraSettings(source=str(source)) for source in sources])
     options = {"speed": speed, "loop": loop, "throw_away": loop, "unattended": True}
     with contextlib.ExitStack() as cleanup:
@@ -31,6 +32,7 @@ def running(folder, *sources, speed=0.0, loop=False):
         planned = plan.plan_sources(site.cameras, site.pose, store, cleanup, **options)
         service = Service(site, store, planned)
         cleanup.callback(service.stop)
+        prepare(store)
         service.start()
         yield service
         service.stop()
@@ -56,6 +58,11 @@ def status(service):
 
 def reach(service, time_s):
     wait_until(lambda: (status(service).time_s or 0) > time_s)
+
+
+def hurry(service):
+    """The next run of capture is unpaced. Until then a test has most of a minute to act in."""
+    service._runners["north"].history._speed = 0
 
 
 def stored(service, kind=Segment):
@@ -118,7 +125,7 @@ def test_a_recording_resumes_after_a_stop_or_a_power_cut(track, whole, tmp_path)
 
 
 def test_another_recording_of_the_same_name_shares_no_worker_number(track, whole, tmp_path):
-    with running(tmp_path / "data", track, speed=20) as service:
+    with running(tmp_path / "data", track, speed=UNHURRIED) as service:
         reach(service, 2)
     with running(tmp_path / "data", write_crew_track(tmp_path / "north.npz", 5)) as service:
         finished(service)
@@ -130,8 +137,9 @@ def test_another_recording_of_the_same_name_shares_no_worker_number(track, whole
 
 
 def test_killing_a_replays_child_changes_no_segment(track, whole, tmp_path):
-    with running(tmp_path, track, speed=100) as service:
-        reach(service, 10)
+    with running(tmp_path, track, speed=UNHURRIED) as service:
+        reach(service, 7)
+        hurry(service)
         children()[0].kill()
         assert outline(finished(service)) == outline(whole)
         assert status(service).restarts == 1
@@ -146,10 +154,9 @@ def test_a_loop_brings_new_workers_one_after_another(tmp_path):
 def test_a_hung_camera_is_restarted_and_leaves_a_gap(camera, tmp_path, monkeypatch):
     with running(tmp_path, camera) as service:
         reach(service, 0.5)
-        monkeypatch.setattr(runner, "STALLED_S", 0.2)
         os.kill(children()[0].pid, signal.SIGSTOP)
-        wait_until(lambda: not service.is_healthy())
-        assert status(service).state == "stalled"
+        monkeypatch.setattr(runner, "STALLED_S", 0.2)
+        wait_until(lambda: status(service).state == "stalled" and not service.is_healthy())
         monkeypatch.setattr(runner, "STALLED_S", 60)
         monkeypatch.setattr(runner, "HUNG_S", 0.5)
         wait_until(lambda: status(service).restarts)
@@ -176,31 +183,32 @@ def test_a_power_cut_keeps_the_open_segment_up_to_its_checkpoint(camera, tmp_pat
     with running(tmp_path / "cut", camera) as service:
         (gap,) = wait_until(lambda: stored(service, Gap))
         kept = [each for each in stored(service) if each.worker == 1]
-        assert 0 <= (gap.start - kept[-1].end).total_seconds() <= service.site.max_delay_s
+        # The script hides the worker for 1.6 s at times.
+        assert 0 <= (gap.start - kept[-1].end).total_seconds() <= service.site.max_delay_s + 1.7
 
 
 def test_a_full_disk_is_reported_and_loses_nothing(track, whole, tmp_path):
-    def allow(pages):
-        with service.store.writing() as transaction:
+    def allow(store, pages=1):
+        with store.writing() as transaction:
             transaction.connection.execute(f"PRAGMA max_page_count = {pages}")
 
-    with running(tmp_path, track, speed=200) as service:
-        allow(1)
+    with running(tmp_path, track, prepare=allow) as service:
         wait_until(lambda: service.status().store_error and not service.is_healthy())
-        allow(100_000)
+        allow(service.store, 100_000)
         assert outline(finished(service)) == outline(whole)
         assert service.is_healthy()
 
 
 def test_model_categories_and_zones_change_with_no_restart(track, whole, tmp_path):
     heard = set()
-    with running(tmp_path, track, speed=60) as service:
+    with running(tmp_path, track, speed=UNHURRIED) as service:
         service.add_listener(lambda source, worker, update: heard.add((source, worker)))
         reach(service, 5)
         service.switch_model(shutil.copy(DEFAULT_MODEL, tmp_path) and tmp_path / "model.npz")
         service.change_site({"categories": dict.fromkeys(service.model.activities[:1], "personal")})
         reach(service, status(service).time_s + 5)
         floor = {"name": "floor", "polygon": [[-9, -9], [9, -9], [9, 9], [-9, 9]]}
+        hurry(service)
         service.change_site({"zones": [floor]}, camera="north")
         segments = finished(service)
     assert_tiled([each for each in segments if each.worker == 1], [whole[0], _last(segments, 1)])
@@ -209,6 +217,7 @@ def test_model_categories_and_zones_change_with_no_restart(track, whole, tmp_pat
     saved = load_site(tmp_path / "site.toml")
     assert saved.model == tmp_path / "model.npz"
     assert saved.categorize(service.model.activities[0]) == "personal"
+    assert all(each.category == saved.categorize(each.activity) for each in segments)
 
 
 def _last(segments, worker):
