@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from capture.errors import InputError
+from service.cli.options import model_option
 
 if TYPE_CHECKING:
-    from service.recognition.model import Model
     from service.recognition.options import TrainingOptions
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder of track files.")]
@@ -16,14 +16,7 @@ Labels = Annotated[Path, typer.Option(help="CSV with sequence, start_s, end_s an
 Method = Annotated[
     Literal["hybrid", "bag-of-poses", "discrete", "gaussian"], typer.Option(help="How to learn.")
 ]
-Base = Annotated[
-    Path | None,
-    typer.Option(
-        "--from",
-        metavar="MODEL",
-        help="Adapt this model, or add activities to it. `default` is the built-in one.",
-    ),
-]
+Base = Annotated[Path | None, model_option("--from", "Adapt this model, or add activities to it.")]
 Background = Annotated[
     str | None, typer.Option(metavar="NAME", help="Make unlabelled time a class of this name.")
 ]
@@ -38,16 +31,11 @@ Effort = Annotated[float, typer.Option(help="A factor on the amount of training.
 def training_options(
     method: Method, base: Path | None, uniform_transitions: bool, seed: int, effort: float
 ) -> "TrainingOptions":
+    from service.recognition.model import load_model
     from service.recognition.options import TrainingOptions
 
     if not 0 < effort <= 100:
         raise InputError(f"--effort is {effort:g}. Give more than 0 and at most 100.")
     return TrainingOptions(
-        method, seed, named_model(base) if base else None, effort, uniform_transitions
+        method, seed, load_model(base) if base else None, effort, uniform_transitions
     )
-
-
-def named_model(path: Path) -> "Model":
-    from service.recognition.model import load_model
-
-    return load_model(None if path == Path("default") else path)

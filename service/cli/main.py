@@ -2,16 +2,35 @@
 
 import importlib
 import io
-import pkgutil
 import sys
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from capture.errors import InputError, describe_os_error
-from service.cli import commands
+
+# Each is a function of its own name, in the module of that name under `commands`.
+SECTIONS = {
+    "Study a crew": ("demo", "serve", "analyze", "report"),
+    "Teach your own activities": ("extract", "import_", "train", "evaluate", "classify"),
+    "Cameras and recordings": ("doctor", "record", "repair", "simulate"),
+    "Look after a box": ("backup", "check", "erase", "token", "weights", "hub"),
+}
+
+
+class _InSections(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for title, functions in SECTIONS.items():
+            names = [function.rstrip("_") for function in functions]
+            with formatter.section(title):
+                formatter.write_dl([(f"{n:8}", self.commands[n].help or "") for n in names])
+
 
 app = typer.Typer(
+    cls=_InSections,
     help="Time-stamped worker activities from a RealSense camera or a recording.",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -19,14 +38,26 @@ app = typer.Typer(
 )
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"workface {version('workface')}")
+        raise typer.Exit
+
+
 @app.callback()
-def _root() -> None:
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
     pass
 
 
-for _module in pkgutil.iter_modules(commands.__path__):
-    _command = getattr(importlib.import_module(f"{commands.__name__}.{_module.name}"), _module.name)
-    app.command(_module.name.rstrip("_"))(_command)
+for _name in (name for names in SECTIONS.values() for name in names):
+    _module = importlib.import_module(f"service.cli.commands.{_name}")
+    app.command(_name.rstrip("_"))(getattr(_module, _name))
 
 
 def main() -> None:
@@ -34,7 +65,7 @@ def main() -> None:
         # Names may be in any script, whatever the locale says.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        app()
+        app(prog_name="workface")
     except InputError as error:
         sys.exit(f"workface: {error}")
     except OSError as error:

@@ -22,7 +22,13 @@ class Format(StrEnum):
     csv = "csv"
 
 
-SUFFIX_FORMATS = {".csv": Format.csv, ".jsonl": Format.jsonl, ".json": Format.json}
+SUFFIX_FORMATS = {
+    ".csv": Format.csv,
+    ".jsonl": Format.jsonl,
+    ".json": Format.json,
+    ".txt": Format.table,
+    "": Format.table,
+}
 # In JSON and CSV, but too wide for a terminal.
 LEFT_OUT_OF_TABLES = {"id", "start", "end"}
 
@@ -41,6 +47,20 @@ def check_output(path: Path | None, inputs: Iterable[str | Path | None]) -> None
         check_folder(path.parent)
     elif not os.access(path, os.W_OK):
         raise InputError(f"{path} is read-only. Name another file to write.")
+
+
+def check_row_file(
+    path: Path | None, format_: Format | None, inputs: Iterable[str | Path | None]
+) -> None:
+    """Rows must not pass for a workbook, or replace a recording when `-o` lacks its own name."""
+    check_output(path, inputs)
+    if path is None or path.suffix.lower() in SUFFIX_FORMATS:
+        return
+    if format_ is None or path.is_file():
+        raise InputError(
+            f"Results are text, which {path} does not seem to be. Name a .json, .jsonl or .txt "
+            f"file, or {path.stem}.csv for a spreadsheet."
+        )
 
 
 def check_folder(folder: Path) -> None:
@@ -62,10 +82,10 @@ def write_rows(
     format_: Format | None,
     path: Path | None = None,
 ) -> None:
-    """Without a format, a file's suffix chooses one; anything else gets a table."""
+    """Without a format, a file's suffix chooses one."""
     from service.reports.spreadsheet import BYTE_ORDER_MARK, event_csv
 
-    format_ = format_ or SUFFIX_FORMATS.get(path.suffix.lower() if path else "", Format.table)
+    format_ = format_ or SUFFIX_FORMATS[path.suffix.lower() if path else ""]
     if format_ is Format.csv:
         chunks = event_csv(rows, shape)
     elif format_ is Format.json:

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from service.cli.output import Format, check_output, write_rows
-from service.cli.store_options import SiteFile
+from service.cli.options import ModelFile, RowFile, RowFormat, SiteFile
+from service.cli.output import check_output, check_row_file, write_rows
 
 
 class EventKind(StrEnum):
@@ -22,12 +22,10 @@ def analyze(
             help="Recordings, videos, track files, folders of them, or realsense until Ctrl-C.",
         ),
     ],
-    model: Annotated[Path | None, typer.Option(help="By default, the built-in model.")] = None,
+    model: ModelFile = None,
     config: SiteFile = None,
-    format_: Annotated[
-        Format | None, typer.Option("--format", help="By default, as the output's suffix says.")
-    ] = None,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="A file to write.")] = None,
+    format_: RowFormat = None,
+    output: RowFile = None,
     events: Annotated[EventKind, typer.Option(help="Which events to print.")] = EventKind.segment,
     annotate: Annotated[
         Path | None,
@@ -49,7 +47,7 @@ def analyze(
     site = site_for(inputs, config)
     jobs = plan_jobs(inputs, site, images=annotate is not None)
     sources = [job.camera.source for job in jobs]
-    check_output(output, [*sources, model, config, annotate])
+    check_row_file(output, format_, [*sources, model, config, annotate])
     check_output(annotate, [*sources, model, config])
     if annotate and (len(jobs) > 1 or is_track_file(sources[0])):
         raise InputError("--annotate draws on one recording or video. Give exactly one.")

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Option
 
-from service.cli.store_options import DataDir, SiteFile
+from service.cli.options import DataDir, SiteFile
 
 
 def backup(

@@ -1,4 +1,4 @@
-from service.cli.store_options import DataDir, SiteFile
+from service.cli.options import DataDir, SiteFile
 
 
 def check(data_dir: DataDir = None, config: SiteFile = None) -> None:

@@ -3,7 +3,8 @@ from typing import Annotated
 
 import typer
 
-from service.cli.output import Format, check_output, write_rows
+from service.cli.options import ModelFile, RowFile, RowFormat
+from service.cli.output import check_row_file, write_rows
 
 
 def classify(
@@ -11,13 +12,14 @@ def classify(
         list[Path],
         typer.Argument(metavar="CLIP...", help="Track files of one activity each, or folders."),
     ],
-    model: Annotated[Path | None, typer.Option(help="By default, the built-in model.")] = None,
-    format_: Annotated[
-        Format | None, typer.Option("--format", help="By default, as the output's suffix says.")
-    ] = None,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="A file to write.")] = None,
+    model: ModelFile = None,
+    format_: RowFormat = None,
+    output: RowFile = None,
 ) -> None:
     """Name the one activity in each trimmed track."""
+    from capture.startup import load_numba
+
+    load_numba()
     from capture.errors import InputError
     from capture.tracks import read_track
     from service.recognition.classification import Classified, classify_clip
@@ -25,7 +27,7 @@ def classify(
     from service.recognition.model import load_model
 
     paths = [path for clip in clips for path in (track_files(clip) if clip.is_dir() else [clip])]
-    check_output(output, [*paths, model])
+    check_row_file(output, format_, [*paths, model])
     loaded = load_model(model)
     rows, errors = [], []
     for path in paths:

@@ -1,7 +1,4 @@
-from pathlib import Path
-from typing import Annotated
-
-import typer
+from service.cli.options import Host, ModelFile, Port
 
 GOALS = (
     {
@@ -32,9 +29,9 @@ GOALS = (
 
 
 def demo(
-    host: Annotated[str | None, typer.Option(help="[default: 127.0.0.1]")] = None,
-    port: Annotated[int | None, typer.Option(min=0, max=65535, help="[default: 8000]")] = None,
-    model: Annotated[Path | None, typer.Option(help="Instead of the default model.")] = None,
+    host: Host = None,
+    port: Port = None,
+    model: ModelFile = None,
 ) -> None:
     """Serve a simulated drywall crew through the whole pipeline, until Ctrl-C."""
     from capture.simulator.drywall_plan import CAMERA_SETTINGS

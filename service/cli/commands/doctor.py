@@ -2,7 +2,7 @@ from typing import Annotated
 
 from typer import Argument, Exit
 
-from service.cli.store_options import DataDir, SiteFile
+from service.cli.options import DataDir, SiteFile
 
 
 def doctor(

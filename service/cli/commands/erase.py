@@ -1,35 +1,28 @@
+from datetime import datetime
 from typing import Annotated
 
 from typer import Option, confirm
 
-from service.cli.store_options import DataDir, SiteFile
-
-_TIME = "such as 2027-01-04 or 2027-01-04T08:30; with no offset, by the site's clock."
+from service.cli.options import PERIOD_END, PERIOD_START, DataDir, SiteFile
 
 
 def erase(
-    start: Annotated[str, Option("--from", help=f"The period's start, {_TIME}")],
-    end: Annotated[str, Option("--to", help="Its end, which is not included.")],
+    start: Annotated[datetime, PERIOD_START],
+    end: Annotated[datetime, PERIOD_END],
     yes: Annotated[bool, Option("--yes", help="Do not ask first.")] = False,
     data_dir: DataDir = None,
     config: SiteFile = None,
 ) -> None:
     """Delete for good every event and position of a period, even while the service runs."""
-    from datetime import datetime
-
     from capture.errors import InputError
     from service.config import load_site, with_served_time_zone
     from service.events import to_ms
     from service.store import Store, erasure
 
     site = load_site(config)
-    try:
-        period = [datetime.fromisoformat(t) for t in (start, end)]
-    except ValueError:
-        raise InputError(f"--from and --to take a time {_TIME}") from None
     with Store(data_dir or site.data_dir, exclusive=False) as store:
         site = with_served_time_zone(site, store.get("time_zone"))
-        first, last = (to_ms(site.localize(moment)) for moment in period)
+        first, last = (to_ms(site.localize(moment)) for moment in (start, end))
         if first >= last:
             raise InputError("--to must be later than --from; the period's end is not included.")
         if not yes:

@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 import typer
 
 from service.cli import learning_options as shared
+from service.cli.options import model_option
+from service.cli.output import check_folder
 
 
 def evaluate(
@@ -11,7 +13,7 @@ def evaluate(
     labels: shared.Labels,
     model: Annotated[
         Path | None,
-        typer.Option(help="Score this model, or `default`. Otherwise cross-validate by subject."),
+        model_option("--model", "Score this model, instead of cross-validating by subject."),
     ] = None,
     output: Annotated[
         Path | None,
@@ -36,6 +38,7 @@ def evaluate(
     from service.recognition import evaluation
     from service.recognition.dataset import load_recordings
     from service.recognition.labels import clean_name
+    from service.recognition.model import load_model
     from service.recognition.options import TrainingOptions
     from service.recognition.summary import describe_scores
 
@@ -46,8 +49,8 @@ def evaluate(
         raise InputError(f"--max-delay is {max_delay:g}. Give a number of seconds above 0.")
     recordings = load_recordings(folder, labels, background)
     if output:
-        output.mkdir(parents=True, exist_ok=True)
-    loaded = shared.named_model(model) if model else None
+        check_folder(output)
+    loaded = load_model(model) if model else None
     for warning in evaluation.cautions(loaded, options.base, recordings):
         print(f"Warning: {warning}", file=sys.stderr)
     if loaded:

@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
+from service.cli.options import SiteFile
 from service.cli.output import check_folder
-from service.cli.store_options import SiteFile
 
 
 def extract(

@@ -1,16 +1,10 @@
-from typing import Annotated
-
-from typer import Option
-
-from service.cli.store_options import DataDir, SiteFile
+from service.cli.options import DataDir, Host, Port, SiteFile
 
 
 def hub(
     config: SiteFile = None,
-    host: Annotated[
-        str | None, Option(help="127.0.0.1 by default. Beyond it, tokens and TLS are on.")
-    ] = None,
-    port: Annotated[int | None, Option(help="8000 by default; 0 takes a free one.")] = None,
+    host: Host = None,
+    port: Port = None,
     data_dir: DataDir = None,
 ) -> None:
     """Collect the events of many boxes, and serve the API and dashboard for all of them."""

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from service.cli.store_options import DataDir, SiteFile
+from service.cli.options import DataDir, SiteFile
 
 
 def record(

@@ -1,12 +1,11 @@
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from service.cli.options import PERIOD_END, PERIOD_START, DataDir, ModelFile, SiteFile, time_option
 from service.cli.output import check_output
-from service.cli.store_options import SiteFile
-
-_TIME = "such as 2027-01-04 or '2027-01-04 07:00', by the site's clock"
 
 
 def report(
@@ -22,21 +21,23 @@ def report(
         "report.html"
     ),
     config: SiteFile = None,
-    model: Annotated[Path | None, Option(help="The model that reads recordings.")] = None,
-    start: Annotated[str | None, Option("--from", help=f"The period's start, {_TIME}.")] = None,
-    end: Annotated[str | None, Option("--to", help="Its end. A bare date means 00:00.")] = None,
+    data_dir: DataDir = None,
+    model: ModelFile = None,
+    start: Annotated[datetime | None, PERIOD_START] = None,
+    end: Annotated[datetime | None, PERIOD_END] = None,
     source: Annotated[str | None, Option(help="One camera only.")] = None,
     zone: Annotated[str | None, Option(help="One zone only.")] = None,
     baseline_from: Annotated[
-        str | None, Option(help="The start of a period to compare with.")
+        datetime | None, time_option("--baseline-from", "The start of a period to compare with.")
     ] = None,
-    baseline_to: Annotated[str | None, Option(help="The end of that period.")] = None,
+    baseline_to: Annotated[
+        datetime | None, time_option("--baseline-to", "The end of that period.")
+    ] = None,
 ) -> None:
     """Write an activity analysis as one self-contained, printable HTML file."""
     import sys
     from contextlib import ExitStack
     from dataclasses import replace
-    from datetime import datetime
 
     from capture.errors import InputError
     from service.config import load_site
@@ -44,24 +45,20 @@ def report(
     from service.reports.inputs import check_places, open_study
     from service.reports.scope import selected
 
-    try:
-        times = [
-            datetime.fromisoformat(text) if text else None
-            for text in (start, end, baseline_from, baseline_to)
-        ]
-    except ValueError:
-        raise InputError(f"A period's start and end are times {_TIME}.") from None
-    check_output(output, [*(inputs or ()), config, model])
+    inputs = [*(inputs or ()), *([str(data_dir)] if data_dir else ())]
+    check_output(output, [*inputs, config, model])
     if output.suffix.lower() not in (".html", ".htm"):
         raise InputError(
             f"A report is HTML. Name the file {output.stem}.html, and print it for a PDF."
         )
 
     with ExitStack() as cleanup:
-        study, errors = open_study(inputs or (), load_site(config), model, cleanup)
-        wanted = selected(study.site, times[0], times[1], source, zone)
+        study, errors = open_study(inputs, load_site(config), model, cleanup)
+        wanted = selected(study.site, start, end, source, zone)
         baseline = (
-            selected(study.site, times[2], times[3], source, zone) if any(times[2:]) else None
+            selected(study.site, baseline_from, baseline_to, source, zone)
+            if baseline_from or baseline_to
+            else None
         )
         check_places(study.store, wanted)
         page = report_html(replace(study, wanted=wanted, baseline=baseline))

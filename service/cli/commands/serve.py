@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from service.cli.store_options import SiteFile
+from service.cli.options import Host, ModelFile, Port, SiteFile
 
 
 def serve(
@@ -15,13 +15,12 @@ def serve(
         ),
     ] = None,
     config: SiteFile = None,
-    model: Annotated[Path | None, Option(help="A model from `workface train`.")] = None,
-    host: Annotated[
-        str | None, Option(help="127.0.0.1 by default. Beyond it, tokens and TLS are on.")
-    ] = None,
-    port: Annotated[int | None, Option(help="8000 by default; 0 takes a free one.")] = None,
+    model: ModelFile = None,
+    host: Host = None,
+    port: Port = None,
     data_dir: Annotated[
-        Path | None, Option(help="The store's folder. Without it, a replay keeps nothing.")
+        Path | None,
+        Option(metavar="DIR", help="The store's folder. Without it, a replay keeps nothing."),
     ] = None,
     speed: Annotated[float, Option(help="A replay's pace, times real time; 0 is unpaced.")] = 1.0,
     loop: Annotated[bool, Option("--loop", help="Play the recording over and over.")] = False,

@@ -2,7 +2,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from service.cli.store_options import DataDir, SiteFile
+from service.cli.options import DataDir, SiteFile
 
 
 def token(
