@@ -22,7 +22,7 @@ from capture.errors import InputError
 from capture.settings import CameraSettings, PoseSettings, Settings
 from capture.sources import is_live, source_name
 from capture.sources.address import kind_of
-from service.config_errors import describe, unknown_key
+from service.config_errors import check_variables, describe, unknown_key
 from service.fleet.settings import FleetSettings
 from service.goals.settings import WrittenGoals, check_names
 
@@ -200,6 +200,10 @@ class Site(BaseSettings):
     def data_dir(self) -> Path:
         return self.store.data_dir or platformdirs.user_data_path("workface")
 
+    @property
+    def has_exclusion_zones(self) -> bool:
+        return any(zone.exclude for camera in self.cameras for zone in camera.zones)
+
     def localize(self, moment: datetime.datetime) -> datetime.datetime:
         """A time with no offset is by the site's clock."""
         return moment if moment.tzinfo else moment.replace(tzinfo=self.time_zone)
@@ -229,7 +233,7 @@ class Site(BaseSettings):
             return behind.model_copy(
                 update={"source": source, "name": source_name(behind) if keeps_name else None}
             )
-        if any(zone.exclude for camera in self.cameras for zone in camera.zones):
+        if self.has_exclusion_zones:
             raise InputError(
                 f"It is unclear which camera's exclusion zones apply to {source_name(given)}. Name "
                 f"the file after one of {', '.join(map(source_name, self.cameras))}, or use a site "
@@ -264,16 +268,12 @@ def with_saved_site(site: Site, data_dir: Path) -> Site:
 
     That file must not reopen a place that the saved one excludes.
     """
-
-    def excludes(each: Site) -> bool:
-        return any(zone.exclude for camera in each.cameras for zone in camera.zones)
-
     saved = data_dir / SAVED_SITE
     if not saved.exists():
         return site
     if site.path is None:
         return load_site(saved)
-    if not excludes(site) and excludes(load_site(saved)):
+    if not site.has_exclusion_zones and load_site(saved).has_exclusion_zones:
         raise InputError(
             f"{saved} has exclusion zones, and {site.path}, which replaces it, has none. Copy them "
             "over, or delete the first file."
@@ -306,6 +306,7 @@ def build_site(written: Mapping[str, Any], path: Path | None) -> Site:
     # BaseSettings would take these for its own options.
     for key in written.keys() - Site.model_fields.keys():
         raise InputError(f"{where}: {unknown_key((key,), Site)}")
+    check_variables(os.environ, Site)
     try:
         site = Site(**written)
     except ValidationError as error:

@@ -1,10 +1,13 @@
 """Words a mistake in a site file: its key, what is wrong, and what to write instead."""
 
 import difflib
+from collections.abc import Collection
 from typing import Any
 
 from pydantic import BaseModel
 from pydantic_core import ErrorDetails
+
+from capture.errors import InputError
 
 
 def describe(error: ErrorDetails, shape: type[BaseModel]) -> str:
@@ -17,6 +20,15 @@ def describe(error: ErrorDetails, shape: type[BaseModel]) -> str:
         "model_type": "should be a table of settings",
     }.get(error["type"], error["msg"].removeprefix("Value error, ").removeprefix("Input "))
     return f"{_key(error['loc'])}: {problem}." if error["loc"] else f"{problem}."
+
+
+def check_variables(names: Collection[str], shape: type[BaseModel]) -> None:
+    """With one underscore after its table, a setting such as the retention would be passed over."""
+    for table, field in shape.model_fields.items():
+        for key in getattr(field.annotation, "model_fields", ()):
+            if (mistyped := f"WORKFACE_{table}_{key}".upper()) in names:
+                meant = f"WORKFACE_{table}__{key}".upper()
+                raise InputError(f"{mistyped} needs two underscores after the table: {meant}.")
 
 
 def _key(location: tuple[int | str, ...]) -> str:

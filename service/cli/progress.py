@@ -1,4 +1,4 @@
-"""Shows on standard error how far training has come."""
+"""Shows on standard error how far a long job has come."""
 
 import sys
 from collections.abc import Callable, Iterator

@@ -128,3 +128,9 @@ def test_a_site_with_no_file_gets_a_private_one(tmp_path):
         "door",
     )
     assert path.stat().st_mode & 0o077 == 0
+
+
+def test_a_variable_with_one_underscore_is_not_passed_over(monkeypatch):
+    monkeypatch.setenv("WORKFACE_STORE_RETENTION_DAYS", "30")
+    with pytest.raises(InputError, match="WORKFACE_STORE__RETENTION_DAYS"):
+        load_site()

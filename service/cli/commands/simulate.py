@@ -20,19 +20,21 @@ def simulate(
     workers: Annotated[
         int | None, typer.Option(min=0, max=MOST_WORKERS, help="Scripted workers.  [default: 3]")
     ] = None,
-    seconds: Annotated[float, typer.Option(min=0.5, max=3600)] = 20.0,
-    fps: Annotated[int, typer.Option(min=1, max=90)] = 30,
+    seconds: Annotated[float, typer.Option(min=0.5, max=3600, help="Its length.")] = 20.0,
+    fps: Annotated[int, typer.Option(min=1, max=90, help="Frames a second.")] = 30,
     seed: Annotated[int, typer.Option(min=0, help="Picks bodies, scripts, room and camera.")] = 0,
 ) -> None:
     """Render a simulated crew into a .bag, with its ground truth in a folder beside it."""
+    import shutil
+    from itertools import count
+
     import numpy as np
-    from rich.console import Console
-    from rich.progress import Progress
 
     from capture.simulator.crews import random_camera, recorded_crew, scripted_crew
     from capture.simulator.motion import whole_frames
     from capture.simulator.recording import truth_folder, write_recording
     from capture.tracks import read_track
+    from service.cli.progress import progress_bar
 
     paths = [*(motion or ()), *(more_motion or ())]
     if output.suffix.lower() != ".bag":
@@ -53,7 +55,15 @@ def simulate(
         scene = recorded_crew(seed, tracks, seconds, camera)
     else:
         scene = scripted_crew(seed, 3 if workers is None else workers, seconds, camera)
-    with Progress(console=Console(stderr=True), transient=True) as progress:
-        task = progress.add_task("Rendering", total=scene.frame_count)
-        write_recording(scene, output, lambda: progress.advance(task))
+    done = count(1)
+    try:
+        with progress_bar() as show:
+            write_recording(
+                scene, output, lambda: show(next(done) / scene.frame_count, "Rendering")
+            )
+    except BaseException:
+        # Half a recording has no truth, and would stand in the way of the next try.
+        output.unlink(missing_ok=True)
+        shutil.rmtree(truth_folder(output), ignore_errors=True)
+        raise
     print(output, truth_folder(output), sep="\n")

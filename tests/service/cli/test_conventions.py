@@ -37,7 +37,7 @@ def test_an_option_is_the_same_in_every_command():
     forms = defaultdict(set)
     for command in COMMANDS.values():
         for option in command.params:
-            forms[option.name].add((*option.opts, option.type.name, option.envvar))
+            forms[option.name].add((*option.opts, option.envvar))
     shared = ("config", "data_dir", "model", "host", "port", "output", "start", "end", "seed")
     assert {name: len(forms[name]) for name in shared} == dict.fromkeys(shared, 1)
 

@@ -1,4 +1,8 @@
+import signal
+import subprocess
+import sys
 from contextlib import closing
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,6 +13,7 @@ from capture.simulator.script import Script
 from capture.sources import open_source
 from capture.tracks import Track, read_track, write_track
 from service.recognition.dataset import load_recordings
+from tests.service.serving import wait_until
 
 
 def test_the_sdk_plays_the_bag_and_training_reads_the_truth(workface, tmp_path):
@@ -50,3 +55,12 @@ def test_a_mistake_gets_one_message_and_writes_nothing(workface, tmp_path, argum
     done = workface("simulate", *arguments, cwd=tmp_path)
     assert done.returncode != 0 and cause in done.stderr and "Traceback" not in done.stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == ["precious"]
+
+
+def test_ctrl_c_leaves_nothing_in_the_way_of_the_next_try(tmp_path):
+    command = [sys.executable, "-m", "service", "simulate", "-o", "crew.bag", "--seconds", "60"]
+    hear_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, cwd=tmp_path, preexec_fn=hear_ctrl_c) as process:
+        wait_until(lambda: any(bag.stat().st_size > 1e6 for bag in tmp_path.glob("*.bag")))
+        process.send_signal(signal.SIGINT)
+    assert not list(tmp_path.iterdir())
