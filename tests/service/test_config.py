@@ -7,6 +7,7 @@ from capture.errors import InputError
 from capture.settings import CameraSettings
 from service.config import Site, load_site
 from service.site_editing import change_site
+from service.site_model import load_model_for
 
 CONFIGS = Path(__file__).parent.parent.parent / "configs"
 SQUARE = [[0, 0], [1, 0], [1, 1], [0, 1]]
@@ -134,3 +135,11 @@ def test_a_variable_with_one_underscore_is_not_passed_over(monkeypatch):
     monkeypatch.setenv("WORKFACE_STORE_RETENTION_DAYS", "30")
     with pytest.raises(InputError, match="WORKFACE_STORE__RETENTION_DAYS"):
         load_site()
+
+
+def test_a_category_for_an_activity_spelt_another_way_is_not_passed_over(tmp_path):
+    site = site_from(tmp_path, "[categories]\n'Pick up' = 'direct_work'")
+    with pytest.raises(InputError, match="which the model calls 'pick_up'"):
+        load_model_for(site, None)
+    of_another_model = site_from(tmp_path, "[categories]\nmeasure = 'preparatory_work'")
+    assert "measure" not in load_model_for(of_another_model, None).activities
