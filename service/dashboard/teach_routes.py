@@ -24,7 +24,7 @@ from service.teach import shapes
 from service.teach.recorder import CaptureState, Recorder
 from service.teach.shelf import Shelf, ShelvedModel
 from service.teach.trainer import Trainer
-from service.teach.workspace import Workspace, label_file
+from service.teach.workspace import FOLDER, Workspace, label_file
 
 FRAMES_S = 20
 """The skeletons of this many seconds come in one answer."""
@@ -34,7 +34,7 @@ class Bench:
     """What Teach keeps while the service runs. One capture and one training run at a time."""
 
     def __init__(self, service: Service) -> None:
-        folder = service.data_dir / "teach"
+        folder = service.data_dir / FOLDER
         self.workspace = Workspace(folder)
         self.shelf = Shelf(service, folder / "models")
         self.recorder: Recorder | None = None

@@ -8,14 +8,16 @@ from tempfile import TemporaryDirectory
 from capture.errors import InputError
 from capture.sources import source_name
 from capture.startup import load_numba
-from service.config import Site, with_saved_site, with_served_time_zone
+from service.config import Site, load_site, with_saved_site, with_served_time_zone
 from service.overlap.doubles import mark_doubles
 from service.reports.document import Study
 from service.reports.provenance import note_model
-from service.reports.scope import recorded_places
+from service.reports.scope import make_scope, recorded_places, recorded_span
+from service.reports.site_clock import SiteClock
 from service.store import SegmentFilter, Store
 from service.store.categories import OWN, CategoryMapping
 from service.store.database import FILE_NAME
+from service.store.served import Served
 
 
 def open_study(
@@ -31,24 +33,31 @@ def open_study(
     if model:
         raise InputError("A data folder's segments are already decoded. Leave out --model.")
     store = cleanup.enter_context(Store(folders[0], exclusive=False))
+    served = Served.of(store)
     if site.path:
         store.use_mappings(store.mappings | {OWN: CategoryMapping.of(site)})
+    elif served.present_site_file:
+        site = load_site(served.present_site_file)
     else:
         site = with_saved_site(site, folders[0])
     mark_doubles(store)
-    site = with_served_time_zone(site, store.get("time_zone"))
+    site = with_served_time_zone(site, served.time_zone)
     cameras = {source_name(camera): camera for camera in site.cameras}
     return Study(store, site, cameras, SegmentFilter()), []
 
 
-def check_places(store: Store, wanted: SegmentFilter) -> None:
-    """A misspelt name would otherwise give a report of nobody."""
+def check_selection(store: Store, wanted: SegmentFilter, site: Site) -> None:
+    """A misspelt name or a wrong year would otherwise give a report of nobody."""
     with store.reading() as connection:
         sources, zones = recorded_places(connection, wanted.source)
+        span, scope = recorded_span(connection, wanted.source), make_scope(connection, wanted)
     for kind, name, known in (("camera", wanted.source, sources), ("zone", wanted.zone, zones)):
         if name is not None and name not in known:
             others = f"Choose from {', '.join(known)}." if known else "Leave out the option."
             raise InputError(f"Nobody was seen in a {kind} called {name!r}. {others}")
+    if span and not (span[0] < scope.to_ms and scope.from_ms < span[1]):
+        first, last = (f"{SiteClock(site).local(ms):%Y-%m-%d %H:%M}" for ms in span)
+        raise InputError(f"Nobody was seen in that period. Choose one between {first} and {last}.")
 
 
 def _from_recordings(
@@ -56,6 +65,7 @@ def _from_recordings(
 ) -> tuple[Study, list[str]]:
     load_numba()
     from service.batch import plan_jobs
+    from service.recognition.model import DEFAULT_MODEL
     from service.reports.recordings import store_recordings
     from service.site_model import load_model_for
 
@@ -63,7 +73,7 @@ def _from_recordings(
     folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="workface-report-")))
     store = cleanup.enter_context(Store(folder, durable=False))
     store.save_mappings({OWN: CategoryMapping.of(site)})
-    note_model(store, model.metadata, built_in=model_path is None)
+    note_model(store, model.metadata, built_in=model_path in (None, DEFAULT_MODEL))
     outcome = store_recordings(store, jobs, site, model)
     if not outcome.results:
         outcome.raise_errors()

@@ -1,15 +1,8 @@
-"""Backs a store up and checks it, beside a running service."""
+"""Checks a store for damage, beside a running service."""
 
-import contextlib
-import os
-import secrets
-import shutil
 import sqlite3
-import tempfile
-from pathlib import Path
 
-from capture.errors import InputError
-from service.store.database import FILE_NAME, Store, Transaction
+from service.store.database import Store
 from service.store.pages import BLOCK_BITS
 from service.store.rows import TABLES
 
@@ -48,50 +41,3 @@ def find_faults(store: Store) -> list[str]:
         except sqlite3.DatabaseError as error:
             return [str(error)]
     return [f"{count} {what}" for what, count in counts.items() if count]
-
-
-def back_up(store: Store, target: Path) -> None:
-    """The store as of one instant, with the site, models and labels beside it but no secrets."""
-    folder = store.path.parent.resolve()
-    if target.exists() and (target.is_file() or any(target.iterdir())):
-        raise InputError(f"{target} exists already. Name a new folder for the backup.")
-    if target.resolve().is_relative_to(folder):
-        raise InputError(f"{target} is inside the data folder. Name a folder on another disk.")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    # Built beside its place and then renamed, so that a backup that exists is whole.
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".backup-") as scratch:
-        draft = Path(scratch) / "draft"
-        # A data folder that is a disk of its own has a lost+found, which only root may read.
-        left_out = shutil.ignore_patterns(
-            f"{FILE_NAME}*", "*.lock", "*.token", "*.pem", ".*", "lost+found"
-        )
-        try:
-            shutil.copytree(folder, draft, ignore=left_out)
-            draft.chmod(0o700)
-            with (
-                store.reading() as live,
-                contextlib.closing(sqlite3.connect(draft / FILE_NAME)) as copy,
-            ):
-                live.backup(copy)
-                # Once restored it gives out the original's later numbers again, for other events.
-                with copy:
-                    # So that a hub knows the restored box for the one whose history it holds.
-                    Transaction(copy).put("first_store_id", store.get("first_store_id") or store.id)
-                    Transaction(copy).put("store_id", secrets.token_hex(16))
-        except (sqlite3.Error, shutil.Error) as error:
-            raise InputError(
-                f"The backup failed: {error}. Check the room in {target.parent}."
-            ) from None
-        # A backup's disk is often pulled out as soon as the command returns.
-        for path in (*draft.rglob("*"), draft):
-            _sync(path)
-        os.replace(draft, target)
-    _sync(target.parent)
-
-
-def _sync(path: Path) -> None:
-    file = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(file)
-    finally:
-        os.close(file)

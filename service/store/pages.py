@@ -59,7 +59,7 @@ def find_segments(
     parameters = {"from_ms": -LARGEST_INTEGER, "to_ms": LARGEST_INTEGER, **given}
     conditions = ["seq > :low AND seq <= :high", *([OVERLAPS] if timed else [])]
     tables = "segments s"
-    if given.keys() - {"from_ms", "to_ms"}:
+    if given.keys() - {"from_ms", "to_ms"} or (timed and _few_kinds(connection, parameters)):
         index = "segments_by_kind" if wanted.worker is None else "segments_by_worker"
         tables = f"segment_kinds k CROSS JOIN segments s INDEXED BY {index}"
         conditions += [
@@ -78,6 +78,15 @@ def find_segments(
             break
     listed = "FROM segments WHERE seq IN (SELECT value FROM json_each(?)) ORDER BY seq"
     return SEGMENTS.select(connection, listed, (json.dumps(found),))
+
+
+def _few_kinds(connection: sqlite3.Connection, period: dict[str, int]) -> bool:
+    """As in the days of one box's wrong clock, whose segments lie thinly among the others'."""
+    (share,) = connection.execute(
+        "SELECT ifnull(avg(last_ms >= :from_ms AND first_ms < :to_ms), 0) FROM segment_kinds",
+        period,
+    ).fetchone()
+    return bool(share < 0.1)
 
 
 def _runs(

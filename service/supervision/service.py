@@ -13,10 +13,12 @@ from capture.settings import CameraSettings
 from service.api.broadcast import Broadcast
 from service.config import SAVED_SITE, Site
 from service.events import Current, SourceStatus, Status
+from service.recognition.model import DEFAULT_MODEL
 from service.reports.provenance import note_model
 from service.site_model import load_model_for
 from service.store import Store, StoreFull
 from service.store.categories import OWN, CategoryMapping
+from service.store.served import Served
 from service.supervision.metrics import Metrics
 from service.supervision.plan import PlannedSource
 from service.supervision.runner import SourceRunner
@@ -40,7 +42,7 @@ class Service:
         self.store = store
         self.data_dir = store.path.parent
         self.throw_away = throw_away
-        self.model_path = model_path
+        self.model_path = None if model_path == DEFAULT_MODEL else model_path
         self.model = load_model_for(self.site, model_path)
         self.broadcast = Broadcast(store)
         self.metrics = Metrics(self)
@@ -132,6 +134,7 @@ class Service:
                 self.change_site({"model": beside or path})
             self.model, self.model_path = model, path
             self._note_model()
+            self._note_site()
         log.info("Now using %s.", path or "the default model")
 
     def change_site(self, changes: Mapping[str, Any], camera: str | None = None) -> None:
@@ -161,11 +164,15 @@ class Service:
         return self.site.path or self.data_dir / SAVED_SITE
 
     def _note_site(self) -> None:
-        """For `erase` and `report`, which may be given the data folder alone."""
+        """For whatever reads the store, here and in other processes."""
         with contextlib.suppress(StoreFull):
             self.store.save_mappings({OWN: CategoryMapping.of(self.site)})
-            if self.store.get("time_zone") != self.site.time_zone.key:
-                self.store.put("time_zone", self.site.time_zone.key)
+            site_file, model = (
+                path and path.absolute() for path in (self.site.path, self.model_path)
+            )
+            served = Served(time_zone=self.site.time_zone.key, site_file=site_file, model=model)
+            if served != Served.of(self.store):
+                served.note(self.store)
 
     def _note_model(self) -> None:
         # On a full disk the service must still come up, to report it.

@@ -11,8 +11,9 @@ from pathlib import Path
 from capture.errors import InputError
 from capture.messages import WorkerUpdate
 from capture.tracks import Track, concatenate, write_track
-from service.events import Body
+from service.events import Body, to_ms
 from service.supervision.service import Service
+from service.teach.captured import note_captured
 
 SHORTEST_TRACK_S = 2.0
 MOST_SIGHTINGS = 150_000
@@ -38,6 +39,7 @@ class Recorder:
             )
         self._service, self._folder, self._source = service, folder, source
         self._began = datetime.now(service.site.time_zone)
+        self._from_ms = self._frame_ms()
         self._ends = time.monotonic() + seconds
         self._pieces: dict[int, list[Track]] = defaultdict(list)
         self._sightings = 0
@@ -85,12 +87,20 @@ class Recorder:
 
     def _save(self) -> int:
         camera = re.sub(r"\W+", "_", self._source)[:40]
-        saved = 0
+        tracks = {}
         while self._pieces:
             worker, pieces = self._pieces.popitem()
             track = concatenate(pieces)
             if track.t[-1] - track.t[0] >= SHORTEST_TRACK_S:
-                path = self._folder / f"{camera}-{self._began:%Y%m%d-%H%M%S}-w{worker}.npz"
-                write_track(path, replace(track, t=track.t - track.t[0]))
-                saved += 1
-        return saved
+                name = f"{camera}-{self._began:%Y%m%d-%H%M%S}-w{worker}"
+                tracks[name] = replace(track, t=track.t - track.t[0])
+        note_captured(self._service.store, list(tracks), self._from_ms, self._frame_ms())
+        for name, track in tracks.items():
+            write_track(self._folder / f"{name}.npz", track)
+        return len(tracks)
+
+    def _frame_ms(self) -> int:
+        """By the clock of the source's segments, which for a replay is not the wall's."""
+        [moment] = (s.time for s in self._service.status().sources if s.name == self._source)
+        assert moment, "a source that has run has a time"
+        return to_ms(moment)

@@ -15,6 +15,8 @@ from service.files import write_private
 from service.recognition.labels import Label, clean_name, read_labels
 from service.reports.spreadsheet import BYTE_ORDER_MARK, table_csv
 
+FOLDER = "teach"
+"""In the data folder."""
 MAX_TRACKS = 1000
 MAX_NAME_BYTES = 200
 _COLUMNS = ("sequence", "start_s", "end_s", "activity", "subject", "goal", "object_state")

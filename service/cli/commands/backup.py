@@ -14,8 +14,8 @@ def backup(
     """Copy the data folder, even while the service runs. The copy works as a --data-dir."""
     from service.config import load_site
     from service.store import Store
-    from service.store.keeping import back_up
+    from service.store.backup import back_up
 
     with Store(data_dir or load_site(config).data_dir, exclusive=False) as store:
-        back_up(store, output)
+        back_up(store, output, config)
     print(output)

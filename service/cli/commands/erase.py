@@ -18,14 +18,18 @@ def erase(
     from service.config import load_site, with_served_time_zone
     from service.events import to_ms
     from service.store import Store, erasure
+    from service.store.served import Served
+    from service.teach.captured import erase_captured
 
     site = load_site(config)
     with Store(data_dir or site.data_dir, exclusive=False) as store:
-        site = with_served_time_zone(site, store.get("time_zone"))
+        site = with_served_time_zone(site, Served.of(store).time_zone)
         first, last = (to_ms(site.localize(moment)) for moment in (start, end))
         if first >= last:
             raise InputError("--to must be later than --from; the period's end is not included.")
         if not yes:
             question = f"Erase {start} to {end} (site clock: {site.time_zone}) from {store.path}?"
             confirm(question, abort=True, err=True)
-        print(f"Erased {erasure.erase(store, first, last)} events.")
+        tracks = erase_captured(store, first, last)
+        also = f", and {tracks} of Teach's tracks" if tracks else ""
+        print(f"Erased {erasure.erase(store, first, last)} events{also}.")

@@ -42,7 +42,7 @@ def report(
     from capture.errors import InputError
     from service.config import load_site
     from service.reports.document import report_html
-    from service.reports.inputs import check_places, open_study
+    from service.reports.inputs import check_selection, open_study
     from service.reports.scope import selected
 
     inputs = [*(inputs or ()), *([str(data_dir)] if data_dir else ())]
@@ -60,7 +60,7 @@ def report(
             if baseline_from or baseline_to
             else None
         )
-        check_places(study.store, wanted)
+        check_selection(study.store, wanted, study.site)
         page = report_html(replace(study, wanted=wanted, baseline=baseline))
     output.write_text(page, "utf-8")
     print(f"Wrote {output}.", file=sys.stderr)

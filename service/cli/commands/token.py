@@ -19,10 +19,14 @@ def token(
     from capture.errors import InputError
     from service.api.tokens import Tokens
     from service.config import load_site
+    from service.store.database import FILE_NAME
 
     folder = data_dir or load_site(config).data_dir
-    if not folder.is_dir():
-        raise InputError(f"{folder} does not exist. Give the service's folder with --data-dir.")
+    # Renewing in the wrong folder would succeed, and leave a leaked token good.
+    if not ((folder / f"{role}.token").exists() or (not renew and (folder / FILE_NAME).exists())):
+        raise InputError(
+            f"{folder} holds no {role} token. Give the service's folder with --data-dir."
+        )
     tokens = Tokens(folder)
     if renew:
         tokens.renew(role)

@@ -14,8 +14,8 @@ from service.fleet.intake import Delivery, Intake
 from service.fleet.outbox import Outbox
 from service.fleet.protocol import Batch, Position
 from service.store import Store
+from service.store.backup import back_up
 from service.store.categories import OWN, CategoryMapping
-from service.store.keeping import back_up
 from tests.service.fleet.rig import MORNING, SimulatedBox, by_id
 
 

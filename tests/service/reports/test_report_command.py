@@ -11,6 +11,7 @@ from service.config import load_site
 from service.recognition.model import load_model
 from service.reports import provenance
 from service.store import Store
+from service.store.served import Served
 from tests.service.reports import known
 from tests.service.serving import write_crew_track
 
@@ -80,6 +81,15 @@ def test_a_named_site_file_gives_the_categories_of_past_time(report, data_dir, t
     assert category_seconds(report(data_dir.path)) == [4200, 600, 300, 1500, 600]
 
 
+def test_a_folder_is_reported_with_the_site_file_that_it_was_served_with(
+    report, data_dir, tmp_path
+):
+    Served(site_file=data_dir.path.with_name("site.toml").rename(tmp_path / "a.toml")).note(
+        data_dir
+    )
+    assert "of 2 h 20 min scheduled" in report(data_dir.path)
+
+
 @pytest.mark.parametrize("start_s", [0, 1_772_438_400])
 def test_recordings_are_reported_whole_and_on_the_right_day(report, tmp_path, start_s):
     tracks = [write_crew_track(tmp_path / f"{n}.npz", 20, start_s=start_s, seed=n) for n in (1, 2)]
@@ -104,6 +114,7 @@ def test_mistakes_are_named_and_write_nothing(report, data_dir, tmp_path):
         "Choose from north, south": [folder, "--source", "east"],
         "such as 2027-01-04": [folder, "--from", "yesterday"],
         "ends before it starts": [folder, "--from", "2026-03-03", "--to", "2026-03-02"],
+        "between 2026-03-02 08:00 and 2026-03-02 09:10": [folder, "--from", "2027-01-01"],
         "must be the only input": [folder, track],
         "already decoded": [folder, "--model", track],
         "the same recording": [track, shutil.copy(track, tmp_path / "b.npz")],
@@ -117,7 +128,7 @@ def test_mistakes_are_named_and_write_nothing(report, data_dir, tmp_path):
 
 def test_a_folder_without_its_site_file_keeps_the_clock_it_was_served_with(report, data_dir):
     saved = data_dir.path.with_name("site.toml")
-    data_dir.put("time_zone", load_site(saved).time_zone.key)
+    Served(time_zone=load_site(saved).time_zone.key).note(data_dir)
     saved.unlink()
     page = report(data_dir.path, "--from", "2026-03-02 08:14:20", "--to", "2026-03-02 08:33")
     assert category_seconds(page) == [680, 40, 300, 780]

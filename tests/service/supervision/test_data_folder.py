@@ -2,17 +2,26 @@
 
 import os
 import shutil
+from datetime import datetime
 
 import pytest
 
+from capture.errors import InputError
+from service.api.tls import tls_files
 from service.api.tokens import Tokens
 from service.cli.commands.erase import erase
-from service.config import Site, load_site
+from service.cli.commands.token import token
+from service.config import ServerSettings, Site, load_site
 from service.recognition.model import DEFAULT_MODEL
 from service.store import Store
-from service.store.keeping import back_up
+from service.store.backup import back_up
 from service.supervision.service import Service
-from tests.service.store.stored import segment
+from service.teach.captured import note_captured
+from service.teach.workspace import Workspace
+from tests.service.serving import write_crew_track
+from tests.service.store.stored import MONDAY_MS, segment
+
+at = datetime.fromisoformat
 
 
 def test_erase_reads_times_by_the_clock_that_the_service_ran_with(tmp_path):
@@ -21,10 +30,10 @@ def test_erase_reads_times_by_the_clock_that_the_service_ran_with(tmp_path):
         service = Service(Site(time_zone="Asia/Tokyo"), store)
         service.start()
         store.append([at_eight_utc, at_eight_in_tokyo])
-        erase("2027-01-04T08:00", "2027-01-04T09:00", yes=True, data_dir=tmp_path)
+        erase(at("2027-01-04T08:00"), at("2027-01-04T09:00"), yes=True, data_dir=tmp_path)
         assert store.events_after(0) == [(1, at_eight_utc)]
         service.change_site({"time_zone": "Europe/Berlin"})
-        erase("2027-01-04T09:00", "2027-01-04T10:00", yes=True, data_dir=tmp_path)
+        erase(at("2027-01-04T09:00"), at("2027-01-04T10:00"), yes=True, data_dir=tmp_path)
         assert list(store.all_segments()) == []
 
 
@@ -34,6 +43,48 @@ def test_a_backup_uses_its_own_copy_of_the_chosen_model(tmp_path):
         Service(Site(), store).switch_model(taught)
         back_up(store, tmp_path / "copy")
     assert load_site(tmp_path / "copy" / "site.toml").model == tmp_path / "copy" / "taught.npz"
+
+
+def test_a_backup_brings_the_site_file_and_the_model_from_outside_the_folder(tmp_path):
+    (site := tmp_path / "ours.toml").write_text('crew_size = 7\nmodel = "m.npz"\n[store]\n')
+    shutil.copy(DEFAULT_MODEL, tmp_path / "m.npz")
+    with Store(tmp_path / "data", durable=False) as store:
+        Service(load_site(site), store, model_path=tmp_path / "m.npz").start()
+        back_up(store, tmp_path / "copy")
+    restored = load_site(tmp_path / "copy" / "site.toml")
+    assert (restored.crew_size, restored.model.parent) == (7, tmp_path / "copy")
+    assert restored.model.read_bytes() == DEFAULT_MODEL.read_bytes()
+
+
+def test_erase_reaches_the_tracks_that_teach_captured_in_the_period(tmp_path):
+    workspace, track = Workspace(tmp_path / "teach"), write_crew_track(tmp_path / "a.npz", 3)
+    with Store(tmp_path, durable=False) as store:
+        for hour, name in enumerate(["eight", "nine"]):
+            workspace.add_track(name, track.read_bytes())
+            workspace.add_labels(f"sequence,start_s,end_s,activity\n{name},0,1,walk".encode())
+            start_ms = MONDAY_MS + hour * 3_600_000
+            note_captured(store, [name], start_ms, start_ms + 60_000)
+        erase(at("2027-01-04T08:00"), at("2027-01-04T09:00"), yes=True, data_dir=tmp_path)
+    assert [*workspace.track_paths()] == [each.sequence for each in workspace.labels()] == ["nine"]
+
+
+def test_a_token_is_not_renewed_in_a_folder_that_has_none(tmp_path):
+    with pytest.raises(InputError, match="holds no viewer token"):
+        token(data_dir=tmp_path)
+    Store(tmp_path).close()
+    with pytest.raises(InputError, match="holds no viewer token"):
+        token(renew=True, data_dir=tmp_path)
+    token(data_dir=tmp_path)
+    first = Tokens(tmp_path).token("viewer")
+    token(renew=True, data_dir=tmp_path)
+    assert Tokens(tmp_path).token("viewer") != first
+
+
+def test_the_boxs_certificate_is_made_again_only_for_a_name_that_it_lacks(tmp_path):
+    def certificate(*names):
+        return tls_files(ServerSettings(allowed_hosts=names), tmp_path)[0].read_bytes()
+
+    assert certificate("a.example") == certificate() != certificate("b.example")
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")

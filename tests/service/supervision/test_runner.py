@@ -14,7 +14,8 @@ from service.config import Site, load_site
 from service.events import Gap, Segment
 from service.recognition.model import DEFAULT_MODEL
 from service.store import Store
-from service.store.keeping import back_up, find_faults
+from service.store.backup import back_up
+from service.store.keeping import find_faults
 from service.supervision import plan, runner
 from service.supervision.service import Service
 from tests.service.serving import wait_until, write_crew_track
