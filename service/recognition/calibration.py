@@ -24,7 +24,7 @@ _MARGIN = 0.48
 """In log distance, beyond nine tenths of the varied examples. Less finds more of the motion that
 was never taught, and more often gives up on a new person's way of doing what was."""
 _EVIDENCE_MARGIN = 0.7
-"""Evidence is not varied in training, so the examples lie closer together."""
+"""The prototypes come from evidence as it was recorded, so the examples lie closer together."""
 _LEAST_DISTANCE = 0.68
 """As a share of the embeddings' whole spread, so that tidy examples do not make a model fussy."""
 _STATIONARY_DRIFT_M = 0.25

@@ -43,10 +43,15 @@ def track_files(folder: Path) -> list[Path]:
 def load_recordings(
     folder: Path, labels_path: Path, background: str | None = None
 ) -> list[Recording]:
-    """The sequences that the labels name. `background` names a class for unlabelled time."""
+    """The sequences that the labels name. `background` names a class for unlabelled time.
+
+    A row that says `unknown` leaves its time unlabelled.
+    """
     files = {path.stem: path for path in track_files(folder)}
     recordings = []
-    labels = read_labels(labels_path, files)
+    labels = [x for x in read_labels(labels_path, files) if x.activity.casefold() != UNKNOWN]
+    if not labels:
+        raise InputError(f"Every row of {labels_path} is `{UNKNOWN}`. Name the activities.")
     for name, group in itertools.groupby(labels, key=lambda label: label.sequence):
         recording = Recording(name, read_track(files[name]), tuple(group))
         first, last = recording.track.t[[0, -1]]

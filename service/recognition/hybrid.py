@@ -41,7 +41,7 @@ def learn_hybrid(lesson: Lesson, progress: Progress, pilot: Learned | None = Non
 
     def next_batch() -> list[Example]:
         batch = [
-            (lesson.inputs(steps.features), targets[even_states(steps, STATES)])
+            (lesson.inputs.varied(steps.features, lesson.rng), targets[even_states(steps, STATES)])
             for steps in lesson.varied_sample(_BATCH_STEPS)
         ]
         counts[:] += sum(wanted.sum(axis=0) for _, wanted in batch)

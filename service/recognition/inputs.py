@@ -15,6 +15,7 @@ from service.recognition.arrays import Flags, Indices, Singles, checked
 _LIMIT = 6.0  # standard deviations
 _SMALLEST_FEATURE_SPREAD = 0.05
 _FEWEST_JOINTS = 4
+_EVIDENCE_OFFSET = 0.5  # standard deviations
 
 ALL_COLUMNS = np.delete(np.arange(FEATURE_COUNT), FLAT)
 
@@ -62,6 +63,14 @@ class InputSpace:
         if not self.evidence_names:
             return values
         return np.concatenate([values, missing[:, len(self.columns) :]], axis=1)
+
+    def varied(self, features: Features, rng: np.random.Generator) -> Singles:
+        """For training: as if each piece of evidence read a little high or low throughout."""
+        values = self(features)
+        if count := len(self.evidence_names):
+            offsets = _EVIDENCE_OFFSET * rng.standard_normal(count, np.float32)
+            values[:, -2 * count : -count] += offsets * (1 - values[:, -count:])
+        return values
 
     def blank(self, features: Features) -> Flags:
         """`[N]`: the steps that give this model nothing to go by."""

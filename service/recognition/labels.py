@@ -93,7 +93,7 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
                 name: clean_name(from_text(cells[column].strip()))
                 for name, column in columns.items()
             }
-            repeats_header = all(_column_name(row[name]) == name for name in REQUIRED_COLUMNS)
+            repeats_header = _header([row[name] for name in wanted]) == wanted
             if any(row.values()) and not repeats_header:
                 if any("\n" in cells[column].strip() for column in columns.values()):
                     raise csv.Error("a cell runs over several lines")
@@ -119,9 +119,13 @@ def _cells(text: str, delimiter: str) -> Iterator[list[str]]:
     return csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
 
 
-def _column_name(cell: str) -> str:
+def _header(cells: Sequence[str]) -> list[str]:
     """`Start (s)`, `start-s` and `START_S` all mean `start_s`."""
-    return "_".join(re.findall(r"[^\W_]+", cell.casefold()))
+    names = ["_".join(re.findall(r"[^\W_]+", cell.casefold())) for cell in cells]
+    if "sequence" in names:
+        return names
+    # So that the output of `analyze`, once corrected, is a label file.
+    return ["sequence" if name == "source" else name for name in names]
 
 
 def _find_header(path: Path, text: str) -> tuple[str, int, list[str]]:
@@ -130,7 +134,7 @@ def _find_header(path: Path, text: str) -> tuple[str, int, list[str]]:
         try:
             top = itertools.islice(_cells(text, delimiter), _HEADER_SEARCH_LINES)
             for number, cells in enumerate(top, 1):
-                header = [_column_name(cell) for cell in cells]
+                header = _header(cells)
                 absent = [name for name in REQUIRED_COLUMNS if name not in header]
                 if not absent:
                     return delimiter, number, header

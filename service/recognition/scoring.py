@@ -14,7 +14,10 @@ _STILL_SPEED = 0.6  # compressed: about half a metre a second
 _STILL_UNREST_M = 0.045
 _NOVELTY_SLOPE = 3.5
 _RULED_OUT = 8.0
-"""Finite, so that the decoder can ride out a hand that flickers out of sight."""
+GLIMPSES = 0.1
+"""A hand at the body's edge flickers. It counts as in sight if it shows for this share of steps."""
+_GLIMPSE_MEMORY = 20
+"""Steps before the one judged. Those after it reach as far as the emitter looks ahead."""
 _FLOOR = -40.0
 _STEPS_TO_TELL_2D = 20
 
@@ -39,6 +42,7 @@ class Scorer:
         self._model = model
         self._stream = model.emitter.stream()
         self._waiting: Flags = np.empty((0, 3), np.bool_)
+        self._hidden_before: Flags = np.empty(0, np.bool_)
         self._no_inputs = np.empty((0, model.inputs.width), np.float32)
         self._steps_of_wrong_kind = 0
         self._kind_confirmed = model.metadata.features.skeleton == "none"
@@ -47,12 +51,15 @@ class Scorer:
         """`[N, states]`"""
         self._waiting = np.concatenate([self._waiting, self._conditions(features)])
         scores, embeddings = self._stream.advance(self._model.inputs(features))
-        conditions, self._waiting = self._waiting[: len(scores)], self._waiting[len(scores) :]
-        return self._with_doubt(scores, embeddings, conditions)
+        result = self._with_doubt(scores, embeddings)
+        scored, self._waiting = self._waiting[: len(scores)], self._waiting[len(scores) :]
+        hidden = np.concatenate([self._hidden_before, scored[:, _HANDS_HIDDEN]])
+        self._hidden_before = hidden[-_GLIMPSE_MEMORY:]
+        return result
 
     def peek(self) -> Doubles:
         """The scores still owed, if the run were to end here."""
-        return self._with_doubt(*self._stream.advance(self._no_inputs, last=True), self._waiting)
+        return self._with_doubt(*self._stream.advance(self._no_inputs, last=True))
 
     def _conditions(self, features: Features) -> Flags:
         values = features.values
@@ -77,8 +84,16 @@ class Scorer:
                 f"Train a model on {track} tracks, and name it with --model."
             )
 
-    def _with_doubt(self, scores: Singles, embeddings: Singles, conditions: Flags) -> Doubles:
-        doubt = self._model.doubt
+    def _out_of_sight(self, count: int) -> Flags:
+        """For the first `count` steps that wait: whether hardly a hand shows around them."""
+        hidden = np.concatenate([[True], self._hidden_before, self._waiting[:, _HANDS_HIDDEN]])
+        shown, steps = np.cumsum(~hidden), len(self._hidden_before) + np.arange(count)
+        first = np.maximum(steps - _GLIMPSE_MEMORY, 0)
+        stop = np.minimum(steps + 1 + self._model.emitter.look_ahead, len(hidden) - 1)
+        return np.asarray(shown[stop] - shown[first] < GLIMPSES * (stop - first))
+
+    def _with_doubt(self, scores: Singles, embeddings: Singles) -> Doubles:
+        doubt, conditions = self._model.doubt, self._waiting[: len(scores)]
         result = np.empty((len(scores), scores.shape[1] + 1))
         if not len(scores):
             return result
@@ -89,7 +104,7 @@ class Scorer:
         np.fmin(np.fmax(novelty, _FLOOR), _RULED_OUT, out=unknown)
         if conditions[:, _HANDS_HIDDEN].any():
             barred = doubt.needs_hands & (doubt.stationary | conditions[:, _STILL, None])
-            barred &= conditions[:, _HANDS_HIDDEN, None]
+            barred &= (conditions[:, _HANDS_HIDDEN] & self._out_of_sight(len(scores)))[:, None]
             barred = barred[:, self._model.state_outcomes[:-1]]
             np.maximum(unknown, known.max(axis=1, where=barred, initial=_FLOOR), out=unknown)
             known -= _RULED_OUT * barred

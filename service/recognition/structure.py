@@ -50,8 +50,11 @@ def _grammar(
     count, number = len(activities), {name: index for index, name in enumerate(activities)}
     follows = np.zeros((count + 1, count + 1))
     follows[:, :count] = _UNSEEN_ORDER / count
-    # A handful of examples for adaptation are acted out, and say nothing of the order of work.
-    if not options.uniform_transitions and options.base is None:
+    if options.base is not None and not options.uniform_transitions:
+        # A handful of examples for adaptation are acted out, and say nothing of the order of work.
+        known = len(options.base.activities)
+        follows[:known, :known] = _UNSEEN_ORDER * np.exp(options.base.hmm.log_grammar[:-1, :-1])
+    elif not options.uniform_transitions:
         for recording in recordings:
             for before, after in zip(recording.labels, recording.labels[1:], strict=False):
                 if after.start_s - before.end_s < _ADJOINING_S:

@@ -1,5 +1,6 @@
 """What `train` and `evaluate` print."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from rich.cells import cell_len
@@ -14,19 +15,27 @@ _KEPT_BACK = {
 }
 
 
-def describe_training(metadata: Metadata) -> str:
+def describe_training(metadata: Metadata, base: Metadata | None = None) -> str:
+    """The counts are of the labels just learned, without those behind the model `base`."""
     data, check = metadata.trained_on, metadata.held_out
     recall = check.recall if check else {}
+    examples, seconds = Counter(data.examples), dict(data.seconds)
+    if base:
+        examples.subtract(base.trained_on.examples)
+        seconds |= {name: seconds[name] - old for name, old in base.trained_on.seconds.items()}
     rows = [
-        [name, str(data.examples[name]), f"{data.seconds[name]:.0f}", _percent(recall.get(name))]
+        [name, str(examples[name]), f"{seconds[name]:.0f}", _percent(recall.get(name))]
         for name in metadata.activities
     ]
-    verdict = (
-        f"A quick first model was right {check.accuracy:.0%} of the time on {check.seconds:.0f} s "
-        f"of {_KEPT_BACK[check.split]}. `workface evaluate` measures this properly."
-        if check
-        else "There were too few labels to check on any, so confidence is not calibrated."
-    )
+    if check:
+        verdict = (
+            f"A quick first model was right {check.accuracy:.0%} of the time on "
+            f"{check.seconds:.0f} s of {_KEPT_BACK[check.split]}. "
+            "`workface evaluate` measures this properly."
+        )
+    else:
+        scale = "keeps the first model's scale" if base else "is not calibrated"
+        verdict = f"There were too few labels to check on any, so confidence {scale}."
     return f"{_table([['activity', 'examples', 'seconds', 'held-out recall'], *rows])}\n\n{verdict}"
 
 

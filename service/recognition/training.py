@@ -36,6 +36,8 @@ from service.recognition.splits import hold_out
 from service.recognition.structure import build_hmm
 
 _PILOT_SHARE = 0.3
+_LEAST_PILOT_EFFORT = 0.3
+"""With less, the pilot is too poor to say anything about the final model."""
 _CLASSIC = {"bag-of-poses": learn_pose_bag, "discrete": learn_discrete, "gaussian": learn_gaussian}
 
 
@@ -54,6 +56,10 @@ def train(
             from service.goals.training import add_goals
 
             model = add_goals(model, recordings, part_of(progress, 0.6, 1))
+        elif options.base is not None and options.base.goals is not None:
+            from service.goals.training import keep_goals
+
+            model = keep_goals(model, options.base)
     progress(1.0, "Done")
     return model
 
@@ -86,8 +92,7 @@ def _train(recordings: Sequence[Recording], options: TrainingOptions, progress: 
         kind, kept, held = split
         kept_runs, held_runs = unbroken_runs(kept, activities), unbroken_runs(held, activities)
         if held_runs and _steps(kept_runs).keys() == _steps(runs).keys():
-            share = _PILOT_SHARE if options.method == "hybrid" else 1.0
-            first = replace(lesson, runs=kept_runs, effort=options.effort * share)
+            first = replace(lesson, runs=kept_runs, effort=_pilot_effort(options))
             pilot = _learn(first, options, part_of(progress, 0.02, 0.27), None)
             progress(0.27, "Checking on labels that were kept back")
             trial = try_out(assemble(pilot, first, kept, None), pilot, held, held_runs)
@@ -95,6 +100,12 @@ def _train(recordings: Sequence[Recording], options: TrainingOptions, progress: 
     learned = _learn(lesson, options, part_of(progress, 0.3 if trial else 0.02, 0.97), pilot)
     progress(0.97, "Learning what is familiar")
     return assemble(learned, lesson, recordings, trial)
+
+
+def _pilot_effort(options: TrainingOptions) -> float:
+    if options.method != "hybrid":
+        return options.effort
+    return min(options.effort, max(_PILOT_SHARE * options.effort, _LEAST_PILOT_EFFORT))
 
 
 def _learn(

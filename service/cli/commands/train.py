@@ -34,5 +34,5 @@ def train(
     with progress_bar() as progress:
         model = training.train(recordings, options, progress)
     save_model(output, model)
-    print(describe_training(model.metadata))
+    print(describe_training(model.metadata, options.base.metadata if options.base else None))
     print(f"Wrote {output}.", file=sys.stderr)

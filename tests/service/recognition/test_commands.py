@@ -6,6 +6,8 @@ from typer.testing import CliRunner
 from capture.errors import InputError
 from capture.tracks import write_track
 from service.cli.main import app
+from service.recognition.dataset import load_recordings
+from service.recognition.evaluation import evaluate
 from service.recognition.model import save_model
 from tests.gestures import act, save, save_openpose, shift
 
@@ -77,3 +79,15 @@ def test_classify_names_each_clip(model, tmp_path):
         ("walk", "walk"),
     ]
     assert rows[0]["confidence"] > 0.7
+
+
+def test_the_output_of_analyze_is_a_label_file(model, crew, tmp_path):
+    tracks, draft = tmp_path / "tracks", tmp_path / "draft.csv"
+    track = crew[0].track
+    write_track(tracks / "gappy.npz", track[(track.t < 8) | (track.t > 11)])
+    save_model(tmp_path / "model.npz", model)
+    run("analyze", tracks / "gappy.npz", "--model", tmp_path / "model.npz", "-o", draft)
+    assert ",unknown," in draft.read_text()
+    (recording,) = load_recordings(tracks, draft)
+    assert {label.activity for label in recording.labels} == set(model.activities)
+    assert evaluate(model, [recording]).accuracy > 0.98

@@ -12,6 +12,7 @@ from capture.features import FeatureStream
 from capture.skeleton import LEFT_KNEE, LEFT_WRIST, RIGHT_WRIST
 from service.recognition.evaluation import evaluate
 from service.recognition.recognizer import Recognizer, recognize
+from service.recognition.scoring import Scorer, score_run
 from tests.gestures import act, shift
 
 SCRIPT = [("idle", 3), ("walk", 3), ("hammer", 4), ("bend", 3)]
@@ -96,6 +97,18 @@ def test_hidden_legs_are_ordinary_and_hidden_still_hands_are_unknown(model):
     assert names(recognize(model, hidden(standing, [LEFT_WRIST]))) == ["idle", "walk"]
     both = hidden(standing, [LEFT_WRIST, RIGHT_WRIST])
     assert names(recognize(model, both)) == ["unknown", "walk"]
+
+
+def test_a_hand_that_flickers_in_and_out_of_sight_keeps_a_worker_idle(model):
+    track = hidden(act([("idle", 12)], seed=9).track, [LEFT_WRIST, RIGHT_WRIST])
+    track.confidence[track.t % 1.5 < 0.5, LEFT_WRIST] = 1
+    assert names(recognize(model, track)) == ["idle"]
+
+    track.confidence[track.t > 5, LEFT_WRIST] = 0
+    features, scorer = FeatureStream().update(track), Scorer(model)
+    one_by_one = [scorer.update(features.between(row, row + 1)) for row in range(len(track))]
+    assert np.array_equal(np.concatenate([*one_by_one, scorer.peek()]), score_run(model, features))
+    assert names(recognize(model, track)) == ["idle", "unknown"]
 
 
 def test_motion_unlike_anything_learned_is_unknown(model):

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from service.recognition.examples import sided_activities, unbroken_runs
 from service.recognition.model import load_model, save_model
 from service.recognition.recognizer import recognize
 from service.recognition.splits import folds, hold_out
+from service.recognition.summary import describe_training
 from service.recognition.training import TrainingOptions, train
 from tests.gestures import BASIC, act, shift
 
@@ -47,6 +49,10 @@ def test_two_examples_add_an_activity_and_nothing_is_forgotten(model):
     adapted = train(examples, TrainingOptions(base=model))
     assert adapted.activities == (*model.activities, "flap")
     assert min(evaluate(adapted, [shift(9, (*BASIC, "flap"))]).recall.values()) > 0.8
+    before, after = (one.hmm.log_grammar[: len(BASIC), : len(BASIC)] for one in (model, adapted))
+    assert (before.argsort() == after.argsort()).all()
+    summary = describe_training(adapted.metadata, model.metadata)
+    assert re.search(r"^walk +0 +0\nflap +2 +8$", summary, re.MULTILINE)
     misspelt = replace(examples[0], labels=(replace(examples[0].labels[0], activity="Walk"),))
     with pytest.raises(InputError, match="'Walk' where the model has 'walk'"):
         train([misspelt], TrainingOptions(base=model))
