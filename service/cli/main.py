@@ -1,5 +1,6 @@
 """Assembles the commands, and turns a user's mistake into one message."""
 
+import errno
 import importlib
 import io
 import sys
@@ -16,6 +17,11 @@ SECTIONS = {
     "Teach your own activities": ("extract", "import_", "train", "evaluate", "classify"),
     "Cameras and recordings": ("doctor", "record", "repair", "simulate"),
     "Look after a box": ("backup", "check", "erase", "token", "weights", "hub"),
+}
+_REMEDIES = {
+    errno.EACCES: " Name a place that this user may use.",
+    errno.EROFS: " Name a place on a disk that can be written.",
+    errno.ENOSPC: " Free some space, or name a place on another disk.",
 }
 
 
@@ -69,4 +75,4 @@ def main() -> None:
     except InputError as error:
         sys.exit(f"workface: {error}")
     except OSError as error:
-        sys.exit(f"workface: {describe_os_error(error)}")
+        sys.exit(f"workface: {describe_os_error(error)}{_REMEDIES.get(error.errno or 0, '')}")
