@@ -15,18 +15,11 @@ def observe_footage(job: CaptureJob) -> Generator[Message, None, None]:
         if not any(zone.exclude for zone in job.camera.zones):
             yield from (Footage(frame, source.dropped, source.info.notes) for frame in source)
             return
-        from capture.crew import CrewTracker
+        from capture.observe_frames import tracker_for
         from capture.pose import open_backend
 
         with closing(open_backend(job.pose)) as backend:
-            tracker = CrewTracker(
-                job.camera,
-                job.pose,
-                backend,
-                live=source.info.live,
-                camera_to_site=job.camera_to_site,
-                walls=job.walls,
-            )
+            tracker = tracker_for(job, backend, live=source.info.live)
             for frame in source:
                 tracker.update(frame)
                 if not tracker.blind and (placed := tracker.camera_to_site) is not None:

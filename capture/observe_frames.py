@@ -26,6 +26,7 @@ from capture.messages import (
 )
 from capture.pacing import Pacer
 from capture.pose import open_backend
+from capture.pose.landmarks import PoseBackend
 from capture.sources import open_source
 from capture.tracks import Track
 
@@ -42,14 +43,7 @@ def observe_frames(
     source = source or open_source(job.camera)
     with closing(source), closing(open_backend(job.pose)) as backend:
         live = source.info.live
-        tracker = CrewTracker(
-            job.camera,
-            job.pose,
-            backend,
-            live=live,
-            camera_to_site=job.camera_to_site,
-            walls=job.walls,
-        )
+        tracker = tracker_for(job, backend, live=live)
         frames = iter(source)
         # A live source knows its wall clock only once a frame has come.
         first = list(itertools.islice(frames, 1))
@@ -80,6 +74,12 @@ def observe_frames(
                 yield meter.status()
         yield meter.status()
         yield CrewUpdate(t, departed=describer.workers, arrived=time.monotonic())
+
+
+def tracker_for(job: CaptureJob, backend: PoseBackend, *, live: bool) -> CrewTracker:
+    return CrewTracker(
+        job.camera, job.pose, backend, live=live, camera_to_site=job.camera_to_site, walls=job.walls
+    )
 
 
 class _Describer:

@@ -1,11 +1,11 @@
 """Capture processes for a list of jobs: started at once, and used again for the next job."""
 
 import contextlib
-import os
 import threading
 from collections.abc import Generator, Sequence
 from typing import Self
 
+from capture.cores import usable_cores
 from capture.job import CaptureJob
 from capture.messages import Message
 from capture.observe import is_track_file, observe
@@ -19,7 +19,8 @@ class CapturePool:
 
     def __init__(self, jobs: Sequence[CaptureJob]) -> None:
         self.jobs = jobs
-        self.size = (os.cpu_count() or 1) + sum(is_live(job.camera) for job in jobs)
+        cores = usable_cores() if len(jobs) > 1 else 1
+        self.size = cores + sum(is_live(job.camera) for job in jobs)
         self._begun: dict[int, CaptureProcess] = {}
         self._idle: list[CaptureProcess] = []
 

@@ -37,13 +37,13 @@ class CaptureFailed(InputError):
 
 class CaptureProcess:
     def __init__(self, job: CaptureJob) -> None:
-        self._name = source_name(job.camera)
         self._messages: queue.Queue[Message | Exception] = queue.Queue(BACKLOG)
         self._ending: Exception | None = None
         self._stopping = False
         started: queue.SimpleQueue[subprocess.Popen[bytes] | OSError] = queue.SimpleQueue()
+        self._name = source_name(job.camera)
         self._reader = threading.Thread(
-            target=self._run, args=(started,), name=f"capture {self._name}", daemon=True
+            target=self._run, args=(started,), name="capture", daemon=True
         )
         self._reader.start()
         child = started.get()

@@ -20,6 +20,7 @@ MAX_EVIDENCE_COLUMNS = 1024
 _MAX_TIME_S = 1e10  # Unix time in seconds fits; in milliseconds it does not
 _MAX_COORDINATE = 1e7
 _LONGEST_BONE_M = 5.0
+_BLOCK = 4096
 _ARRAYS = ("t", "joints", "joint_names", "confidence", "evidence", "evidence_names")
 
 
@@ -114,8 +115,13 @@ def _checked_track(arrays: Arrays) -> Track:
     sources = [names.index(JOINT_NAMES[column]) for column in columns]
 
     joints = np.full((len(t), JOINT_COUNT, 3), np.nan, np.float32)
-    joints[:, columns] = stored[:, sources]
-    present = (np.abs(joints) < _MAX_COORDINATE).all(axis=2)
+    present = np.empty(joints.shape[:2], np.bool_)
+    # In blocks, so that a long track needs no temporary of its own size.
+    for start in range(0, len(t), _BLOCK):
+        rows = slice(start, start + _BLOCK)
+        joints[rows, columns] = stored[rows].take(sources, axis=1)
+        x, y, z = np.moveaxis(np.abs(joints[rows]) < _MAX_COORDINATE, 2, 0)
+        present[rows] = x & y & z
     joints[~present] = np.nan
     confidence = np.array(present, np.float32)
     if "confidence" in arrays:

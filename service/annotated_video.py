@@ -16,7 +16,7 @@ from service.segmenter import Segmenter
 # Pose runs on only some frames; a skeleton stays on screen this long.
 HOLD_S = 0.3
 _WAITING_BYTES = 1 << 29
-"""Two seconds of a phone's 4K video would take 3 GB."""
+"""Two seconds of a phone's video, at 60 frames a second, would take 0.8 GB."""
 
 
 class AnnotatedVideo:

@@ -15,6 +15,7 @@ from typing import Generic, TypeVar
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+from capture.cores import usable_cores
 from capture.errors import InputError
 from capture.job import CaptureJob
 from capture.messages import CaptureStatus, CrewUpdate, Message, Opened
@@ -59,7 +60,7 @@ def plan_jobs(inputs: Sequence[str], site: Site, *, images: bool = False) -> lis
     sources = list(spellings.values())
     pose = site.pose
     if pose.threads is None and len(sources) > 1:
-        pose = pose.model_copy(update={"threads": max(1, (os.cpu_count() or 1) // len(sources))})
+        pose = pose.model_copy(update={"threads": max(1, usable_cores() // len(sources))})
     cameras = _named_apart([site.camera_for(source) for source in sources])
     jobs = (CaptureJob(camera, pose, images=images) for camera in cameras)
     return [with_stored_place(job, site.data_dir) for job in jobs]

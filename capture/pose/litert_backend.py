@@ -1,6 +1,5 @@
 """The default back end: our own loop over the two networks, a region to a thread."""
 
-import os
 import struct
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from capture.cores import usable_cores
 from capture.errors import InputError
 from capture.pose.detector import Detector
 from capture.pose.graph import streamlined
@@ -27,7 +27,7 @@ class LiteRTBackend:
     def __init__(self, weights: Weights, threads: int | None = None) -> None:
         # OpenCV's own pool spins between such small jobs, which costs more than it saves.
         cv2.setNumThreads(0)
-        self._threads = threads or min(os.cpu_count() or 1, MAX_DEFAULT_THREADS)
+        self._threads = threads or min(usable_cores(), MAX_DEFAULT_THREADS)
         self._detector = Detector(weights.detector)
         try:
             content = streamlined(weights.landmarks)

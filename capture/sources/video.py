@@ -25,6 +25,8 @@ _ASSUMED_VIEW_DEG = 69.0
 """Across the longer side. Video declares no lens; this is a D435's, and typical of webcams."""
 _BAD_PACKETS_IN_A_ROW = 300
 _MOST_SQUEEZE = 4
+_ENOUGH_PX = 1920
+"""Across the longer side. At 6 m a worker is then taller than the pose network's whole input."""
 _SKIPPING = "The video has damaged frames, which are skipped. Copy it again from its origin."
 _TEXT_CODECS = (b"ansi", b"bint", b"xbin")
 
@@ -57,7 +59,10 @@ def _read(capture: cv2.VideoCapture) -> Sample | None:
     ok, image = capture.read()
     if not ok:
         return None
-    cv2.cvtColor(image, cv2.COLOR_BGR2RGB, dst=image)
+    if (excess := max(image.shape) // _ENOUGH_PX) > 1:
+        size = (max(1, side // excess) for side in image.shape[1::-1])
+        image = cv2.resize(image, tuple(size), interpolation=cv2.INTER_AREA)
+    image = cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
     return Sample(_with_square_pixels(image, capture), capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
 
 

@@ -82,7 +82,7 @@ def test_a_child_that_hangs_before_its_first_message_is_given_up_on(camera):
 
 
 def test_a_pool_keeps_a_child_until_it_fails(tmp_path, monkeypatch):
-    monkeypatch.setattr(os, "cpu_count", lambda: 1)
+    monkeypatch.setattr("capture.pool.usable_cores", lambda: 1)
     paths = [write_video(tmp_path / "a.mp4", count=3), tmp_path / "a.mp4", tmp_path / "gone.mp4"]
     jobs = [CaptureJob(CameraSettings(source=str(path))) for path in (*paths, paths[0])]
     others, seen = set(psutil.Process().children()), []
@@ -95,6 +95,14 @@ def test_a_pool_keeps_a_child_until_it_fails(tmp_path, monkeypatch):
             seen.append(set(psutil.Process().children()) - others)
     assert seen[0] == seen[1] != seen[3] and list(map(len, seen)) == [1, 1, 0, 1]
     assert set(psutil.Process().children()) <= others
+
+
+def test_cores_that_are_barred_are_not_counted():
+    program = (
+        "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])\n"
+        "from capture.cores import usable_cores; assert usable_cores() == 1"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
 
 
 def test_numba_starts_without_scipy_and_can_still_use_it():

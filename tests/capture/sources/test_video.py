@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 
+import cv2
 import numpy as np
 import pytest
 
@@ -96,6 +97,18 @@ def test_a_squeezed_picture_is_stretched_back(tmp_path, upright):
     if upright:
         patched(path, b"tkhd", 44, ">5i", 0, 1 << 16, 0, -1 << 16, 0)
     assert frames_of(path)[0].color.shape[:2] == ((240, 120) if upright else (120, 240))
+
+
+def test_4k_is_read_at_half_size(tmp_path):
+    writer = cv2.VideoWriter(
+        str(tmp_path / "a.mp4"), cv2.VideoWriter.fourcc(*"mp4v"), 10, (3840, 64)
+    )
+    for _ in range(2):
+        writer.write(np.full((64, 3840, 3), (0, 0, 200), np.uint8))
+    writer.release()
+    frame = frames_of(tmp_path / "a.mp4")[0]
+    assert frame.color.shape == (32, 1920, 3) and frame.calibration.color.width == 1920
+    assert frame.color[9, 9] == pytest.approx([200, 0, 0], abs=6)
 
 
 def test_a_video_that_was_trimmed_without_re_encoding_is_not_damaged(tmp_path):
