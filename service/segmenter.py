@@ -130,6 +130,7 @@ class Segmenter:
             visit.position = round(float(x), 2), round(float(z), 2)
         if self._goals:
             self._goals.observe(visit.number, worker.track)
+            self._goals.align(visit.number, worker.features)
         return self._publish(visit, visit.recognizer.update(worker.features))
 
     def _close(self, visit: _Visit) -> list[Stored]:
@@ -175,9 +176,7 @@ class Segmenter:
     def _current(self, visit: _Visit, span: Span) -> Current:
         zone = visit.zones[-1][1]
         goals, next_activity = (
-            self._goals.live(visit.number, span.activity, zone, span.goals)
-            if self._goals
-            else ({}, None)
+            self._goals.live(self._segment(visit, span), span.goals) if self._goals else ({}, None)
         )
         return Current(
             source=self._source,

@@ -1,20 +1,23 @@
 """Why a worker deviated: because of one feature of the scene, or of something hidden from view.
 
-The hidden context is a variable whose prior is fixed and which predicts nothing about the scene.
-Each feature competes with it by how much likelier its value is as a cause than in normal work.
+The hidden context predicts nothing about the scene. Each feature competes with it by how much
+likelier its value is as a cause than in normal work, and by how often it has been the cause so far.
 """
 
 import math
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
 from capture.evidence_names import LOAD, LOAD_SIZE, station_occupied, station_of
 from service.goals.normal import FEWEST_EXAMPLES, Moments
 
-# Prior odds against the hidden context. Evidence of other kinds shares its odds.
+# First guesses at the odds against the hidden context. Evidence of other kinds shares its odds.
 _NEEDED_STATION = 1.0
 _OTHER_STATION = 0.5
 _OTHER_EVIDENCE = 0.5
+_FADING = 0.99
+"""What each deviation leaves of the earlier ones' say in the odds."""
 # How often a station is taken to be empty in normal work, and how many cycles that guess is worth.
 _NEEDED_EMPTY, _OTHER_EMPTY, _GUESS_CYCLES = 0.05, 0.15, 2
 _CAUSE_SPREAD = 6.0
@@ -29,39 +32,60 @@ class Cause(NamedTuple):
     clause: str
 
 
-def attribute(
+class _Suspect(NamedTuple):
+    feature: str | None
+    first_odds: float
+    likelihood_ratio: float
+    clause: str
+
+
+class Causes:
+    """Those of one goal. How often each is to blame is learned by online EM."""
+
+    def __init__(self) -> None:
+        self._blamed: defaultdict[str | None, float] = defaultdict(float)
+
+    def attribute(
+        self, evidence: Mapping[str, float], normal: Mapping[str, Moments], needs: Collection[str]
+    ) -> Cause:
+        """`evidence` is the scene as the deviation began, and `normal` as it usually is there."""
+        suspects = list(_suspects(evidence, normal, needs))
+        odds = [(x.first_odds + self._blamed[x.feature]) * x.likelihood_ratio for x in suspects]
+        total, causes = sum(odds), []
+        for suspect, own in zip(suspects, odds, strict=True):
+            causes.append(Cause(suspect.feature, own / total, suspect.clause))
+            self._blamed[suspect.feature] = _FADING * self._blamed[suspect.feature] + own / total
+        return max(causes, key=lambda cause: cause.probability)
+
+
+def _suspects(
     evidence: Mapping[str, float], normal: Mapping[str, Moments], needs: Collection[str]
-) -> Cause:
-    """`evidence` is the scene as the deviation began, and `normal` as it usually is there."""
-    suspects: list[tuple[float, str | None, str]] = []
+) -> Iterator[_Suspect]:
     # A load follows from what the worker does, and a station's height is told by its occupancy.
     others = [n for n in evidence if n not in (LOAD, LOAD_SIZE) and station_of(n) is None]
     for name in others:
         if name in normal and normal[name][0] >= FEWEST_EXAMPLES:
-            odds = _OTHER_EVIDENCE / len(others) * _oddness(evidence[name], normal[name])
-            usual = f"{normal[name][1]:.3g}"
-            suspects.append((odds, name, f"{name} was {evidence[name]:.3g}, not about {usual}"))
+            clause = f"{name} was {evidence[name]:.3g}, not about {normal[name][1]:.3g}"
+            ratio = _oddness(evidence[name], normal[name])
+            yield _Suspect(name, _OTHER_EVIDENCE / len(others), ratio, clause)
     for name, occupied in evidence.items():
         if (station := station_of(name)) and name == station_occupied(station):
-            empty = occupied < 0.5
-            odds = _station_odds(empty, normal.get(name), station in needs)
-            state = "empty" if empty else "occupied"
-            suspects.append((odds, name, f"the station {station} was {state}"))
-    hidden = "of something that the worker knew and the camera could not see"
-    suspects.append((1.0, None, hidden))
-    odds, feature, clause = max(suspects, key=lambda suspect: suspect[0])
-    return Cause(feature, odds / sum(suspect[0] for suspect in suspects), clause)
+            empty, needed = occupied < 0.5, station in needs
+            clause = f"the station {station} was {'empty' if empty else 'occupied'}"
+            ratio = _station_ratio(empty, normal.get(name), needed)
+            yield _Suspect(name, _NEEDED_STATION if needed else _OTHER_STATION, ratio, clause)
+    yield _Suspect(None, 1.0, 1.0, "of something that the worker knew and the camera could not see")
 
 
-def _station_odds(empty: bool, normal: Moments | None, needed: bool) -> float:
+def _station_ratio(empty: bool, normal: Moments | None, needed: bool) -> float:
     count, occupied, _ = normal or (0, 0.0, 0.0)
     guess = _NEEDED_EMPTY if needed else _OTHER_EMPTY
     emptied = count * min(1.0, max(0.0, 1 - occupied))
     usually_empty = (emptied + _GUESS_CYCLES * guess) / (count + _GUESS_CYCLES)
     if needed:
-        return _NEEDED_STATION * empty / usually_empty
+        return empty / usually_empty
     # Either state of any other station might be the trouble.
-    return _OTHER_STATION * 0.5 / (usually_empty if empty else 1 - usually_empty)
+    return 0.5 / (usually_empty if empty else 1 - usually_empty)
 
 
 def _oddness(value: float, normal: Moments) -> float:

@@ -1,11 +1,11 @@
-"""Compares one attempt at a goal with its routine."""
+"""Compares the segments of one attempt at a written goal with its routine."""
 
 import itertools
-from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from service.events import Segment
+from service.goals.findings import Finding, FindingKind, too_long_clause
 from service.goals.graph import Kind, activities_of
 from service.goals.normal import Normal
 from service.goals.pursuit import Attempt, Decided
@@ -14,7 +14,6 @@ from service.recognition.dataset import UNKNOWN
 
 # Anything shorter is more often an error of recognition than a step of its own.
 _SHORTEST_S = 0.8
-_CLEAR = 0.6
 
 
 class Stay(NamedTuple):
@@ -48,18 +47,6 @@ class Stay(NamedTuple):
         )
 
 
-class Finding(NamedTuple):
-    kind: Literal["skipped", "added", "out_of_order", "too_long"]
-    activity: str
-    first: Decided
-    """Whose scene holds the cause."""
-    start_s: float
-    end_s: float
-    step: int
-    """The step that was due."""
-    clause: str
-
-
 def stays_of(attempt: Attempt, routine: Routine) -> list[Stay]:
     stays = []
     for (kind, step), group in itertools.groupby(
@@ -86,6 +73,7 @@ def _may_be_misread(stay: Stay) -> bool:
 def find_deviations(
     attempt: Attempt, stays: Sequence[Stay], routine: Routine, normal: Normal
 ) -> list[Finding]:
+    """While the attempt goes on, only those that its latest stay can no longer change."""
     skipped = list(_skipped(attempt, stays, routine))
     findings = list(_too_long(stays, routine, normal))
     for stay in stays:
@@ -97,38 +85,13 @@ def find_deviations(
             findings.append(_finding("added", stay, stay.step, clause))
         elif stay.is_extra and stay.seconds >= _SHORTEST_S:
             findings.append(_added(stay, routine, skipped))
-        elif routine.occurrences is not None:
-            findings += _foreign(stay, routine, routine.occurrences)
     findings += skipped
-    if routine.occurrences is not None:
-        findings = _beyond_the_labels(findings, attempt, routine.occurrences)
+    if not attempt.over:
+        open_stays = stays[-2:] if stays[-1].kind == Kind.LATE else stays[-1:]
+        since_s = open_stays[0].segments[0].segment.start_s
+        swapped = open_stays[0].kind == Kind.EARLY
+        findings = [x for x in findings if x.start_s < since_s or (x in skipped and not swapped)]
     return sorted(findings, key=lambda finding: finding.start_s)
-
-
-def _foreign(stay: Stay, routine: Routine, known: Collection[str]) -> Iterator[Finding]:
-    """Within a step, a clear sight of something that no labelled execution had is no slip."""
-    for each in stay.segments:
-        segment = each.segment
-        clear = _length(segment) >= _SHORTEST_S and segment.confidence >= _CLEAR
-        if clear and segment.activity not in known:
-            yield _added(Stay(Kind.ADDED, stay.step, [each], [each]), routine, [])
-
-
-def _beyond_the_labels(
-    findings: Sequence[Finding], attempt: Attempt, occurrences: Mapping[str, tuple[int, int]]
-) -> list[Finding]:
-    """A few labelled executions cannot show every normal order. So a step counts as skipped or
-    added only if none of them had its activity as seldom, or as often."""
-    done = (each.segment.activity for each in attempt.segments)
-    counts = Counter(activity for activity, _ in itertools.groupby(done))
-
-    def stands(finding: Finding) -> bool:
-        fewest, most = occurrences.get(finding.activity, (0, 0))
-        if finding.kind == "skipped":
-            return counts[finding.activity] == 0 < fewest
-        return finding.kind != "added" or counts[finding.activity] > 2 * most
-
-    return list(filter(stands, findings))
 
 
 def _added(stay: Stay, routine: Routine, skipped: list[Finding]) -> Finding:
@@ -139,11 +102,9 @@ def _added(stay: Stay, routine: Routine, skipped: list[Finding]) -> Finding:
             skipped.remove(missing)
             when = "late" if missing.start_s <= stay.main.start_s else "early"
             return _finding("out_of_order", stay, missing.step, f"did {activity} too {when}")
-    following = routine.steps[stay.step].following
-    due = max(following, key=following.__getitem__)
     place = f" in {stay.main.zone}" if stay.main.zone else ""
     clause = f"added {activity}{place} after {routine.steps[stay.step].title}"
-    return _finding("added", stay, stay.step if due == END else due, clause)
+    return _finding("added", stay, routine.due_after(stay.step), clause)
 
 
 def _skipped(attempt: Attempt, stays: Sequence[Stay], routine: Routine) -> Iterator[Finding]:
@@ -151,7 +112,7 @@ def _skipped(attempt: Attempt, stays: Sequence[Stay], routine: Routine) -> Itera
     for before, after in itertools.pairwise([None, *stays, None]):
         if before is None and not attempt.start_seen:
             continue
-        if after is None and not attempt.end_seen:
+        if after is None and not (attempt.over and attempt.end_seen):
             continue
         if before and after and before.step == after.step:
             continue
@@ -163,8 +124,8 @@ def _skipped(attempt: Attempt, stays: Sequence[Stay], routine: Routine) -> Itera
         t = edge[-1].segment.start_s if after else edge[-1].segment.end_s
         for number in missed:
             step = routine.steps[number]
-            clause = f"skipped {step.title}"
-            yield Finding("skipped", step.activities[0], edge[-1], t, t, number, clause)
+            what = attempt.routine, number, step.activities[0], edge[-1].segment.worker
+            yield Finding("skipped", *what, t, t, edge[-1].scene.evidence, f"skipped {step.title}")
 
 
 def _too_long(stays: Sequence[Stay], routine: Routine, normal: Normal) -> Iterator[Finding]:
@@ -176,17 +137,15 @@ def _too_long(stays: Sequence[Stay], routine: Routine, normal: Normal) -> Iterat
         if longest_s is None:
             usual_s, longest_s = normal.duration(routine.name, stay.step) or (None, None)
         if longest_s is not None and stay.seconds > longest_s:
-            norm = f"the usual {usual_s:.1f}" if usual_s else f"at most {longest_s:g}"
-            clause = f"took {stay.seconds:.1f} s over {stay.main.activity} instead of {norm} s"
+            clause = too_long_clause(stay.main.activity, stay.seconds, usual_s, longest_s)
             yield _finding("too_long", stay, stay.step, clause)
 
 
-def _finding(
-    kind: Literal["added", "out_of_order", "too_long"], stay: Stay, step: int, clause: str
-) -> Finding:
+def _finding(kind: FindingKind, stay: Stay, step: int, clause: str) -> Finding:
     first, last = stay.fitting[0], stay.fitting[-1]
-    activity = stay.main.activity
-    return Finding(kind, activity, first, first.segment.start_s, last.segment.end_s, step, clause)
+    what = first.state.routine, step, stay.main.activity, first.segment.worker
+    times = first.segment.start_s, last.segment.end_s
+    return Finding(kind, *what, *times, first.scene.evidence, clause)
 
 
 def _length(segment: Segment) -> float:

@@ -25,16 +25,20 @@ NO_GOAL = ""
 _SKIP = 0.02
 _MOST_SKIPPED = 3
 _ADD = 0.03
-_MISPLACE = 0.03
+_MISPLACE = 0.1
 _SWAP = 0.01
 _ABANDON = 0.001
 _JOIN_MIDWAY = 0.05
 _PAUSE_BETWEEN_GOALS = 0.4
+# Whoever does work that serves none of the goals tends to go on with it.
+_TO_OTHER_WORK, _FROM_OTHER_WORK, _OTHER_WORK_AT_FIRST = 0.02, 0.1, 0.2
 
 # A segment of the wrong activity passes for a step if it is much shorter than this. Work is full
 # of short pauses and shuffles.
 _OVERLOOKED_S = {"waiting": 8.0, "travel": 2.0}
 _OTHERWISE_OVERLOOKED_S = 0.7
+_ANY_ZONE = 0.5
+"""A state that accepts every zone but one predicts less than a step does."""
 _HINT_FLOOR, _OUTLOOK_FLOOR = 0.1, 0.01
 # A hint sums up the past, so most of it only repeats the one before and must not count twice.
 _HINT_REPEATED = 0.9
@@ -42,6 +46,7 @@ _HINT_REPEATED = 0.9
 
 class Kind(IntEnum):
     NO_GOAL = 0
+    """Between goals, or at work that serves none."""
     STEP = 1
     MISPLACED = 2
     """The step's activity, in another zone than its own."""
@@ -80,7 +85,7 @@ class Observation(NamedTuple):
 
 _Move = tuple[State, float, bool]
 """A target, its chance, and whether it begins a goal afresh."""
-_BETWEEN_GOALS = State(Kind.NO_GOAL)
+_BETWEEN_GOALS, _OTHER_WORK = _AIMLESS = State(Kind.NO_GOAL), State(Kind.NO_GOAL, step=0)
 
 
 def activities_of(routine: Routine, state: State) -> set[str]:
@@ -95,7 +100,7 @@ class StepGraph:
     def __init__(self, routines: Sequence[Routine]) -> None:
         self.routines = tuple(routines)
         self.names = [routine.name for routine in routines]
-        self.states = [_BETWEEN_GOALS, *self._goal_states()]
+        self.states = [*_AIMLESS, *self._goal_states()]
         self._numbers = {state: number for number, state in enumerate(self.states)}
         self._link()
         self._tabulate()
@@ -117,9 +122,12 @@ class StepGraph:
         astray = 0.5 * math.exp(-seen.seconds / 0.5) + 0.002
         right_place = self._in_place(seen.zone) != (self._kinds == Kind.MISPLACED)
         result = np.where(self._does(seen.activity), np.where(right_place, 1.0, astray), wrong)
+        result[self._kinds == Kind.MISPLACED] *= _ANY_ZONE
         aimless = seen.category in _OVERLOOKED_S
         result[self._kinds == Kind.ADDED] = 0.3 if aimless else 0.12
-        result[0] = 0.6 if aimless else 0.04
+        result[:2] = (0.6, 0.3) if aimless else (0.04, 0.2)
+        if seen.zone is not None and seen.zone in self._by_zone:
+            result[1] *= _ANY_ZONE**2
         if seen.hints:
             news = self._hinted(seen.hints) / self._hinted(seen.earlier_hints) ** _HINT_REPEATED
             if NO_GOAL not in seen.hints and not aimless:
@@ -138,7 +146,7 @@ class StepGraph:
 
     def next_activity(self, belief: Doubles, present: str) -> str | None:
         """None while no goal is the likeliest state of affairs."""
-        if belief[0] > 0.5:
+        if belief[:2].sum() > 0.5:
             return None
         shares = belief @ self._next_activities
         shares[[name == present for name in self._activities]] = 0.0
@@ -192,11 +200,13 @@ class StepGraph:
 
     def _moves(self, state: State) -> Iterator[_Move]:
         if state.kind == Kind.NO_GOAL:
-            yield state, 0.5, False
-            yield from ((target, 0.5 * chance, True) for target, chance, _ in self._openings)
+            leaving = _FROM_OTHER_WORK if state == _OTHER_WORK else 0.5
+            yield state, 1 - leaving, False
+            yield _OTHER_WORK, _TO_OTHER_WORK, False
+            yield from ((target, leaving * chance, True) for target, chance, _ in self._openings)
             return
         here = state._replace(kind=Kind.STEP)
-        yield _BETWEEN_GOALS, _ABANDON, False
+        yield from ((target, _ABANDON, False) for target in _AIMLESS)
         if state.kind == Kind.ADDED:
             yield state, 0.5, False
             yield here, 0.15, False
@@ -255,18 +265,21 @@ class StepGraph:
 
     def _tabulate(self) -> None:
         self._kinds = np.array([state.kind for state in self.states])
-        self.goal_of = np.array([len(self.routines), *(s.routine for s in self.states[1:])])
-        steps = [self.routines[state.routine].steps[state.step] for state in self.states[1:]]
+        aimed = self.states[len(_AIMLESS) :]
+        self.goal_of = np.array(
+            [*(len(self.routines) for _ in _AIMLESS), *(s.routine for s in aimed)]
+        )
+        steps = [self.routines[state.routine].steps[state.step] for state in aimed]
         self._activities = sorted({name for step in steps for name in step.activities})
         self.placed_activities = {name for step in steps if step.zone for name in step.activities}
         """Those whose zone matters to some step."""
         self._nowhere: Flags = np.zeros(len(self.states), np.bool_)
-        wanted = [(), *(activities_of(self.routines[s.routine], s) for s in self.states[1:])]
+        wanted = [(), (), *(activities_of(self.routines[s.routine], s) for s in aimed)]
         self._by_activity: dict[str, Flags] = {
             name: np.array([name in names for names in wanted]) for name in self._activities
         }
         self._by_zone: dict[str | None, Flags] = {
-            zone: np.array([True, *(step.zone in (None, zone) for step in steps)])
+            zone: np.array([True, True, *(step.zone in (None, zone) for step in steps)])
             | (self._kinds == Kind.LATE)
             for zone in {None, *(step.zone for step in steps)}
         }
@@ -280,7 +293,8 @@ class StepGraph:
         own_step = np.array([state.kind == Kind.STEP and not state.parent for state in self.states])
         self.start: Doubles = own_step * (_JOIN_MIDWAY / own_step.sum())
         self.start += self.predict(np.eye(1, len(self.states))[0])
-        self.at_an_end: Flags = np.array([True, *(END in step.following for step in steps)])
+        self.start[1] += _OTHER_WORK_AT_FIRST
+        self.at_an_end: Flags = np.array([True, True, *(END in step.following for step in steps)])
         self.at_an_end &= [
             s.kind not in (Kind.ADDED, Kind.EARLY) and s.parent is None for s in self.states
         ]

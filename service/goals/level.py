@@ -15,6 +15,8 @@ from capture.features import Features
 from hmm_core import Decisions
 from hmm_core.arrays import log
 from hmm_core.factored import FactoredFilter, FactoredHMM, OnlineFactoredViterbi
+from service.goals.alignment import Aligner, Standard
+from service.goals.alignment_graph import AlignmentGraph, network_outputs
 from service.goals.normal import SceneMoments
 from service.goals.routines import Routine
 from service.recognition.arrays import Doubles, Indices, checked, log_softmax, prefixed, under
@@ -36,6 +38,8 @@ class GoalMetadata(BaseModel):
 
     names: tuple[str, ...] = Field(min_length=1)
     """The goal chain's states. An empty name stands for time that serves no goal."""
+    activities: tuple[str, ...] = Field(min_length=1)
+    """Those that the step network knows. An adapted model may have more."""
     object_states: tuple[str, ...] = Field(min_length=1)
     routines: tuple[Routine, ...] = Field(min_length=1)
     normal_scenes: SceneMoments
@@ -50,9 +54,13 @@ class GoalLevel:
     inputs: InputSpace
     outcomes: Indices
     """The activity of each manipulation."""
+    standard: Standard
 
     def decoder(self, max_lag: int) -> "GoalDecoder":
         return GoalDecoder(self, max_lag)
+
+    def aligner(self, worker: int) -> Aligner:
+        return Aligner(self.standard, worker)
 
     def scene_scores(self, stream: NetworkStream, features: Features) -> tuple[Doubles, Doubles]:
         """Log-likelihoods of the object states and of the goals."""
@@ -63,7 +71,8 @@ class GoalLevel:
 
     def to_arrays(self) -> Arrays:
         tables = {field.name: getattr(self.hmm, field.name) for field in fields(self.hmm)}
-        return tables | prefixed("network", self.network.to_arrays())
+        tables |= prefixed("network", self.network.to_arrays())
+        return tables | prefixed("steps", self.standard.network.to_arrays())
 
 
 def goal_level(model: "Model") -> GoalLevel:
@@ -78,7 +87,11 @@ def goal_level(model: "Model") -> GoalLevel:
     network = Network.from_arrays(under("network", arrays), model.inputs.width, o + g)
     if network.look_ahead:
         raise ValueError("its goal network looks ahead")
-    return GoalLevel(metadata, FactoredHMM(*tables), network, model.inputs, model.state_outcomes)
+    outputs = network_outputs(metadata.routines, metadata.activities)
+    steps = Network.from_arrays(under("steps", arrays), model.inputs.width, outputs)
+    standard = Standard(AlignmentGraph(metadata.routines, metadata.activities), steps, model.inputs)
+    hmm = FactoredHMM(*tables)
+    return GoalLevel(metadata, hmm, network, model.inputs, model.state_outcomes, standard)
 
 
 class GoalDecoder:

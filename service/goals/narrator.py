@@ -1,4 +1,4 @@
-"""Turns finished attempts into events, and learns what is normal from the regular ones."""
+"""Turns attempts and findings into events, and learns what is normal from the regular ones."""
 
 import statistics
 from collections.abc import Callable, Iterator, Sequence
@@ -6,8 +6,9 @@ from datetime import datetime
 
 from capture.evidence_names import station_occupied
 from service.events import Deviation, Goal
-from service.goals.causes import attribute
-from service.goals.deviations import Finding, Stay, find_deviations, stays_of
+from service.goals.causes import Causes
+from service.goals.deviations import Stay, find_deviations, stays_of
+from service.goals.findings import Finding
 from service.goals.graph import Kind
 from service.goals.normal import Normal
 from service.goals.pursuit import Attempt
@@ -25,66 +26,20 @@ class Narrator:
         stamp: Callable[[float], datetime | None],
     ) -> None:
         self._source, self._routines, self._normal, self._stamp = source, routines, normal, stamp
+        self._causes = [Causes() for _ in routines]
 
     def tell(self, attempts: Sequence[Attempt]) -> list[Goal | Deviation]:
         return [event for attempt in attempts for event in self._tell(attempt)]
 
-    def _tell(self, attempt: Attempt) -> Iterator[Goal | Deviation]:
-        routine = self._routines[attempt.routine]
-        stays = stays_of(attempt, routine)
-        done = [stay for stay in stays if stay.kind != Kind.ADDED and stay.fitting]
-        # A step or two may match by chance; that is no attempt at the goal.
-        if 2 * len({stay.step for stay in done}) < len(routine.between(START, END)):
-            return
-        first, last = done[0].fitting[0].segment, done[-1].fitting[-1].segment
-        parent = attempt.parent and self._routines[attempt.parent.routine]
-        identity = f"{self._source}:{first.worker}:{round(first.start_s * 1000)}:goal"
-        weights = [each.segment.end_s - each.segment.start_s for each in attempt.segments]
-        confidence = statistics.fmean([each.confidence for each in attempt.segments], weights)
-        # What deviates from one goal may be the normal way to another.
-        sure = confidence >= _SURE_OF_GOAL
-        findings = find_deviations(attempt, stays, routine, self._normal) if sure else []
-        for number, finding in enumerate(findings):
-            yield self._deviation(f"{identity}:{number}", routine, finding, routine.needs)
-        if parent:
-            yield from self._restocking(f"{identity}:restock", parent, routine, attempt, done)
-        yield Goal(
-            id=identity,
-            source=self._source,
-            worker=last.worker,
-            goal=routine.name,
-            start=self._stamp(first.start_s),
-            end=self._stamp(last.end_s),
-            start_s=first.start_s,
-            end_s=last.end_s,
-            confidence=round(confidence, 3),
-            completed=END in routine.steps[done[-1].step].following,
-            parent=parent.name if parent else None,
-        )
-        self._learn(routine, done, regular=sure and not findings)
-
-    def _restocking(
-        self, identity: str, parent: Routine, routine: Routine, attempt: Attempt, done: list[Stay]
-    ) -> Iterator[Deviation]:
-        """A sub-goal is normal work, unless an empty station forced it."""
-        first, last = attempt.segments[0], attempt.segments[-1]
-        levels = (first.scene.evidence.get(station_occupied(s), 1.0) for s in routine.restocks)
-        if attempt.parent and min(levels, default=1.0) < 0.5:
-            activity = max(done, key=lambda stay: stay.main.category != "travel").main.activity
-            times = first.segment.start_s, last.segment.end_s
-            clause = f"broke off for {routine.name}"
-            finding = Finding("added", activity, first, *times, attempt.parent.step, clause)
-            yield self._deviation(identity, parent, finding, routine.restocks)
-
-    def _deviation(
-        self, identity: str, routine: Routine, finding: Finding, needs: Sequence[str]
-    ) -> Deviation:
+    def deviation(self, finding: Finding, needs: Sequence[str] | None = None) -> Deviation:
+        routine = self._routines[finding.routine]
         normal = self._normal.scene(routine.name, routine.steps[finding.step].activities[0])
-        cause = attribute(finding.first.scene.evidence, normal, needs)
+        suspects = routine.needs if needs is None else needs
+        cause = self._causes[finding.routine].attribute(finding.evidence, normal, suspects)
         return Deviation(
-            id=identity,
+            id=self._identity(finding),
             source=self._source,
-            worker=finding.first.segment.worker,
+            worker=finding.worker,
             goal=routine.name,
             kind=finding.kind,
             activity=finding.activity,
@@ -99,6 +54,63 @@ class Narrator:
                 f"{'probably' if cause.probability >= 0.75 else 'perhaps'} because {cause.clause}."
             ),
         )
+
+    def _identity(self, finding: Finding) -> str:
+        moment = f"{self._source}:{finding.worker}:{round(finding.start_s * 1000)}"
+        return f"{moment}:{finding.kind}:{finding.routine}:{finding.step}"
+
+    def _tell(self, attempt: Attempt) -> Iterator[Goal | Deviation]:
+        routine = self._routines[attempt.routine]
+        written = routine.essential is None
+        if not (written or attempt.over):
+            return
+        stays = stays_of(attempt, routine)
+        done = [stay for stay in stays if stay.kind != Kind.ADDED and stay.fitting]
+        # A step or two may match by chance; that is no attempt at the goal.
+        if 2 * len({stay.step for stay in done}) < len(routine.between(START, END)):
+            return
+        weights = [each.segment.end_s - each.segment.start_s for each in attempt.segments]
+        confidence = statistics.fmean([each.confidence for each in attempt.segments], weights)
+        # What deviates from one goal may be the normal way to another.
+        sure = confidence >= _SURE_OF_GOAL
+        findings = (
+            find_deviations(attempt, stays, routine, self._normal) if sure and written else []
+        )
+        for finding in findings:
+            if (identity := self._identity(finding)) not in attempt.told:
+                attempt.told.add(identity)
+                yield self.deviation(finding)
+        if not attempt.over:
+            return
+        yield from self._restocking(attempt, done)
+        first, last = done[0].fitting[0].segment, done[-1].fitting[-1].segment
+        yield Goal(
+            id=f"{self._source}:{first.worker}:{round(first.start_s * 1000)}:goal",
+            source=self._source,
+            worker=last.worker,
+            goal=routine.name,
+            start=self._stamp(first.start_s),
+            end=self._stamp(last.end_s),
+            start_s=first.start_s,
+            end_s=last.end_s,
+            confidence=round(confidence, 3),
+            completed=END in routine.steps[done[-1].step].following,
+            parent=self._routines[attempt.parent.routine].name if attempt.parent else None,
+        )
+        self._learn(routine, done, regular=sure and not attempt.told)
+
+    def _restocking(self, attempt: Attempt, done: list[Stay]) -> Iterator[Deviation]:
+        """A sub-goal is normal work, unless an empty station forced it."""
+        routine = self._routines[attempt.routine]
+        first, last = attempt.segments[0], attempt.segments[-1]
+        levels = (first.scene.evidence.get(station_occupied(s), 1.0) for s in routine.restocks)
+        if attempt.parent and min(levels, default=1.0) < 0.5:
+            activity = max(done, key=lambda stay: stay.main.category != "travel").main.activity
+            what = *attempt.parent, activity, first.segment.worker
+            times = first.segment.start_s, last.segment.end_s
+            clause = f"broke off for {routine.name}"
+            finding = Finding("added", *what, *times, first.scene.evidence, clause)
+            yield self.deviation(finding, routine.restocks)
 
     def _learn(self, routine: Routine, done: Sequence[Stay], regular: bool) -> None:
         for stay in done:

@@ -16,16 +16,17 @@ SceneMoments = dict[str, dict[str, dict[str, Moments]]]
 FEWEST_EXAMPLES = 5
 # Older cycles fade, so that normal follows the job as it changes.
 _REMEMBERED_CYCLES = 200
+_SPREADS, _TIMES_USUAL = 3.0, 2.5
 
 
-def duration_limit(durations_s: Sequence[float]) -> tuple[float, float]:
-    """The usual duration, and the one that is far too long: three robust deviations above it on a
-    logarithmic scale, and at least two and a half times as long."""
-    logs = [math.log(max(seconds, 0.1)) for seconds in durations_s]
-    middle = statistics.median(logs)
-    spread = 1.48 * statistics.median(abs(each - middle) for each in logs)
-    usual_s = math.exp(middle)
-    return usual_s, max(usual_s * math.exp(3 * spread), 2.5 * usual_s + 1.0)
+def spread(values: Sequence[float]) -> float:
+    """A standard deviation that outliers do not move."""
+    middle = statistics.median(values)
+    return 1.48 * statistics.median(abs(each - middle) for each in values)
+
+
+def far_too_long(usual_s: float, log_spread: float) -> float:
+    return max(usual_s * math.exp(_SPREADS * log_spread), _TIMES_USUAL * usual_s + 1.0)
 
 
 class Normal:
@@ -34,7 +35,7 @@ class Normal:
             goal: {activity: dict(features) for activity, features in steps.items()}
             for goal, steps in (learned or {}).items()
         }
-        self._durations: defaultdict[tuple[str, int], deque[float]] = defaultdict(
+        self._log_durations: defaultdict[tuple[str, int], deque[float]] = defaultdict(
             lambda: deque(maxlen=_REMEMBERED_CYCLES)
         )
 
@@ -51,9 +52,11 @@ class Normal:
             features[name] = count, mean + change / count, variance
 
     def add_duration(self, goal: str, step: int, seconds: float) -> None:
-        self._durations[goal, step].append(seconds)
+        self._log_durations[goal, step].append(math.log(max(seconds, 0.1)))
 
     def duration(self, goal: str, step: int) -> tuple[float, float] | None:
-        """`duration_limit` of the cycles seen, once there are enough."""
-        seen = self._durations[goal, step]
-        return duration_limit(seen) if len(seen) >= FEWEST_EXAMPLES else None
+        """The usual duration and the longest, once enough cycles have been seen."""
+        if len(logs := self._log_durations[goal, step]) < FEWEST_EXAMPLES:
+            return None
+        usual_s = math.exp(statistics.median(logs))
+        return usual_s, far_too_long(usual_s, spread(logs))

@@ -13,16 +13,16 @@ from service.goals.graph import Kind, Observation, Position, State, StepGraph
 from service.goals.scene import Scene
 from service.recognition.arrays import Doubles
 
-_SURE = 0.97
+_SURE = 0.93
 """Higher waits longer for hindsight."""
 _MOST_UNDECIDED = 40
 _LONGEST_UNDECIDED_S = 300.0
 # How much less likely a worker is to leave the view in the middle of a goal than at its end.
 _UNFINISHED = 0.1
 # A goal that never ends is told in parts, so that memory stays bounded.
-_MOST_SEGMENTS = 2000
-# What is assumed of a provisional activity: its length in seconds, and its confidence.
-_PROVISIONAL = 1.0, 0.7
+_MOST_SEGMENTS = 500
+# What is assumed of a provisional activity: how much longer it will last, and its confidence.
+_STILL_TO_COME_S, _PROVISIONAL_CONFIDENCE = 1.0, 0.7
 
 
 class _Seen(NamedTuple):
@@ -51,7 +51,10 @@ class Attempt:
     start_seen: bool
     """False if it may have been under way when the worker came into view."""
     segments: list[Decided] = field(default_factory=list)
+    over: bool = False
     end_seen: bool = True
+    told: set[str] = field(default_factory=set)
+    """The ids of the deviations that were published while it went on."""
 
 
 class Pursuit:
@@ -66,15 +69,17 @@ class Pursuit:
         self.belief: Doubles = graph.start
         """The weight of each state at the latest segment."""
 
-    def provisional(self, activity: str, zone: str | None, hints: Mapping[str, float]) -> Doubles:
+    def provisional(self, so_far: Segment, hints: Mapping[str, float]) -> Doubles:
         """The weight of each state, if this is what the worker is doing now."""
-        if self._goes_on(activity):
+        if self._goes_on(so_far.activity):
             return self.belief
-        seen = Observation(activity, "", zone, *_PROVISIONAL, hints, self._hints)
+        what = so_far.activity, so_far.category, so_far.zone
+        seconds = so_far.end_s - so_far.start_s + _STILL_TO_COME_S
+        seen = Observation(*what, seconds, _PROVISIONAL_CONFIDENCE, hints, self._hints)
         return self._expected * self._graph.likelihoods(seen)
 
     def add(self, segment: Segment, scene: Scene, hints: Mapping[str, float]) -> list[Attempt]:
-        """Returns the attempts that are now known to be over."""
+        """Returns the attempts that are now known to be over, or to have reached another step."""
         earlier_hints, self._hints = self._hints, hints or self._hints
         if self._goes_on(segment.activity):
             first, scene, earlier_hints, _ = self._undecided.pop()
@@ -114,10 +119,11 @@ class Pursuit:
 
     def close(self) -> list[Attempt]:
         """Decides everything, as no segment will follow."""
-        over = self._decide(*self._decode(leaving=True)) if self._undecided else []
+        changed = self._decide(*self._decode(leaving=True)) if self._undecided else []
+        over = [attempt for attempt in changed if attempt.over]
         for attempt in (self._sub_goal, self._goal):
             if attempt:
-                attempt.end_seen = False
+                attempt.over, attempt.end_seen = True, False
                 over.append(attempt)
         self._sub_goal = self._goal = None
         return over
@@ -138,10 +144,13 @@ class Pursuit:
     def _decide(self, path: list[int], posteriors: Doubles) -> list[Attempt]:
         if not path:
             return []
+        moved = any(number != self._last_state for number in path)
         over = [each for step in self._decided(path, posteriors) for each in self._follow(*step)]
         del self._undecided[: len(path)]
         self._first_guess = self._graph.predict(np.eye(1, len(self.belief), path[-1])[0])
-        return over
+        for attempt in over:
+            attempt.over = True
+        return over + [attempt for attempt in (self._goal, self._sub_goal) if attempt and moved]
 
     def _decided(self, path: list[int], posteriors: Doubles) -> Iterator[tuple[int, Decided]]:
         graph = self._graph

@@ -44,8 +44,8 @@ class Routine(_Table):
     """How readily it is begun by itself, against the other routines."""
     interrupts: dict[Name, Odds] = {}
     """For each goal, the chance that this one breaks in after any one of its steps."""
-    occurrences: dict[Name, tuple[int, int]] | None = None
-    """The fewest and the most times that any labelled execution had each activity."""
+    essential: tuple[Name, ...] | None = None
+    """The activities that every labelled execution had, once or twice. None if it is written."""
     needs: tuple[Name, ...] = ()
     restocks: tuple[Name, ...] = ()
     resume_within_s: Seconds = GoalSettings.model_fields["resume_within_s"].default
@@ -90,6 +90,15 @@ class Routine(_Table):
 
     def after(self, step: int) -> dict[int, float]:
         return self.first if step == START else self.steps[step].following
+
+    def due_after(self, step: int) -> int:
+        """The likeliest next step, or this one if the goal is likelier to end."""
+        options = self.after(step)
+        due = max(options, key=options.__getitem__)
+        return step if due == END else due
+
+    def needs_step(self, step: int) -> bool:
+        return self.essential is None or self.steps[step].activities[0] in self.essential
 
     def between(self, earlier: int, later: int) -> tuple[int, ...]:
         """The fewest steps that lie between two. Either may be the `START` or the `END`."""

@@ -2,10 +2,12 @@
 
 import math
 from bisect import bisect_right
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from capture.skeleton import LEFT_HIP, RIGHT_HIP
 from capture.tracks import Track
+from service.recognition.arrays import Singles
 
 _SAMPLES_A_SECOND = 2
 _MOST_KEPT, _KEPT_AT_EACH_END = 2400, 600
@@ -20,12 +22,14 @@ class Scene(NamedTuple):
     @classmethod
     def of(cls, sighting: Track) -> "Scene":
         x, _, z = sighting.joints[0, [LEFT_HIP, RIGHT_HIP]].mean(axis=0).tolist()
-        values = [] if sighting.evidence is None else sighting.evidence[0].tolist()
-        known = zip(sighting.evidence_names, values, strict=True)
-        return cls(
-            (x, z) if math.isfinite(x + z) else None,
-            {name: value for name, value in known if math.isfinite(value)},
-        )
+        row = None if sighting.evidence is None else sighting.evidence[0]
+        place = (x, z) if math.isfinite(x + z) else None
+        return cls(place, known_evidence(sighting.evidence_names, row))
+
+
+def known_evidence(names: Sequence[str], row: Singles | None) -> dict[str, float]:
+    values = () if row is None else zip(names, row.tolist(), strict=True)
+    return {name: value for name, value in values if math.isfinite(value)}
 
 
 class SceneLog:

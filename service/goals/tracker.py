@@ -1,14 +1,17 @@
 """Follows the goals of every worker of one source."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from capture.features import Features
 from capture.tracks import Track
 from service.events import Deviation, Goal, Segment
+from service.goals.findings import Finding
 from service.goals.graph import Kind, StepGraph, activities_of
 from service.goals.narrator import Narrator
 from service.goals.normal import Normal
@@ -19,6 +22,7 @@ from service.goals.settings import GoalSettings
 from service.recognition.dataset import UNKNOWN
 
 if TYPE_CHECKING:
+    from service.goals.alignment import Aligner
     from service.goals.level import GoalLevel
 
 _SAME_PLACE_M = 1.5
@@ -26,14 +30,17 @@ _MOST_WAITING = 50
 # A visit that has done more than this has work of its own.
 _SEGMENTS_TO_TAKE_UP = 8
 _SMALLEST_SHOWN = 0.005
+_NEXT_TO_S = 1.0
 
 
 @dataclass
 class _Visit:
     pursuit: Pursuit
+    aligner: "Aligner | None"
     scenes: SceneLog = field(default_factory=SceneLog)
     last: Segment | None = None
     chances_to_take_up: int = _SEGMENTS_TO_TAKE_UP
+    unseen: deque[Segment] = field(default_factory=lambda: deque(maxlen=50))
 
 
 @dataclass(eq=False)
@@ -61,7 +68,7 @@ class GoalTracker:
         learned: "GoalLevel | None",
         stamp: Callable[[float], datetime | None],
     ) -> None:
-        self._graph = _graph(tuple(written), learned)
+        self._graph, self._learned = _graph(tuple(written), learned), learned
         normal = Normal(learned.metadata.normal_scenes if learned else None)
         self._narrator = Narrator(source, self._graph.routines, normal, stamp)
         self._visits: dict[int, _Visit] = {}
@@ -70,6 +77,11 @@ class GoalTracker:
     def observe(self, worker: int, track: Track) -> None:
         """Takes a worker's new sightings, before any segment that covers them."""
         self._visit(worker).scenes.add(track)
+
+    def align(self, worker: int, features: Features) -> None:
+        """Takes the features of those sightings, in which learned goals' deviations are found."""
+        if aligner := self._visit(worker).aligner:
+            aligner.update(features)
 
     def settle(
         self, segment: Segment, hints: Mapping[str, float]
@@ -83,6 +95,9 @@ class GoalTracker:
         events += self._narrator.tell(visit.pursuit.add(segment, scene, hints))
         if events:
             visit.chances_to_take_up = 0
+        if segment.activity == UNKNOWN:
+            visit.unseen.append(segment)
+        events = [*self._aligned(visit, segment.end_s), *events]
         outlook = self._graph.outlook(visit.pursuit.belief, hints)
         likeliest = int(self._graph.goal_shares(outlook).argmax())
         return [*self._graph.names, None][likeliest], events
@@ -92,13 +107,15 @@ class GoalTracker:
         visit = self._visits.pop(worker, None)
         if visit is None or visit.last is None:
             return []
-        steps = self._steps_done(visit)
-        if not steps:
-            return self._narrator.tell(visit.pursuit.close())
+        if visit.aligner:
+            visit.aligner.end_run()
+        found = self._aligned(visit, math.inf)
+        if not (steps := self._steps_done(visit)):
+            return [*found, *self._narrator.tell(visit.pursuit.close())]
         self._waiting.append(
             _Waiting(visit.pursuit, self._routine(steps[-1]), steps[-1], visit.last)
         )
-        return self._give_up(self._waiting[:-_MOST_WAITING])
+        return [*found, *self._give_up(self._waiting[:-_MOST_WAITING])]
 
     def advance(self, t: float) -> list[Goal | Deviation]:
         """Frame time has reached `t`: tells the goals that have waited in vain."""
@@ -109,20 +126,31 @@ class GoalTracker:
         return events + self.advance(math.inf)
 
     def live(
-        self, worker: int, activity: str, zone: str | None, hints: Mapping[str, float]
+        self, so_far: Segment, hints: Mapping[str, float]
     ) -> tuple[dict[str, float], str | None]:
         """The probability of each goal, and the likely next activity, given the provisional one.
         What the probabilities lack of 1 is the chance that the worker has no goal."""
-        weights = self._visit(worker).pursuit.provisional(activity, zone, hints)
+        weights = self._visit(so_far.worker).pursuit.provisional(so_far, hints)
         belief = self._graph.outlook(weights, hints)
         shares = zip(self._graph.names, self._graph.goal_shares(belief).tolist(), strict=False)
         goals = {name: round(share, 3) for name, share in shares if share >= _SMALLEST_SHOWN}
-        return goals, self._graph.next_activity(belief, activity)
+        return goals, self._graph.next_activity(belief, so_far.activity)
 
     def _visit(self, worker: int) -> _Visit:
         if worker not in self._visits:
-            self._visits[worker] = _Visit(Pursuit(self._graph))
+            aligner = self._learned.aligner(worker) if self._learned else None
+            self._visits[worker] = _Visit(Pursuit(self._graph), aligner)
         return self._visits[worker]
+
+    def _aligned(self, visit: _Visit, before_s: float) -> list[Deviation]:
+        def stands(finding: Finding) -> bool:
+            t = finding.start_s
+            unseen = any(x.start_s - _NEXT_TO_S < t < x.end_s + _NEXT_TO_S for x in visit.unseen)
+            replaced = self._graph.routines[finding.routine].essential is None
+            return not replaced and not (finding.kind == "skipped" and unseen)
+
+        findings = visit.aligner.take(before_s) if visit.aligner else []
+        return [self._narrator.deviation(finding) for finding in findings if stands(finding)]
 
     def _steps_done(self, visit: _Visit) -> list[Decided]:
         """Towards the goal that is unfinished, if any."""

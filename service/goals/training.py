@@ -6,25 +6,27 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from capture.errors import InputError
-from capture.features import MAX_GAP_S, STEP_S, FeatureStream
+from capture.features import STEP_S
 from capture.tracks import select_evidence
 from hmm_core.arrays import log
-from hmm_core.factored import FactoredFit, LabelledSequence, fit_factored
+from hmm_core.factored import FactoredFit, FactoredHMM, LabelledSequence, fit_factored
+from service.goals.alignment import Standard
+from service.goals.alignment_graph import AlignmentGraph, most_states
 from service.goals.executions import find_executions
 from service.goals.graph import NO_GOAL
 from service.goals.level import GoalLevel, GoalMetadata
 from service.goals.routine_learning import learn_routines, learn_scenes
-from service.goals.routines import Routine
-from service.goals.settings import MOST_GOALS, MOST_STEP_PAIRS
+from service.goals.settings import MOST_GOALS
+from service.goals.step_training import learn_step_network
+from service.goals.stretches import Stretch, Stretches
 from service.recognition.arrays import Doubles, Indices
-from service.recognition.augmentation import Variation, varied
 from service.recognition.dataset import UNLABELLED, Recording
 from service.recognition.examples import Run, Steps, unbroken_runs
 from service.recognition.lesson import even_states
 from service.recognition.model import Model
 from service.recognition.network import Network
 from service.recognition.network_training import Example, Schedule, fit_network, new_network
-from service.recognition.options import Progress
+from service.recognition.options import Progress, part_of
 
 _FOUND_OBJECT_STATES = 6
 # Goals x object states x manipulations squared: the work of one step, and the size of a table.
@@ -32,7 +34,7 @@ _MOST_MOVES = 1_000_000
 _MOST_STATES = 20_000
 _CHANNELS = 48
 _BLOCKS = ((1, 0), (4, 0), (16, 0))
-_BATCH_STEPS, _STRETCH_S = 1024, 8.0
+_STRETCH_S = 8.0
 _SMOOTHING = 0.05
 _OUT_OF_ORDER = 0.02
 """How readily an activity is entered or left halfway, or goes back to an earlier phase."""
@@ -58,18 +60,41 @@ def add_goals(model: Model, recordings: Sequence[Recording], progress: Progress)
         )
     names = _names(model, recordings)
     routines = learn_routines(executions)
-    _check_size(model, names, routines)
+    _check_size(model, names, most_states(routines))
     fit, object_targets = _fit(model, runs, names)
-    network = _learn_network(model, runs, names, object_targets, progress)
+    network = _learn_network(model, runs, names, object_targets, part_of(progress, 0, 0.3))
+    steps = learn_step_network(model, runs, executions, routines, part_of(progress, 0.3, 1))
     metadata = GoalMetadata(
         names=names.goals,
+        activities=model.activities,
         object_states=names.objects,
         routines=routines,
         normal_scenes=learn_scenes(executions),
     )
-    level = GoalLevel(metadata, fit.model, network, model.inputs, model.state_outcomes)
-    described = model.metadata.model_copy(update={"goals": metadata.model_dump(mode="json")})
-    return replace(model, metadata=described, extras=level.to_arrays())
+    standard = Standard(AlignmentGraph(routines, model.activities), steps, model.inputs)
+    level = GoalLevel(metadata, fit.model, network, model.inputs, model.state_outcomes, standard)
+    return _with_level(model, level)
+
+
+def keep_goals(adapted: Model, base: Model) -> Model:
+    """Gives an adapted model the goals of its base. A new activity may be done in any goal, is a
+    step of none, and leaves the objects as `unknown` does."""
+    level, count = base.goals, len(adapted.state_outcomes)
+    old, (goals, objects, _) = level.hmm, level.hmm.shape
+    _check_size(adapted, _Names(level.metadata.names, level.metadata.object_states), 0)
+    # New activities come after the old ones, and before `unknown`.
+    kept = np.append(np.arange(len(base.state_outcomes) - 1), count - 1)
+    like = np.minimum(np.arange(count), len(kept) - 1)
+    moves = np.tile(log(_usual_moves(adapted)), (goals, objects, 1, 1))
+    moves[:, :, kept[:, None], kept] = old.log_manipulation
+    hmm = FactoredHMM(old.log_start[..., like], old.log_goal, moves, old.log_object[like])
+    return _with_level(adapted, replace(level, hmm=hmm))
+
+
+def _with_level(model: Model, level: GoalLevel) -> Model:
+    goals = level.metadata.model_dump(mode="json")
+    metadata = model.metadata.model_copy(update={"goals": goals})
+    return replace(model, metadata=metadata, extras=level.to_arrays())
 
 
 def _names(model: Model, recordings: Sequence[Recording]) -> _Names:
@@ -83,19 +108,16 @@ def _names(model: Model, recordings: Sequence[Recording]) -> _Names:
     return _Names(tuple(goals), tuple(objects))
 
 
-def _check_size(model: Model, names: _Names, routines: Sequence[Routine]) -> None:
-    manipulations = len(model.state_outcomes)
+def _check_size(model: Model, names: _Names, alignment_states: int) -> None:
+    manipulations, goals = len(model.state_outcomes), len(set(names.goals) - {NO_GOAL})
     states = len(names.goals) * len(names.objects) * manipulations
-    steps = {routine.name: len(routine.steps) for routine in routines}
-    pairs = sum(steps[r.name] * (1 + sum(steps[p] for p in r.interrupts)) for r in routines)
     if (
-        len(routines) > MOST_GOALS
-        or states > _MOST_STATES
+        goals > MOST_GOALS
+        or max(states, alignment_states) > _MOST_STATES
         or states * manipulations > _MOST_MOVES
-        or pairs > 5 * MOST_STEP_PAIRS
     ):
         raise InputError(
-            f"The labels name {len(routines)} goals, {len(names.objects)} object states and "
+            f"There are {goals} goals, {len(names.objects)} object states and "
             f"{len(model.activities)} activities, which is too many to follow together. Check the "
             "`goal` and `object_state` columns, and merge some names."
         )
@@ -112,7 +134,6 @@ def _numbered(run: Run, steps: Steps, names: _Names) -> tuple[Indices, Indices]:
 
 def _fit(model: Model, runs: Sequence[Run], names: _Names) -> tuple[FactoredFit, list[Doubles]]:
     """Also the probabilities of the object states at each step of each run."""
-    phases = (len(model.state_outcomes) - 1) // len(model.activities)
     sequences, places = [], []
     for number, run in enumerate(runs):
         steps, features = run.steps, run.steps.features
@@ -120,7 +141,7 @@ def _fit(model: Model, runs: Sequence[Run], names: _Names) -> tuple[FactoredFit,
             len(features.t), features.evidence, features.evidence_names, model.inputs.evidence_names
         )
         goals, objects = _numbered(run, steps, names)
-        manipulations = even_states(steps, phases)
+        manipulations = even_states(steps, _phases(model))
         edges = np.flatnonzero(np.diff(steps.activity != UNLABELLED, prepend=False, append=False))
         for rows in map(slice, edges[::2], edges[1::2]):
             chains = goals[rows], manipulations[rows], objects[rows], evidence[rows]
@@ -129,7 +150,7 @@ def _fit(model: Model, runs: Sequence[Run], names: _Names) -> tuple[FactoredFit,
     fit = fit_factored(
         sequences,
         (len(names.goals), len(names.objects), len(model.state_outcomes)),
-        log_usual_moves=log(_usual_moves(model, phases)),
+        log_usual_moves=log(_usual_moves(model)),
         seed=model.metadata.trained_on.seed,
     )
     targets = [np.zeros((len(run.steps.activity), len(names.objects))) for run in runs]
@@ -138,9 +159,13 @@ def _fit(model: Model, runs: Sequence[Run], names: _Names) -> tuple[FactoredFit,
     return fit, targets
 
 
-def _usual_moves(model: Model, phases: int) -> Doubles:
+def _phases(model: Model) -> int:
+    return (len(model.state_outcomes) - 1) // len(model.activities)
+
+
+def _usual_moves(model: Model) -> Doubles:
     """Where no label says otherwise: phases in order, then any other activity, or `unknown`."""
-    seen, outcome = model.metadata.trained_on, model.state_outcomes[:-1]
+    seen, outcome, phases = model.metadata.trained_on, model.state_outcomes[:-1], _phases(model)
     steps = [seen.seconds[name] / STEP_S / max(seen.examples[name], 1) for name in model.activities]
     leave = (phases / np.maximum(steps, 2 * phases))[outcome]
     phase, same = np.arange(len(outcome)) % phases, outcome[:, None] == outcome
@@ -164,38 +189,24 @@ def _learn_network(
 ) -> Network:
     """One softmax covers both kinds of output, and each kind is given half of every target."""
     rng = np.random.default_rng(model.metadata.trained_on.seed)
-    times = [run.steps.features.t[run.steps.activity != UNLABELLED] for run in runs]
-    # Goals are to be told apart, not ranked by how long they take.
-    seconds = np.zeros(len(names.goals))
-    goals = [_numbered(run, run.steps, names)[0] for run in runs]
-    for each in goals:
-        seconds += np.bincount(each[each != UNLABELLED], minlength=len(seconds))
-    odds = np.cumsum(np.concatenate([seconds[each[each != UNLABELLED]] ** -0.5 for each in goals]))
-    run_of, t_of = np.repeat(np.arange(len(runs)), list(map(len, times))), np.concatenate(times)
+    stretches = Stretches(runs, rng)
 
-    def example() -> Example:
-        pick = np.searchsorted(odds, rng.random() * odds[-1])
-        run, start_s = runs[run_of[pick]], t_of[pick] - rng.random() * _STRETCH_S
-        track = run.recording.track.between(start_s - MAX_GAP_S, start_s + _STRETCH_S + MAX_GAP_S)
-        changed = varied(track, Variation(), rng)
-        features = FeatureStream().update(changed)
-        recorded_t = np.interp(features.t, changed.t, track.t)
-        goal = _numbered(run, run.labelled(features, recorded_t), names)[0]
-        recorded = np.searchsorted(run.steps.features.t, recorded_t - STEP_S / 2)
-        objects = object_targets[run_of[pick]].take(recorded, axis=0, mode="clip")
+    def example(stretch: Stretch) -> Example:
+        run = runs[stretch.run]
+        goal = _numbered(run, stretch.steps, names)[0]
+        recorded = np.searchsorted(run.steps.features.t, stretch.recorded_t - STEP_S / 2)
+        objects = object_targets[stretch.run].take(recorded, axis=0, mode="clip")
         targets = np.hstack([_smoothed(objects), _smoothed(np.eye(len(names.goals))[goal])])
         targets[goal == UNLABELLED] = 0.0
-        return model.inputs(features), (targets / 2).astype(np.float32)
+        return model.inputs.varied(stretch.steps.features, rng), (targets / 2).astype(np.float32)
 
     def next_batch() -> list[Example]:
-        batch = [example()]
-        while sum(len(inputs) for inputs, _ in batch) < _BATCH_STEPS:
-            batch.append(example())
-        return batch
+        return list(map(example, stretches.batch(_STRETCH_S)))
 
     outputs = len(names.objects) + len(names.goals)
     network = new_network(model.inputs.width, outputs, _CHANNELS, _BLOCKS, rng)
-    schedule = Schedule(max(20, round(min(2.5 * len(t_of) ** 0.5, 600))), input_dropout=0.2)
+    updates = max(20, round(min(2.5 * stretches.labelled_steps**0.5, 600)))
+    schedule = Schedule(updates, input_dropout=0.2)
     return fit_network(
         network, next_batch, schedule, rng, lambda share: progress(share, "Learning goals")
     )

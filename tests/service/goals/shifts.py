@@ -37,6 +37,23 @@ def written(*goals):
     return TypeAdapter(WrittenGoals).validate_python(goals)
 
 
+def segment(what, start_s, end_s, worker=1):
+    activity, _, zone = what.partition("@")
+    return Segment(
+        id="",
+        source="north",
+        worker=worker,
+        activity=activity,
+        category=CATEGORIES.get(activity, "direct_work"),
+        start=None,
+        end=None,
+        start_s=start_s,
+        end_s=end_s,
+        confidence=0.95,
+        zone=zone or None,
+    )
+
+
 class Shift:
     def __init__(self, *goals, learned=None):
         self.tracker = GoalTracker("north", written(*goals), learned, lambda t: None)
@@ -47,7 +64,6 @@ class Shift:
         """`text` lists segments as `activity@zone seconds`."""
         for part in text.split(","):
             what, seconds = part.split()
-            activity, _, zone = what.partition("@")
             start_s, self.t = self.t, self.t + float(seconds)
             joints = np.tile(np.float32([at[0], 1, at[1]]), (1, 13, 1))
             evidence = np.float32([list(self.scene.values())])
@@ -55,23 +71,13 @@ class Shift:
                 np.array([start_s]), joints, np.ones((1, 13)), evidence, (*self.scene,)
             )
             self.tracker.observe(worker, sighting)
-            segment = Segment(
-                id="",
-                source="north",
-                worker=worker,
-                activity=activity,
-                category=CATEGORIES.get(activity, "direct_work"),
-                start=None,
-                end=None,
-                start_s=start_s,
-                end_s=self.t,
-                confidence=0.95,
-                zone=zone or None,
-            )
-            goal, events = self.tracker.settle(segment, {})
+            goal, events = self.tracker.settle(segment(what, start_s, self.t, worker), {})
             self.segment_goals.append(goal)
             self.events += events
         return self
+
+    def live(self, what, seconds=0.5):
+        return self.tracker.live(segment(what, self.t, self.t + seconds), {})
 
     def leave(self, worker=1, for_s=10.0):
         self.t += for_s

@@ -143,14 +143,36 @@ def test_the_live_goal_sharpens_and_the_next_activity_follows_the_steps():
         "steps": [*HANG["steps"][:2], {"activity": "put_down", "zone": "store"}],
     }
     shift = Shift(HANG, other).do("walk 3")
-    goals, following = shift.tracker.live(1, "pick_up", "stack", {})
+    goals, following = shift.live("pick_up@stack")
     assert goals == pytest.approx({"hang_board": 0.45, "stock_up": 0.45}, abs=0.05)
     assert following == "carry"
-    goals, following = shift.do("pick_up@stack 2, carry 4").tracker.live(
-        1, "overhead_work", "wall", {}
-    )
+    goals, following = shift.do("pick_up@stack 2, carry 4").live("overhead_work@wall")
     assert goals["hang_board"] > 0.75
     assert following in ("tool_work", "low_work")
+
+
+def test_a_worker_whose_work_serves_no_goal_is_shown_with_none():
+    shift = Shift(HANG, FETCH)
+    for what in ["overhead_work", "idle", "walk", "pick_up", "low_work", "walk"] * 5:
+        assert sum(shift.live(what, 2)[0].values()) < 0.25
+        shift.do(f"{what} {11 if 'work' in what else 2}")
+    assert not any(shift.segment_goals)
+    assert [goal.start_s for goal in shift.do(BOARD).finish().goals] == [153]
+    assert not shift.deviations
+
+
+@pytest.mark.parametrize(
+    ("work", "kind"),
+    [
+        ("pick_up@stack 2, overhead_work@wall 6, tool_work@wall 5, low_work@wall 3", "skipped"),
+        ("walk 3, pick_up@store 3, carry 4, overhead_work@wall 6, tool_work@wall 5", "added"),
+    ],
+)
+def test_a_deviation_is_told_once_and_before_its_goal_is_over(work, kind):
+    shift = Shift(HANG, FETCH).do(f"{BOARD}, {work}")
+    assert [each.kind for each in shift.deviations] == [kind]
+    assert len(shift.goals) == 1
+    assert len(shift.do(BOARD).finish().deviations) == 1
 
 
 ANY_SEGMENT = st.builds(

@@ -1,0 +1,25 @@
+"""A deviation before its cause is known."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+FindingKind = Literal["skipped", "added", "out_of_order", "too_long"]
+
+
+class Finding(NamedTuple):
+    kind: FindingKind
+    routine: int
+    step: int
+    """The step that was due."""
+    activity: str
+    worker: int
+    start_s: float
+    end_s: float
+    evidence: Mapping[str, float]
+    """The scene as it began."""
+    clause: str
+
+
+def too_long_clause(activity: str, seconds: float, usual_s: float | None, longest_s: float) -> str:
+    norm = f"the usual {usual_s:.1f}" if usual_s else f"at most {longest_s:g}"
+    return f"took {seconds:.1f} s over {activity} instead of {norm} s"
