@@ -163,7 +163,11 @@ def time_hub_pages():
         "a day, one worker number": period(5, 1) | {"worker": 5001},
         "a day of the wrong clock": period(-360, 1),
         "a day of the wrong clock, one zone": period(-360, 1) | {"zone": "wall"},
-        "up to the first right day": {"to": period(-1, 0)["to"]},
+        "up to the first day, one zone, a late page": {
+            "to": period(0, 0)["to"],
+            "zone": "wall",
+            "after": 60_000,
+        },
         "one zone": {"zone": "wall"},
     }
     with tempfile.TemporaryDirectory() as scratch:

@@ -22,6 +22,7 @@ _Column = tuple[float, str, Mapping[str, float]]
 
 HOUR = timedelta(hours=1)
 MOST_LABELLED_COLUMNS = 16
+MOST_SPACED_COLUMNS = 70
 MOST_NAMED_STRETCHES = 60
 MOST_SQUARES_ACROSS = 160
 _GRID = "#e6ebf0"
@@ -121,7 +122,7 @@ def crew_balance(balance: CrewBalance, time_zone: ZoneInfo) -> Figure:
         yaxis={
             "tickvals": list(range(len(balance.lanes))),
             "ticktext": [f"{_plain(lane_name(lane, balance))} " for lane in balance.lanes],
-            "autorange": "reversed",
+            "range": [len(balance.lanes) - 0.5, -0.5],
             "showgrid": False,
         },
     )
@@ -227,6 +228,8 @@ def _columns(columns: Sequence[_Column]) -> Figure:
     places, labels, splits = zip(*columns, strict=True)
     tallest = max(sum(split.values()) for split in splits)
     unit_s, unit = (3600, " h ") if tallest > 7200 else (60, " min ")
+    crowded = len(columns) > MOST_SPACED_COLUMNS
+    line = 0 if crowded else 0.5
     data: list[Figure] = [
         {
             "type": "bar",
@@ -238,8 +241,8 @@ def _columns(columns: Sequence[_Column]) -> Figure:
                 for label, split in zip(labels, splits, strict=True)
             ],
             "hoverinfo": "text",
-            "width": 0.74,
-            "marker": {"color": category_color(category), "line": {"color": "#fff", "width": 0.5}},
+            "width": 1 if crowded else 0.74,
+            "marker": {"color": category_color(category), "line": {"color": "#fff", "width": line}},
         }
         for category in in_order(category for split in splits for category in split)
     ]

@@ -323,6 +323,11 @@ class Store:
             return StoreFull(self._held_elsewhere())
         if code not in _DISK_FAULTS:
             return None
+        if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
+            return StoreFull(
+                f"{self.path} cannot be used: {error}. Even reading it needs a folder that this "
+                "user may write to. Make it writable, or copy it to one that is."
+            )
         return StoreFull(
             f"{self.path} cannot be written: {error}. Free some space on its disk, and check that "
             "the disk is writable."

@@ -125,7 +125,8 @@ def _delete_hour(transaction: Transaction, period: dict[str, int]) -> int:
         execute("DELETE FROM segment_blocks WHERE block = ?", (block,))
         execute(
             f"INSERT INTO segment_blocks SELECT ?, start_ms / {DAY_MS} AS day, min(start_ms),"
-            " max(end_ms) FROM segments WHERE seq >= ? AND seq < ? GROUP BY day",
+            " max(end_ms), iif(min(source) = max(source), source, NULL)"
+            " FROM segments WHERE seq >= ? AND seq < ? GROUP BY day",
             (block, block << BLOCK_BITS, (block + 1) << BLOCK_BITS),
         )
     rollup.rebuild(

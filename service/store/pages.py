@@ -22,16 +22,15 @@ def overlaps(start: str, end: str) -> str:
     return f"start_ms < {end} AND (end_ms > {start} OR start_ms = {start})"
 
 
-def _blocks(start: str, end: str) -> str:
-    return (
-        f"SELECT DISTINCT block FROM segment_blocks WHERE last_ms >= {start} AND first_ms < {end}"
-    )
+def _block_rows(start: str, end: str) -> str:
+    return f"segment_blocks WHERE last_ms >= {start} AND first_ms < {end}"
 
 
 def segments_during(start: str, end: str) -> str:
     """A subquery, for the two parameters named."""
     return f"""(
-        SELECT segments.* FROM ({_blocks(start, end)}) CROSS JOIN segments NOT INDEXED
+        SELECT segments.* FROM (SELECT DISTINCT block FROM {_block_rows(start, end)})
+        CROSS JOIN segments NOT INDEXED
         WHERE seq >= block << {BLOCK_BITS} AND seq < (block + 1) << {BLOCK_BITS}
         AND {overlaps(start, end)}
     )"""
@@ -59,20 +58,21 @@ def find_segments(
     parameters = {"from_ms": -LARGEST_INTEGER, "to_ms": LARGEST_INTEGER, **given}
     conditions = ["seq > :low AND seq <= :high", *([OVERLAPS] if timed else [])]
     tables = "segments s"
-    if given.keys() - {"from_ms", "to_ms"} or (timed and _few_kinds(connection, parameters)):
+    if given.keys() - {"from_ms", "to_ms"}:
         index = "segments_by_kind" if wanted.worker is None else "segments_by_worker"
         tables = f"segment_kinds k CROSS JOIN segments s INDEXED BY {index}"
         conditions += [
             "s.source = k.source AND s.activity = k.activity AND ifnull(s.zone, '') = +k.zone",
             "k.last_ms >= :from_ms AND k.first_ms < :to_ms",
+            "k.source = ifnull(:sole, k.source)",
             *(f"k.{key} = :{key}" for key in ("source", "activity", "zone") if key in given),
             *(["s.worker = :worker"] if "worker" in given else []),
         ]
     query = f"SELECT seq FROM {tables} WHERE {' AND '.join(conditions)} ORDER BY seq LIMIT :room"
     found: list[int] = []
-    runs = _runs(connection, parameters, after) if timed else [(after, LARGEST_INTEGER)]
-    for low, high in runs:
-        bounds = {"low": max(low, after), "high": high, "room": limit - len(found)}
+    runs = _runs(connection, parameters, after) if timed else [(after, LARGEST_INTEGER, None)]
+    for low, high, sole in runs:
+        bounds = {"low": max(low, after), "high": high, "sole": sole, "room": limit - len(found)}
         found += [seq for (seq,) in connection.execute(query, parameters | bounds)]
         if len(found) == limit:
             break
@@ -80,27 +80,21 @@ def find_segments(
     return SEGMENTS.select(connection, listed, (json.dumps(found),))
 
 
-def _few_kinds(connection: sqlite3.Connection, period: dict[str, int]) -> bool:
-    """As in the days of one box's wrong clock, whose segments lie thinly among the others'."""
-    (share,) = connection.execute(
-        "SELECT ifnull(avg(last_ms >= :from_ms AND first_ms < :to_ms), 0) FROM segment_kinds",
-        period,
-    ).fetchone()
-    return bool(share < 0.1)
-
-
 def _runs(
     connection: sqlite3.Connection, period: dict[str, int], after: int
-) -> Iterator[tuple[int, int]]:
-    """Ranges `(low, high]` of `seq` that hold every segment of the period, in order."""
+) -> Iterator[tuple[int, int, str | None]]:
+    """Ranges `(low, high]` of `seq` that hold every segment of the period, in order.
+
+    With each comes the one source that has any there, if only one has, as when its clock is wrong.
+    """
     blocks = connection.execute(
-        f"{_blocks(':from_ms', ':to_ms')} AND block >= :first ORDER BY block",
+        "SELECT block, iif(count(*) = count(sole) AND min(sole) = max(sole), sole, NULL)"
+        f" FROM {_block_rows(':from_ms', ':to_ms')} AND block >= :first GROUP BY block ORDER BY 1",
         period | {"first": after >> BLOCK_BITS},
     ).fetchall()
     # Short ranges first: a page usually fills early, and each kind is read to the range's end.
     first, longest = 0, 32
-    for place, (block,) in enumerate(blocks):
-        is_last = place + 1 == len(blocks) or blocks[place + 1][0] != block + 1
-        if is_last or place - first == longest:
-            yield (blocks[first][0] << BLOCK_BITS) - 1, ((block + 1) << BLOCK_BITS) - 1
+    for place, (block, sole) in enumerate(blocks):
+        if blocks[place + 1 : place + 2] != [(block + 1, sole)] or place - first == longest:
+            yield (blocks[first][0] << BLOCK_BITS) - 1, ((block + 1) << BLOCK_BITS) - 1, sole
             first, longest = place + 1, 2 * longest

@@ -37,9 +37,10 @@ CREATE TABLE segment_kinds (
     first_ms INTEGER NOT NULL, last_ms INTEGER NOT NULL, UNIQUE (source, activity, zone)
 );
 -- A row for each day in a block, so that one box with a wrong clock does not widen every block.
+-- `sole` is the source of all its segments, or null if they have several.
 CREATE TABLE segment_blocks (
     block INTEGER NOT NULL, day INTEGER NOT NULL, first_ms INTEGER NOT NULL,
-    last_ms INTEGER NOT NULL, PRIMARY KEY (block, day)
+    last_ms INTEGER NOT NULL, sole TEXT, PRIMARY KEY (block, day)
 ) WITHOUT ROWID;
 CREATE TRIGGER map_segment AFTER INSERT ON segments BEGIN
     INSERT INTO segment_kinds
@@ -47,9 +48,12 @@ CREATE TRIGGER map_segment AFTER INSERT ON segments BEGIN
     ON CONFLICT DO UPDATE
     SET first_ms = min(first_ms, new.start_ms), last_ms = max(last_ms, new.end_ms);
     INSERT INTO segment_blocks
-    VALUES (new.seq >> {BLOCK_BITS}, new.start_ms / {rollup.DAY_MS}, new.start_ms, new.end_ms)
-    ON CONFLICT DO UPDATE
-    SET first_ms = min(first_ms, new.start_ms), last_ms = max(last_ms, new.end_ms);
+    VALUES (
+        new.seq >> {BLOCK_BITS}, new.start_ms / {rollup.DAY_MS},
+        new.start_ms, new.end_ms, new.source
+    ) ON CONFLICT DO UPDATE
+    SET first_ms = min(first_ms, new.start_ms), last_ms = max(last_ms, new.end_ms),
+        sole = iif(sole = new.source, sole, NULL);
 END;
 CREATE TRIGGER map_open_segment AFTER INSERT ON open_segments BEGIN
     INSERT INTO segment_kinds

@@ -87,6 +87,7 @@ def test_pages_equal_a_plain_scan_under_every_mix_of_filters(store):
     store.append(everything)
     spans = [(to_ms(each.start), to_ms(each.end)) for each in everything]
     periods = [(None, None), (2500, 3100), (None, 10), (3990, None), (9000, 9001)]
+    periods += [(None, -DAY), (2000 - 365 * DAY, 500)]
     for source, worker, activity, zone, period in itertools.product(
         [None, "a"], [None, 2], [None, "idle"], [None, "7"], periods
     ):
