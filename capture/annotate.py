@@ -30,7 +30,7 @@ def draw(
     `labels` holds the text for each worker; one without it is labelled by number.
     """
     canvas = image.copy()
-    stroke = max(2, round(max(image.shape[:2]) / 400))
+    stroke = _stroke(image)
     for worker, sighting in {sighting.worker: sighting for sighting in sightings}.items():
         color = _COLORS[(worker - 1) % len(_COLORS)]
         points = [(int(x), int(y)) for x, y in sighting.pixels.clip(-10_000, 10_000)]
@@ -42,6 +42,16 @@ def draw(
             cv2.circle(canvas, point, stroke + 2, color, -1 if filled else 1, cv2.LINE_AA)
         _label(canvas, labels.get(worker, str(worker)), points[HEAD], color, stroke)
     return canvas
+
+
+def draw_clock(canvas: NDArray[np.uint8], t: float) -> None:
+    """In place, in the top left corner, as a label file takes the time."""
+    minutes, tenths = divmod(round(t * 10), 600)
+    _label(canvas, f"{minutes:02}:{tenths / 10:04.1f}", (0, 0), (255, 255, 255), _stroke(canvas))
+
+
+def _stroke(image: NDArray[np.uint8]) -> int:
+    return max(2, round(max(image.shape[:2]) / 400))
 
 
 def _label(

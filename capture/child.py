@@ -51,7 +51,7 @@ def main() -> None:
 
 def _run(job: CaptureJob, preview: threading.Event, send: Callable[[object], None]) -> None:
     if job.purpose == "workers":
-        load_numba()
+        load_numba(quietly=True)
     try:
         with contextlib.closing(observe(job, preview.is_set)) as messages:
             for message in messages:

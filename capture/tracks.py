@@ -1,5 +1,6 @@
 """One worker's skeleton over time, and the file that holds it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,15 @@ from numpy.typing import NDArray
 
 from capture.archive import Arrays, read_arrays, write_arrays
 from capture.errors import InputError
-from capture.skeleton import BONES, JOINT_COUNT, JOINT_NAMES
+from capture.skeleton import (
+    BONES,
+    JOINT_COUNT,
+    JOINT_NAMES,
+    LEFT_ELBOW,
+    LEFT_HIP,
+    LEFT_KNEE,
+    LEFT_SHOULDER,
+)
 
 MAX_TRACK_BYTES = 1 << 30
 """Unpacked. It holds 45 hours of the 13 joints at 30 Hz."""
@@ -20,6 +29,7 @@ MAX_EVIDENCE_COLUMNS = 1024
 _MAX_TIME_S = 1e10  # Unix time in seconds fits; in milliseconds it does not
 _MAX_COORDINATE = 1e7
 _LONGEST_BONE_M = 5.0
+_SHORTEST_JUDGED_S = 2.0
 _BLOCK = 4096
 _ARRAYS = ("t", "joints", "joint_names", "confidence", "evidence", "evidence_names")
 
@@ -129,6 +139,8 @@ def _checked_track(arrays: Arrays) -> Track:
         confidence[:, columns] *= np.nan_to_num(given.astype(np.float32)).clip(0, 1)
 
     _check_units(joints)
+    if t[-1] - t[0] >= _SHORTEST_JUDGED_S:
+        _check_upright(joints)
     evidence, evidence_names = _evidence(arrays, len(t))
     if not columns and evidence is None:
         raise ValueError(f"none of its joints has a known name ({', '.join(JOINT_NAMES)})")
@@ -141,6 +153,27 @@ def _check_units(joints: NDArray[np.float32]) -> None:
     lengths = np.linalg.norm(ends[:, :, 0] - ends[:, :, 1], axis=2)
     if (lengths > 0).any() and (typical := np.median(lengths[lengths > 0])) > _LONGEST_BONE_M:
         raise ValueError(f"`joints` must be in metres, but its bones are about {typical:.0f} long")
+
+
+def _check_upright(joints: NDArray[np.float32]) -> None:
+    """In a camera's own frame, or with z up, every posture would be misread."""
+    sample = joints[:: 1 + len(joints) // 200]
+    shoulders, legs = sample[:, LEFT_SHOULDER:LEFT_ELBOW], sample[:, LEFT_KNEE:]
+    rises = shoulders[:, :, None] - legs[:, None]
+    body = _mean(rises)
+    trunk = _mean(shoulders - sample[:, LEFT_HIP:LEFT_KNEE])
+    if (body if np.isfinite(body).all() else trunk)[1] < -0.3:
+        raise ValueError("its people are upside down, so y seems to point down: negate y and z")
+    along_z = body[2] > max(0.5, 2 * math.hypot(body[0], body[1]))
+    # Someone who only lies along z has stood at some time, or has legs in front of the camera.
+    if along_z and not (rises[..., 1] > 0.9).any() and _mean(legs)[2] < 0.6:
+        raise ValueError("z seems to be up, but y must be: store (x, z, -y)")
+
+
+def _mean(points: NDArray[np.float32]) -> NDArray[np.float64]:
+    """The mean of those that are there; NaN if none is."""
+    known = points[np.isfinite(points[..., 0])]
+    return known.mean(axis=0, dtype=np.float64) if len(known) else np.full(3, np.nan)
 
 
 def _times(arrays: Arrays) -> NDArray[np.float64]:

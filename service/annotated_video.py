@@ -6,7 +6,7 @@ from typing import Self
 
 import cv2
 
-from capture.annotate import draw
+from capture.annotate import draw, draw_clock
 from capture.crew.sighting import Sighting
 from capture.messages import Message, Opened, Picture
 from capture.sources.video import ffmpeg_address, silence_opencv
@@ -67,7 +67,9 @@ class AnnotatedVideo:
             if picture.t - sighting.t <= HOLD_S
         }
         labels = {worker: f"{worker} {self._activity(worker, picture.t)}" for worker in self._shown}
-        image = cv2.cvtColor(draw(picture.image, self._shown.values(), labels), cv2.COLOR_RGB2BGR)
+        drawn = draw(picture.image, self._shown.values(), labels)
+        draw_clock(drawn, picture.t)
+        image = cv2.cvtColor(drawn, cv2.COLOR_RGB2BGR)
         if image.shape[1::-1] != self._size:  # a stream may change its size
             image = cv2.resize(image, self._size)
         # A video has one rate, so frames repeat where the recording has a hole.

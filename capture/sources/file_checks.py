@@ -37,7 +37,7 @@ def read_start(path: Path) -> bytes:
                 "realsense:SERIAL, webcam or rtsp://ADDRESS."
             )
         if not path.is_file():
-            raise InputError(f"{path} is not a file. Name a .bag, a .db3 or a video file.")
+            raise InputError(f"{path} is not a file. Name a .bag, a .db3, a video or a track file.")
         with path.open("rb") as file:
             start = file.read(16)
     except OSError as error:

@@ -97,7 +97,8 @@ class VideoFile:
             self.close()
             raise InputError(
                 f"{path} is not a video that can be played: it is damaged, unfinished or another "
-                "kind of file. Name a .bag, a .db3 or a video such as an H.264 .mp4."
+                "kind of file. Name a .bag, a .db3, a track file (.npz) or a video such as an "
+                "H.264 .mp4."
             )
         fps = _nominal_fps(self._capture)
         count = self._capture.get(cv2.CAP_PROP_FRAME_COUNT)

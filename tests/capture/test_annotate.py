@@ -1,6 +1,6 @@
 import numpy as np
 
-from capture.annotate import draw
+from capture.annotate import draw, draw_clock
 from capture.crew import Sighting
 
 
@@ -28,3 +28,10 @@ def test_estimated_limbs_are_fainter_than_seen_ones():
 
 def test_a_label_stays_in_the_image_when_the_worker_does_not():
     assert ink([sighting(1, 1e9)], {1: "1 carry"}).any()
+
+
+def test_the_clock_is_drawn_in_the_corner():
+    early, late = np.zeros((2, 240, 320, 3), np.uint8)
+    draw_clock(early, 59.94)
+    draw_clock(late, 59.96)
+    assert (early != late)[:30, :80].any() and not late[30:].any()

@@ -1,3 +1,4 @@
+import contextlib
 import io
 import zipfile
 
@@ -26,6 +27,21 @@ def test_a_track_and_its_evidence_survive_the_file(tmp_path):
     assert (read.confidence == 0.5).all()
     assert read.evidence_names == ("load",) and np.array_equal(read.evidence, evidence)
     assert [path.name for path in tmp_path.iterdir()] == ["a.npz"]
+
+
+@pytest.mark.parametrize(
+    ("axes", "shift", "cause"),
+    [
+        ([[1, 0, 0], [0, -1, 0], [0, 0, -1]], (0, 2, 4), "upside down"),
+        ([[1, 0, 0], [0, 0, 1], [0, -1, 0]], (0, 0, 0), "z seems to be up"),
+        ([[1, 0, 0], [0, 0, 1], [0, -1, 0]], (0, 0.2, 3), None),  # lying in front of the camera
+    ],
+)
+def test_a_track_whose_y_is_not_up_is_refused(tmp_path, axes, shift, cause):
+    track = act([("flap", 3)]).track
+    np.savez(tmp_path / "a.npz", **ARRAYS | {"t": track.t, "joints": track.joints @ axes + shift})
+    with pytest.raises(InputError, match=cause) if cause else contextlib.nullcontext():
+        assert len(read_track(tmp_path / "a.npz")) == len(track)
 
 
 def test_joints_are_matched_by_name_and_other_arrays_are_ignored(tmp_path):

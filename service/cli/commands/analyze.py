@@ -53,6 +53,8 @@ def analyze(
         raise InputError("--annotate draws on one recording or video. Give exactly one.")
     if annotate and annotate.suffix.lower() not in (".mp4", ".mov", ".mkv", ".avi"):
         raise InputError(f"--annotate names the video to write. Try {annotate.stem}.mp4.")
+    if annotate and annotate.exists():
+        raise InputError(f"{annotate} exists, and --annotate would write over it. Name a new file.")
     video_faults: list[str] = []
 
     def consume(job: CaptureJob, messages: Iterator[Message]) -> "list[Stored]":
@@ -73,6 +75,11 @@ def analyze(
         from service.site_model import load_model_for
 
         loaded = load_model_for(site, model or site.model)
+        if events is not EventKind.segment and not site.goals and loaded.goals is None:
+            raise InputError(
+                f"There can be no {events}s, since neither the site file nor the model has goals. "
+                "Write them in the file that --config names, or train with a `goal` column."
+            )
         outcome = run_pool(captures, consume)
     outcome.errors.extend(video_faults)
     shapes: dict[str, type[Stored]] = {"segment": Segment, "goal": Goal, "deviation": Deviation}

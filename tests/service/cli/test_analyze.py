@@ -51,6 +51,17 @@ def test_the_annotated_video_has_every_frame(bag, analyzed):
     assert (video.get(cv2.CAP_PROP_FRAME_COUNT), video.get(cv2.CAP_PROP_FPS)) == (50, 10)
 
 
+def test_annotate_never_writes_over_a_video(workface, tmp_path):
+    (original := tmp_path / "monday.mp4").write_text("footage")
+    result = workface("analyze", "--annotate", original, tmp_path / "tuesday.mp4")
+    assert "would write over it" in result.stderr and original.read_text() == "footage"
+
+
+def test_goals_cannot_be_asked_for_where_there_are_none(workface, tmp_path):
+    result = workface("analyze", write_crew_track(tmp_path / "a.npz", 2), "--events", "deviation")
+    assert result.returncode == 1 and "nor the model has goals" in result.stderr
+
+
 def test_extracted_tracks_give_the_segments_of_their_recording(workface, bag, analyzed, tmp_path):
     other = write_crew_track(tmp_path / "crew_worker1.npz")
     before = other.read_bytes()
