@@ -27,7 +27,7 @@ from websockets.sync.client import connect
 from benchmarks.page import ROOT, table
 from service.events import event_json
 from service.store import Store
-from service.store.keeping import find_faults
+from service.store.check import find_faults
 from tests.service.serving import wait_until, write_crew_track
 
 KILLS = 100

@@ -17,7 +17,7 @@ from websockets.exceptions import ConnectionClosed
 from benchmarks import scripted_crew
 from benchmarks.footprint import footprint, footprint_table
 from service.store import Store
-from service.store.keeping import find_faults
+from service.store.check import find_faults
 from tests.service.serving import serve
 
 HOURS = 24

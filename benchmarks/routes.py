@@ -5,7 +5,8 @@ workers each, for eight hours a day; its segments are made up. The small one hol
 activities, and the large one a year of 60. Figures are of everything, unless a row says otherwise.
 Teach holds two one-minute tracks with 30 labels, or 200 of them with 10,000 labels and one track of
 an hour. The page's views are timed in headless Chromium, from the address to the drawn content. The
-hub's store has 50 boxes, one with its clock a year behind.
+hub's store has 50 boxes, one with its clock a year behind. The preview and Teach's capture wait for
+a camera's frames, and are not timed.
 """
 
 import shutil
@@ -72,6 +73,7 @@ def requests(server, plan, teach):
     label = {"start_s": 0.5, "end_s": 2, "activity": "walk"}
     reads = {
         **dict.fromkeys(["/", "/docs", "/openapi.json", "/healthz", "/metrics"], None),
+        "/static/plotly.min.js": None,
         **dict.fromkeys(["status", "workers", "model", "session", "dashboard", "choices"], None),
         **dict.fromkeys(["segments", "summary", "crew-balance", "analysis.html"], None),
         **dict.fromkeys(["report.html", "export/shares.csv"], None),
@@ -124,9 +126,23 @@ def time_service(plan, browser, *teaching):
             for name, method, path, content in requests(server, plan, folder / "teach"):
                 call = server.http.build_request(method, path, **content)
                 times[name] = median_ms(lambda r=call: server.http.send(r).raise_for_status())
-            times |= time_stream(server) | time_views(server, browser)
+            times |= time_undoing(server, track) | time_stream(server) | time_views(server, browser)
             times["The service's peak memory, MB"] = peak_mb(process_status(server))
     return times
+
+
+def time_undoing(server, track):
+    def there_and_back(method, path, **content):
+        for each in (method, "DELETE"):
+            server.http.request(each, f"/api/v1/teach/{path}", **content).raise_for_status()
+
+    upload = {"params": {"name": "new"}, "content": track.read_bytes()}
+    return {
+        "PUT and DELETE teach/track": median_ms(lambda: there_and_back("PUT", "track", **upload)),
+        "POST and DELETE teach/training": median_ms(
+            lambda: there_and_back("POST", "training", json={"adapt": True})
+        ),
+    }
 
 
 def time_stream(server):

@@ -6,7 +6,7 @@ def check(data_dir: DataDir = None, config: SiteFile = None) -> None:
     from capture.errors import InputError
     from service.config import load_site
     from service.store import Store
-    from service.store.keeping import find_faults
+    from service.store.check import find_faults
 
     with Store(data_dir or load_site(config).data_dir, exclusive=False) as store:
         if faults := find_faults(store):

@@ -14,7 +14,7 @@ from service.reports.export import segments_csv
 from service.reports.scope import Scope
 from service.reports.summary import summarize
 from service.store import Store, erasure
-from service.store.keeping import find_faults
+from service.store.check import find_faults
 from tests.service.serving import serve, wait_until, write_crew_track
 from tests.service.store.stored import MONDAY_MS, sample, segment
 

@@ -14,7 +14,7 @@ from capture.errors import InputError
 from service.events import Deviation, Gap, Goal, from_ms, to_ms
 from service.store import SegmentFilter, Store, StoreFull, database, erasure, schema
 from service.store.backup import back_up
-from service.store.keeping import find_faults
+from service.store.check import find_faults
 from service.store.throw_away import throw_away_folder
 from tests.service.store.stored import MONDAY_MS, sample, segment
 

@@ -9,7 +9,7 @@ from capture.messages import CrewUpdate
 from capture.settings import CameraSettings, PoseSettings
 from service.events import Gap, Segment, from_ms, to_ms
 from service.store import Store
-from service.store.keeping import find_faults
+from service.store.check import find_faults
 from service.supervision import live_history
 from tests.service.store.stored import MONDAY_MS, segment
 

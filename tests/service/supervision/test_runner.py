@@ -15,7 +15,7 @@ from service.events import Gap, Segment
 from service.recognition.model import DEFAULT_MODEL
 from service.store import Store
 from service.store.backup import back_up
-from service.store.keeping import find_faults
+from service.store.check import find_faults
 from service.supervision import plan, runner
 from service.supervision.service import Service
 from tests.service.serving import wait_until, write_crew_track
