@@ -19,6 +19,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.page import table
+from benchmarks.routes import median_ms
 from service.store import Store
 from tests.service.fleet.rig import (
     Broker,
@@ -87,6 +88,7 @@ def measure() -> str:
         catch_up("Both killed, and the broker's disk lost", hub, started)
 
         held, expected = by_id(hub.segments()), everything_of(boxes)
+        boxes_ms = median_ms(lambda: hub.get("/api/v1/boxes"))
         memory_mb = psutil.Process(hub.process.pid).memory_info().rss / 1e6
         with Store(folder / "hub", exclusive=False) as store:
             samples = len(store.samples_after(0, 10**7))
@@ -96,6 +98,7 @@ def measure() -> str:
         ("Segments at the hub", len(held)),
         ("Missing or different", sum(at_hub.get(each["id"]) != each for each in expected)),
         ("Position samples on the boxes / at the hub", f"{5 * len(expected)} / {samples}"),
+        ("`GET /api/v1/boxes`, ms", f"{boxes_ms:.1f}"),
         ("The hub's memory, MB", f"{memory_mb:.0f}"),
     ]
     return "\n\n".join(
