@@ -48,6 +48,7 @@ def test_a_data_folder_is_reported_on_the_sites_clock(report, data_dir):
     page = report(data_dir.path.parent)
     assert category_seconds(page) == [4200, 600, 300, 1500, 600]
     assert "63.6%" in page
+    assert "No overlap was found" in page
     assert "has not been evaluated on this site" in page
     assert "Simulated" not in page
     period = ["--from", "2026-03-02 08:14:20", "--to", "2026-03-02 08:33"]
