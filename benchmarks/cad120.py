@@ -74,6 +74,12 @@ def blind_to_goals(model: Model) -> Model:
     return replace(model, extras=model.extras | {"network/head": head})
 
 
+def without_second_opinion(model: Model) -> Model:
+    twin = replace(model)
+    vars(twin)["goals"] = replace(model.goals, second_opinion=False)
+    return twin
+
+
 def by_objects_present(kept: Sequence[Recording], tested: Sequence[Recording]) -> Figures:
     def counts(recording: Recording) -> list[int]:
         with np.load(FOLDER / f"{recording.name}.npz") as video:
@@ -117,7 +123,8 @@ def hold_out(subject: str) -> dict[str, Figures]:
         ),
         "No object chain": scored(learned_with(object_state="any"), tested),
         "No goal level: one goal for all": scored(learned_with(goal="any"), tested, goals=False),
-        "Neither: the plain model, with its durations": scored(plain, tested),
+        "No second opinion from the step network": scored(without_second_opinion(model), tested),
+        "None of these: the plain model, with its durations": scored(plain, tested),
         "Goals from activities and object states alone": scored(blind_to_goals(model), tested),
         "Baseline: logistic regression on which objects are present": by_objects_present(
             kept, tested

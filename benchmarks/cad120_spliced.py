@@ -3,8 +3,9 @@
 **These sequences are constructed.** They are the [CAD-120](cad120.md) track files, whose evidence
 comes from annotated boxes, cut at their labelled steps and joined again. Each subject in turn is
 held out. The model is trained on the other three, and its goal level also on a third of the
-switches and sub-goals that their videos give. It never sees a deviation. Settings were chosen as
-that page says.
+switches and sub-goals that their videos give. It never sees a deviation, though its step network
+learns from their steps in random order. Every setting was chosen by training on s1 and testing on
+s3, and the reverse. No score on s4 or s5 informed any.
 
 Each held-out video gives one sequence of each kind that it allows, from its own subject's takes:
 
@@ -19,33 +20,36 @@ Each held-out video gives one sequence of each kind that it allows, from its own
 | too long | One step is played five times as slowly. |
 
 The first three kinds are normal, and any `deviation` event on them is a false alarm. A deviation is
-found if an event comes within 2 s of it. "Served" is the whole path from evidence to events. "Given
-the steps" hands the true segments and their true goals to the goal tracker, to show what is lost to
-errors of recognition; it is no result of the product. The targets, as served, are 90% found and
-false alarms on at most 5% of normal sequences.
+found if an event comes within 2 s of it. The whole path from evidence to events is run. The targets
+are 90% found, and false alarms on at most 5% of normal sequences.
+
+A cut leaves a jump in the evidence, in normal sequences too. That helps to place the edges of
+steps, and real deviations give no such help. No constructed deviation has a cause in the scene.
 """
 
+import statistics
 import tempfile
-from collections import Counter
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
+from benchmarks.cad120 import relabelled
 from benchmarks.cad120_tracks import SUBJECTS, convert
 from benchmarks.page import table
 from benchmarks.splices import DEVIATIONS, SUB_GOAL, Splice, splices
 from service.events import Deviation, Goal, Segment, Stored
 from service.goals.evaluation import replay
-from service.goals.tracker import GoalTracker
 from service.goals.training import add_goals
 from service.recognition.dataset import Recording, load_recordings
 from service.recognition.model import Model
 from service.recognition.training import train
 
 NORMAL = ("control", "switch", "sub_goal")
-PATHS = ("served", "given the steps")
 NEAR_S = 2.0
+Outcomes = defaultdict[tuple[str, str], list[float]]
+"""By kind of sequence and name of outcome."""
 
 
 def of_subject(recordings: Sequence[Recording], subject: str) -> list[Recording]:
@@ -62,77 +66,74 @@ def training_set(recordings: Sequence[Recording]) -> list[Recording]:
     return [*recordings, *made[::3]]
 
 
-def given_the_steps(model: Model, recording: Recording) -> list[Stored]:
-    tracker, events = GoalTracker("", (), model.goals, lambda t: None), []
-    blank = {"id": "", "source": "", "worker": 1, "category": "", "start": None, "end": None}
-    for label in recording.labels:
-        times = {"start_s": label.start_s, "end_s": label.end_s}
-        segment = Segment(**blank, **times, activity=label.activity, confidence=1.0)
-        hints = {name: float(name == label.goal) for name in model.goals.metadata.names}
-        events += tracker.settle(segment, hints)[1]
-    return [*events, *tracker.finish()]
-
-
-def outcomes(splice: Splice, events: Sequence[Stored]) -> dict[str, bool]:
+def outcomes(splice: Splice, events: Sequence[Stored]) -> Iterator[tuple[str, float]]:
+    if splice.kind in NORMAL:
+        told = [(event.goal, event.parent) for event in events if isinstance(event, Goal)]
+        labelled = list(dict.fromkeys(label.goal for label in splice.recording.labels))
+        expected = [(goal, None) for goal in labelled]
+        if splice.kind == "sub_goal":
+            expected = [(SUB_GOAL, labelled[0]), (labelled[0], None)]
+        yield "false alarm", any(isinstance(event, Deviation) for event in events)
+        yield "exactly the right goal events", told == expected
+        return
     first, last = splice.altered_s
     alarms = [event for event in events if isinstance(event, Deviation)]
     near = [e for e in alarms if e.start_s <= last + NEAR_S and e.end_s >= first - NEAR_S]
-    told = [(event.goal, event.parent) for event in events if isinstance(event, Goal)]
-    labelled = list(dict.fromkeys(label.goal for label in splice.recording.labels))
-    expected = [(goal, None) for goal in labelled]
-    if splice.kind == "sub_goal":
-        expected = [(SUB_GOAL, labelled[0]), (labelled[0], None)]
-    if splice.kind in NORMAL:
-        return {"count": True, "alarm": bool(alarms), "right": told == expected}
-    return {"count": True, "alarm": bool(near), "right": splice.kind in [e.kind for e in near]}
+    yield "found", bool(near)
+    yield "with the right kind", splice.kind in [event.kind for event in near]
+    yield "with the right goal", splice.recording.labels[0].goal in [event.goal for event in near]
+    for event in near[:1]:
+        before = events[: events.index(event)]
+        yield "delay", max((e.end_s for e in before if isinstance(e, Segment)), default=0) - last
+        yield "blamed", event.cause is not None
 
 
-def tally(model: Model, tested: Sequence[Recording]) -> Counter:
-    counts = Counter()
+def tally(model: Model, tested: Sequence[Recording]) -> Outcomes:
+    results: Outcomes = defaultdict(list)
     for splice in splices(tested, seed=2):
-        served = replay(model, splice.recording.track).events
-        for path, events in zip(
-            PATHS, (served, given_the_steps(model, splice.recording)), strict=True
-        ):
-            for name, happened in outcomes(splice, events).items():
-                counts[path, splice.kind, name] += happened
-    return counts
+        for name, value in outcomes(splice, replay(model, splice.recording.track).events):
+            results[splice.kind, name].append(value)
+    return results
 
 
-def hold_out(subject: str) -> Counter:
+def hold_out(subject: str) -> Outcomes:
     with tempfile.TemporaryDirectory() as folder:
         recordings = load_recordings(Path(folder), convert(Path(folder)))
     kept = [recording for recording in recordings if recording.labels[0].subject != subject]
+    plain = train(relabelled(kept, goal=None))
     with threadpool_limits(1):
-        model = add_goals(train(kept), training_set(kept), lambda share, text: None)
+        model = add_goals(plain, training_set(kept), lambda share, text: None)
     return tally(model, of_subject(recordings, subject))
 
 
-def rows(counts: Counter, groups: dict[str, Sequence[str]]) -> list[list[object]]:
-    def total(path: str, kinds: Sequence[str], name: str) -> int:
-        return sum(counts[path, kind, name] for kind in kinds)
+def report(by_subject: dict[str, Outcomes]) -> str:
+    def values(kinds: Sequence[str], name: str, subjects: Sequence[str] = SUBJECTS) -> list[float]:
+        return [x for s in subjects for kind in kinds for x in by_subject[s][kind, name]]
 
-    return [
-        [
-            title,
-            count := total(PATHS[0], kinds, "count"),
-            *(f"{total(p, kinds, name) / count:.0%}" for p in PATHS for name in ("alarm", "right")),
+    def section(kinds: Sequence[str], names: Sequence[str]) -> str:
+        groups = [(kind.replace("_", " "), [kind], SUBJECTS) for kind in kinds]
+        groups += [("**all**", kinds, SUBJECTS), ("s4 and s5 alone", kinds, SUBJECTS[2:])]
+        rows = [
+            [
+                title,
+                len(values(chosen, names[0], subjects)),
+                *(f"{statistics.fmean(values(chosen, name, subjects)):.1%}" for name in names),
+            ]
+            for title, chosen, subjects in groups
         ]
-        for title, kinds in groups.items()
-    ]
+        return table(["kind", "sequences", *names], rows)
+
+    return "\n\n".join(
+        [
+            section(DEVIATIONS, ("found", "with the right kind", "with the right goal")),
+            "Of those found, half were published with a segment that ended within "
+            f"{statistics.median(values(DEVIATIONS, 'delay')):.1f} s of the deviation's end, and "
+            f"{statistics.fmean(values(DEVIATIONS, 'blamed')):.0%} were put down to a feature of "
+            "the scene.",
+            section(NORMAL, ("false alarm", "exactly the right goal events")),
+        ]
+    )
 
 
 def measure() -> str:
-    by_subject = {subject: hold_out(subject) for subject in SUBJECTS}
-    counts, untouched = sum(by_subject.values(), Counter()), by_subject["s4"] + by_subject["s5"]
-    parts = []
-    for kinds, headings in (
-        (DEVIATIONS, ("found", "with the right kind")),
-        (NORMAL, ("false alarm", "exactly the right goal events")),
-    ):
-        groups = {kind.replace("_", " "): [kind] for kind in kinds} | {"**all**": kinds}
-        header = ["kind", "sequences", *(f"{p}: {name}" for p in PATHS for name in headings)]
-        parts.append(
-            table(header, rows(counts, groups) + rows(untouched, {"s4 and s5 alone": kinds}))
-        )
-    return "\n\n".join(parts)
+    return report({subject: hold_out(subject) for subject in SUBJECTS})

@@ -116,7 +116,7 @@ class Aligner:
             return
         nothing = np.empty((0, self._standard.inputs.width), np.float32)
         owed = self._stream.advance(nothing, last=True)[0]
-        self._align(self._steps, np.vstack([self._logits, owed]))
+        self._align(self._steps, np.vstack([self._logits, owed]), last=True)
         self._follow(self._viterbi.flush())
         self._judge()
         self._confirm(math.inf)
@@ -146,13 +146,16 @@ class Aligner:
         del self._steps[:done]
         self._logits = self._logits[done:]
 
-    def _align(self, steps: Sequence[_Step], logits: Singles) -> None:
+    def _align(self, steps: Sequence[_Step], logits: Singles, last: bool = False) -> None:
         firsts = steps[:: self._graph.stride]
         scores, misfits, pauses, activities = self._graph.ticks(logits)
         blank = np.array([step.blank for step in firsts])
         scores[blank], misfits[blank], pauses[blank] = 0.0, _BLANK_MISFIT, 1.0
         self._undecided += map(_Tick, firsts, (1 - pauses).tolist(), misfits, activities)
-        self._follow(self._viterbi.update(scores.take(self._graph.columns, axis=1)))
+        by_state = scores.take(self._graph.columns, axis=1)
+        if last:
+            by_state[-1] += self._graph.log_end
+        self._follow(self._viterbi.update(by_state))
 
     def _follow(self, decisions: Decisions) -> None:
         for state in decisions.states.tolist():

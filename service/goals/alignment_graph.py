@@ -24,7 +24,7 @@ PHASES = 3
 # What moves cost, in nats. A lower cost reports that deviation on thinner evidence.
 _SKIP, _ADD, _SWAP = 6.0, 7.0, 3.0
 _VARIANT_LEFT_OUT, _VARIANT_ADDED = 3.0, 4.0
-_BEGIN_GOAL, _JOIN_MIDWAY, _ABANDON, _NO_GOAL = 8.0, 6.0, 14.0, 2.0
+_BEGIN_GOAL, _JOIN_MIDWAY, _ABANDON, _NO_GOAL, _UNFINISHED = 8.0, 6.0, 14.0, 2.0, 4.0
 # For each tick, so that a state that accepts many activities does not swallow the steps.
 _VARIANT_TICK, _NO_GOAL_TICK = 0.4, 0.6
 # Neighbouring ticks see much the same thing, and the network is sometimes sure and wrong.
@@ -151,7 +151,8 @@ class AlignmentGraph:
         return Ticks(scores, misfits, phases[:, -1], by_activity[:, 0])
 
     def foreign_activity(self, routine: int, likelihoods: Doubles) -> str:
-        return self._activities[np.where(self._familiar[routine], -np.inf, likelihoods).argmax()]
+        foreign = np.where(self._familiar[routine], -np.inf, likelihoods)
+        return self._activities[int(foreign.argmax())]
 
     def _link(self) -> None:
         anything = self._step_columns + 2 * len(self.routines)
@@ -176,6 +177,8 @@ class AlignmentGraph:
                 starts |= {x.target: x.cost + rarity for x in moves if x.target and not x.skipped}
         self.log_start = np.full(len(self._columns), -np.inf)
         self.log_start[[part.states[0] for part in starts]] = [-cost for cost in starts.values()]
+        to_hub = (self._costs.get((state, 0), math.inf) for state in range(len(self._columns)))
+        self.log_end = -np.minimum(list(to_hub), _UNFINISHED)
 
     def _steps(self, routine: int, longest_row: int) -> list[Part]:
         steps = range(len(self.routines[routine].steps))

@@ -23,6 +23,7 @@ _NEEDED_EMPTY, _OTHER_EMPTY, _GUESS_CYCLES = 0.05, 0.15, 2
 _CAUSE_SPREAD = 6.0
 """In normal standard deviations."""
 _LARGEST_RATIO = 200.0
+_USUAL_FEATURES = 5
 
 
 class Cause(NamedTuple):
@@ -54,7 +55,9 @@ class Causes:
         total, causes = sum(odds), []
         for suspect, own in zip(suspects, odds, strict=True):
             causes.append(Cause(suspect.feature, own / total, suspect.clause))
-            self._blamed[suspect.feature] = _FADING * self._blamed[suspect.feature] + own / total
+            self._blamed[suspect.feature] += own / total
+        for feature in self._blamed:
+            self._blamed[feature] *= _FADING
         return max(causes, key=lambda cause: cause.probability)
 
 
@@ -63,11 +66,15 @@ def _suspects(
 ) -> Iterator[_Suspect]:
     # A load follows from what the worker does, and a station's height is told by its occupancy.
     others = [n for n in evidence if n not in (LOAD, LOAD_SIZE) and station_of(n) is None]
-    for name in others:
-        if name in normal and normal[name][0] >= FEWEST_EXAMPLES:
+    known = [name for name in others if name in normal and normal[name][0] >= FEWEST_EXAMPLES]
+    ratios = [_oddness(evidence[name], normal[name]) for name in known]
+    total = sum(ratios) + _USUAL_FEATURES
+    for name, ratio in zip(known, ratios, strict=True):
+        # Where much is unusual at once, as with a new person, no one feature stands out.
+        background = max(1.0, (total - ratio) / (len(known) - 1 + _USUAL_FEATURES))
+        if ratio > background:
             clause = f"{name} was {evidence[name]:.3g}, not about {normal[name][1]:.3g}"
-            ratio = _oddness(evidence[name], normal[name])
-            yield _Suspect(name, _OTHER_EVIDENCE / len(others), ratio, clause)
+            yield _Suspect(name, _OTHER_EVIDENCE / len(others), ratio / background, clause)
     for name, occupied in evidence.items():
         if (station := station_of(name)) and name == station_occupied(station):
             empty, needed = occupied < 0.5, station in needs

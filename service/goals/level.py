@@ -19,6 +19,7 @@ from service.goals.alignment import Aligner, Standard
 from service.goals.alignment_graph import AlignmentGraph, network_outputs
 from service.goals.normal import SceneMoments
 from service.goals.routines import Routine
+from service.goals.second_opinion import SecondOpinion, can_give_opinion
 from service.recognition.arrays import Doubles, Indices, checked, log_softmax, prefixed, under
 from service.recognition.inputs import InputSpace
 from service.recognition.network import Network, NetworkStream
@@ -55,6 +56,7 @@ class GoalLevel:
     outcomes: Indices
     """The activity of each manipulation."""
     standard: Standard
+    second_opinion: bool = False
 
     def decoder(self, max_lag: int) -> "GoalDecoder":
         return GoalDecoder(self, max_lag)
@@ -90,8 +92,8 @@ def goal_level(model: "Model") -> GoalLevel:
     outputs = network_outputs(metadata.routines, metadata.activities)
     steps = Network.from_arrays(under("steps", arrays), model.inputs.width, outputs)
     standard = Standard(AlignmentGraph(metadata.routines, metadata.activities), steps, model.inputs)
-    hmm = FactoredHMM(*tables)
-    return GoalLevel(metadata, hmm, network, model.inputs, model.state_outcomes, standard)
+    parts = FactoredHMM(*tables), network, model.inputs, model.state_outcomes, standard
+    return GoalLevel(metadata, *parts, can_give_opinion(standard, model))
 
 
 class GoalDecoder:
@@ -102,18 +104,23 @@ class GoalDecoder:
         labels = level.outcomes[level.hmm.chains[2]]
         self._viterbi = OnlineFactoredViterbi(level.hmm, max_lag, labels=labels)
         self._filter = FactoredFilter(level.hmm)
-        self._stream = NetworkStream(level.network)
+        self._begin_run()
         goals, objects, _ = level.hmm.shape
         self._waiting = np.empty((0, objects)), np.empty((0, goals))
         self._recent_goals = self._filter.belief.sum(axis=(1, 2))[None]
 
     def see(self, features: Features) -> None:
         """Takes each step before `update` takes its scores."""
+        if self._second:
+            self._second.see(features)
         objects, goals = self._level.scene_scores(self._stream, features)
         self._waiting = np.vstack([self._waiting[0], objects]), np.vstack([self._waiting[1], goals])
 
     def update(self, scores: Doubles) -> Decisions:
         count = len(scores)
+        if self._second:
+            scores = self._second.mixed(scores)
+            self._second.forget(count)
         frames = scores, self._waiting[0][:count], self._waiting[1][:count]
         self._waiting = self._waiting[0][count:], self._waiting[1][count:]
         still_needed = self._viterbi.frames - self._viterbi.decided + 1
@@ -125,12 +132,17 @@ class GoalDecoder:
         return Decisions(first_frames[0], *map(np.concatenate, columns))
 
     def peek(self, scores: Doubles) -> Decisions:
+        scores = self._second.mixed(scores) if self._second else scores
         return self._viterbi.peek(self._level.hmm.joint_frames(scores, *self._waiting))
 
     def flush(self) -> Decisions:
         """Ends a run of steps. The belief about the goal carries over to the next."""
-        self._stream = NetworkStream(self._level.network)
+        self._begin_run()
         return self._viterbi.flush()
+
+    def _begin_run(self) -> None:
+        self._stream = NetworkStream(self._level.network)
+        self._second = SecondOpinion(self._level.standard) if self._level.second_opinion else None
 
     def goals_at(self, step: int) -> dict[str, float]:
         """Given the steps up to this one, which is no older than the last that was decided."""

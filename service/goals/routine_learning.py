@@ -113,7 +113,7 @@ def _timings(seconds: dict[_Place, list[float]]) -> dict[_Place, tuple[float, fl
     for group, values in sorted(logs.items(), key=lambda item: len(item[0])):
         prior = middles.get(group[:-1], statistics.fmean(values))
         middles[group] = (sum(values) + _PRIOR_EXAMPLES * prior) / (len(values) + _PRIOR_EXAMPLES)
-    residuals = defaultdict(list)
+    residuals: defaultdict[str, list[float]] = defaultdict(list)
     for place in seconds:
         residuals[place[0]] += [value - middles[place] for value in logs[place]]
     spreads = {name: spread(each) for name, each in residuals.items()}

@@ -23,11 +23,11 @@ from service.recognition.network import Network
 from service.recognition.network_training import Example, Schedule, fit_network, new_network
 from service.recognition.options import Progress
 
-_CHANNELS = 48
-# Dilation and lead. The network sees 1.8 s back and as far ahead.
-_BLOCKS = ((1, 1), (2, 2), (4, 4), (8, 8), (2, 2), (1, 1))
+_CHANNELS = 64
+# Dilation and lead. The network sees 1 s back and as far ahead.
+_BLOCKS = ((1, 1), (2, 2), (4, 4), (2, 2), (1, 1))
 _STRETCH_S, _PIECES_JOINED = 20.0, 4
-_CUT_SHARE = 0.6
+_CUT_SHARE = 0.7
 """Of the boundaries between labels."""
 _SLOWED_SHARE, _SLOWEST = 0.05, 4.0
 _PHASE_SHARE, _SMOOTHING = 0.6, 0.05
@@ -86,7 +86,7 @@ class _Targets:
         firsts = itertools.accumulate(sizes, initial=self._pause + 1)
         first_output = dict(zip((routine.name for routine in routines), firsts, strict=False))
         starts: defaultdict[tuple[str, str | None], list[tuple[float, int]]] = defaultdict(list)
-        edges = defaultdict(list)
+        edges: defaultdict[str, list[float]] = defaultdict(list)
         for execution, path in zip(executions, step_paths(executions), strict=True):
             edges[execution.recording.name] += itertools.chain(*execution.pieces)
             starts[execution.recording.name, execution.goal] += [
@@ -120,4 +120,5 @@ class _Targets:
         rows = np.arange(len(phase))
         wanted[rows, phase], wanted[rows, step] = _PHASE_SHARE, 1 - _PHASE_SHARE
         known = wanted[:, :-1]
-        return (1 - _SMOOTHING) * known + _SMOOTHING * known.mean(axis=1, keepdims=True)
+        known += _SMOOTHING * (known.mean(axis=1, keepdims=True) - known)
+        return known

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
@@ -144,10 +144,9 @@ class GoalTracker:
 
     def _aligned(self, visit: _Visit, before_s: float) -> list[Deviation]:
         def stands(finding: Finding) -> bool:
-            t = finding.start_s
-            unseen = any(x.start_s - _NEXT_TO_S < t < x.end_s + _NEXT_TO_S for x in visit.unseen)
-            replaced = self._graph.routines[finding.routine].essential is None
-            return not replaced and not (finding.kind == "skipped" and unseen)
+            routine = self._graph.routines[finding.routine]
+            replaced = routine.essential is None
+            return not (replaced or _may_be_unseen(finding, routine, visit.unseen))
 
         findings = visit.aligner.take(before_s) if visit.aligner else []
         return [self._narrator.deviation(finding) for finding in findings if stands(finding)]
@@ -195,6 +194,16 @@ def _graph(written: tuple[GoalSettings, ...], learned: "GoalLevel | None") -> St
     routines = {routine.name: routine for routine in (learned.metadata.routines if learned else ())}
     routines |= {goal.name: Routine.written(goal) for goal in written}
     return StepGraph(list(routines.values()))
+
+
+def _may_be_unseen(finding: Finding, routine: Routine, unseen: Iterable[Segment]) -> bool:
+    """Whether a step that seems skipped could have been done in `unknown` time close by."""
+    shortest_s = (routine.steps[finding.step].usual_s or 0.0) / 2
+    return finding.kind == "skipped" and any(
+        each.start_s - _NEXT_TO_S < finding.start_s < each.end_s + _NEXT_TO_S
+        for each in unseen
+        if each.end_s - each.start_s >= shortest_s
+    )
 
 
 def _carries_on(waiting: _Waiting, segment: Segment, scene: Scene) -> bool:
