@@ -129,7 +129,7 @@ def stand_in_recordings(text):
             if needs_pixels:
                 shutil.copy("pixels.bag", f"{stem}.bag")
             else:
-                write_crew_track(f"{stem}.npz", 4)
+                write_crew_track(f"{stem}.npz", 4, seed=list(stem.encode()))
                 line = line.replace(f"{stem}.bag", f"{stem}.npz")
         lines.append(line)
     return "".join(lines)
