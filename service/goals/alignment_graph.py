@@ -24,7 +24,7 @@ PHASES = 3
 # What moves cost, in nats. A lower cost reports that deviation on thinner evidence.
 _SKIP, _ADD, _SWAP = 6.0, 7.0, 3.0
 _VARIANT_LEFT_OUT, _VARIANT_ADDED = 3.0, 4.0
-_BEGIN_GOAL, _JOIN_MIDWAY, _ABANDON, _NO_GOAL, _UNFINISHED = 8.0, 6.0, 14.0, 2.0, 4.0
+_BEGIN_GOAL, _JOIN_MIDWAY, _ABANDON, _NO_GOAL, _UNFINISHED = 4.0, 6.0, 14.0, 2.0, 4.0
 # For each tick, so that a state that accepts many activities does not swallow the steps.
 _VARIANT_TICK, _NO_GOAL_TICK = 0.4, 0.6
 # Neighbouring ticks see much the same thing, and the network is sometimes sure and wrong.

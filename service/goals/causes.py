@@ -16,8 +16,10 @@ from service.goals.normal import FEWEST_EXAMPLES, Moments
 _NEEDED_STATION = 1.0
 _OTHER_STATION = 0.5
 _OTHER_EVIDENCE = 0.5
-_FADING = 0.99
+_FADING = 0.995
 """What each deviation leaves of the earlier ones' say in the odds."""
+_FAINTEST_GUESS = 0.1
+"""The first guesses fade too, but not so far that a new cause could never be named."""
 # How often a station is taken to be empty in normal work, and how many cycles that guess is worth.
 _NEEDED_EMPTY, _OTHER_EMPTY, _GUESS_CYCLES = 0.05, 0.15, 2
 _CAUSE_SPREAD = 6.0
@@ -45,13 +47,18 @@ class Causes:
 
     def __init__(self) -> None:
         self._blamed: defaultdict[str | None, float] = defaultdict(float)
+        self._guess = 1.0
 
     def attribute(
         self, evidence: Mapping[str, float], normal: Mapping[str, Moments], needs: Collection[str]
     ) -> Cause:
         """`evidence` is the scene as the deviation began, and `normal` as it usually is there."""
         suspects = list(_suspects(evidence, normal, needs))
-        odds = [(x.first_odds + self._blamed[x.feature]) * x.likelihood_ratio for x in suspects]
+        odds = [
+            (self._guess * each.first_odds + self._blamed[each.feature]) * each.likelihood_ratio
+            for each in suspects
+        ]
+        self._guess = max(self._guess * _FADING, _FAINTEST_GUESS)
         total, causes = sum(odds), []
         for suspect, own in zip(suspects, odds, strict=True):
             causes.append(Cause(suspect.feature, own / total, suspect.clause))

@@ -47,12 +47,12 @@ def replay(model: Model, track: Track, asked_at: Iterable[float] = ()) -> Replay
     return result
 
 
-def object_states(model: Model, track: Track) -> tuple[list[float], list[str]]:
+def object_states(model: Model, track: Track) -> tuple[Doubles, list[str]]:
     """The times of the steps, and the object state that is likeliest given the steps so far."""
     level, features = model.goals, FeatureStream().update(track)
     scenes = level.scene_scores(NetworkStream(level.network), features)
     shares = FactoredFilter(level.hmm).update(score_run(model, features), *scenes)[1]
-    return features.t.tolist(), [level.metadata.object_states[i] for i in shares.argmax(axis=1)]
+    return features.t, [level.metadata.object_states[i] for i in shares.argmax(axis=1)]
 
 
 def score_goals(folds: Iterable[tuple[Model, Sequence[Recording]]]) -> dict[str, float]:
@@ -77,10 +77,11 @@ def _outcomes(
 ) -> Iterator[tuple[str, float, float]]:
     moments = [(_part_way(each, 1.0), _part_way(each, 0.5)) for each in executions]
     events, current = replay(model, recording.track, (t for pair in moments for t in pair))
-    periods: defaultdict[tuple[type, str | None], list[tuple[float, float]]] = defaultdict(list)
+    told: defaultdict[tuple[type, str | None], list[tuple[float, float]]] = defaultdict(list)
     for event in events:
         if isinstance(event, Goal | Segment):
-            periods[type(event), event.goal].append((event.start_s, event.end_s))
+            told[type(event), event.goal].append((event.start_s, event.end_s))
+    periods = defaultdict(lambda: np.empty((0, 2)), {key: np.array(told[key]) for key in told})
     for execution, pair in zip(executions, moments, strict=True):
         for name, t in zip(("goal_at_end", "goal_at_half"), pair, strict=True):
             shares = live.goals if (live := current[t]) else {}
@@ -107,7 +108,7 @@ def _part_way(execution: Execution, share: float) -> float:
     return execution.pieces[-1][1]
 
 
-def _overlaps(periods: Sequence[tuple[float, float]], execution: Execution) -> Doubles:
-    starts, ends = np.reshape(periods, (-1, 2)).T
+def _overlaps(periods: Doubles, execution: Execution) -> Doubles:
+    starts, ends = periods.T
     shared = [np.minimum(ends, b) - np.maximum(starts, a) for a, b in execution.pieces]
     return np.asarray(np.clip(shared, 0, None).sum(axis=0))

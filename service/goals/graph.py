@@ -35,7 +35,7 @@ _TO_OTHER_WORK, _FROM_OTHER_WORK, _OTHER_WORK_AT_FIRST = 0.02, 0.1, 0.2
 
 # A segment of the wrong activity passes for a step if it is much shorter than this. Work is full
 # of short pauses and shuffles.
-_OVERLOOKED_S = {"waiting": 8.0, "travel": 2.0}
+OVERLOOKED_S = {"waiting": 8.0, "travel": 2.0}
 _OTHERWISE_OVERLOOKED_S = 0.7
 _ANY_ZONE = 0.5
 """A state that accepts every zone but one predicts less than a step does."""
@@ -116,14 +116,14 @@ class StepGraph:
     def likelihoods(self, seen: Observation) -> Doubles:
         if seen.activity == UNKNOWN:
             return np.ones(len(self.states))
-        overlooked_s = _OVERLOOKED_S.get(seen.category, _OTHERWISE_OVERLOOKED_S)
+        overlooked_s = OVERLOOKED_S.get(seen.category, _OTHERWISE_OVERLOOKED_S)
         wrong = 0.3 * math.exp(-seen.seconds / overlooked_s) + 0.1 * (1 - seen.confidence) + 0.001
         # A zone's edge cuts slivers off segments.
         astray = 0.5 * math.exp(-seen.seconds / 0.5) + 0.002
         right_place = self._in_place(seen.zone) != (self._kinds == Kind.MISPLACED)
         result = np.where(self._does(seen.activity), np.where(right_place, 1.0, astray), wrong)
         result[self._kinds == Kind.MISPLACED] *= _ANY_ZONE
-        aimless = seen.category in _OVERLOOKED_S
+        aimless = seen.category in OVERLOOKED_S
         result[self._kinds == Kind.ADDED] = 0.3 if aimless else 0.12
         result[:2] = (0.6, 0.3) if aimless else (0.04, 0.2)
         if seen.zone is not None and seen.zone in self._by_zone:

@@ -61,8 +61,7 @@ class Narrator:
 
     def _tell(self, attempt: Attempt) -> Iterator[Goal | Deviation]:
         routine = self._routines[attempt.routine]
-        written = routine.essential is None
-        if not (written or attempt.over):
+        if not (routine.is_written or attempt.over):
             return
         stays = stays_of(attempt, routine)
         done = [stay for stay in stays if stay.kind != Kind.ADDED and stay.fitting]
@@ -73,9 +72,8 @@ class Narrator:
         confidence = statistics.fmean([each.confidence for each in attempt.segments], weights)
         # What deviates from one goal may be the normal way to another.
         sure = confidence >= _SURE_OF_GOAL
-        findings = (
-            find_deviations(attempt, stays, routine, self._normal) if sure and written else []
-        )
+        judged = sure and routine.is_written
+        findings = find_deviations(attempt, stays, routine, self._normal) if judged else []
         for finding in findings:
             if (identity := self._identity(finding)) not in attempt.told:
                 attempt.told.add(identity)

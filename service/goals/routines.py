@@ -88,6 +88,10 @@ class Routine(_Table):
             resume_within_s=goal.resume_within_s,
         )
 
+    @property
+    def is_written(self) -> bool:
+        return self.essential is None
+
     def after(self, step: int) -> dict[int, float]:
         return self.first if step == START else self.steps[step].following
 
@@ -98,7 +102,7 @@ class Routine(_Table):
         return step if due == END else due
 
     def needs_step(self, step: int) -> bool:
-        return self.essential is None or self.steps[step].activities[0] in self.essential
+        return self.steps[step].activities[0] in (self.essential or ())
 
     def between(self, earlier: int, later: int) -> tuple[int, ...]:
         """The fewest steps that lie between two. Either may be the `START` or the `END`."""

@@ -93,7 +93,7 @@ class _Targets:
                 (label.start_s, first_output[execution.goal] + step)
                 for label, step in zip(execution.steps, path, strict=True)
             ]
-        for each in (*starts.values(), *edges.values()):
+        for each in starts.values():
             each.sort()
 
         def output(name: str, label: Label) -> int:
@@ -106,7 +106,7 @@ class _Targets:
             np.array([*(output(one.name, label) for label in one.labels), UNLABELLED])
             for one in (run.recording for run in runs)
         ]
-        arrays = {name: np.array(times) for name, times in edges.items()}
+        arrays = {name: np.sort(times) for name, times in edges.items()}
         self._edges = [arrays.get(run.recording.name, np.empty(0)) for run in runs]
 
     def __call__(self, stretch: Stretch) -> Singles:

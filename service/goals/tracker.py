@@ -1,8 +1,7 @@
 """Follows the goals of every worker of one source."""
 
 import math
-from collections import deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
@@ -12,7 +11,7 @@ from capture.features import Features
 from capture.tracks import Track
 from service.events import Deviation, Goal, Segment
 from service.goals.findings import Finding
-from service.goals.graph import Kind, StepGraph, activities_of
+from service.goals.graph import OVERLOOKED_S, Kind, StepGraph, activities_of
 from service.goals.narrator import Narrator
 from service.goals.normal import Normal
 from service.goals.pursuit import Decided, Pursuit
@@ -30,7 +29,6 @@ _MOST_WAITING = 50
 # A visit that has done more than this has work of its own.
 _SEGMENTS_TO_TAKE_UP = 8
 _SMALLEST_SHOWN = 0.005
-_NEXT_TO_S = 1.0
 
 
 @dataclass
@@ -40,7 +38,6 @@ class _Visit:
     scenes: SceneLog = field(default_factory=SceneLog)
     last: Segment | None = None
     chances_to_take_up: int = _SEGMENTS_TO_TAKE_UP
-    unseen: deque[Segment] = field(default_factory=lambda: deque(maxlen=50))
 
 
 @dataclass(eq=False)
@@ -73,6 +70,7 @@ class GoalTracker:
         self._narrator = Narrator(source, self._graph.routines, normal, stamp)
         self._visits: dict[int, _Visit] = {}
         self._waiting: list[_Waiting] = []
+        self._categories: dict[str, str] = {}
 
     def observe(self, worker: int, track: Track) -> None:
         """Takes a worker's new sightings, before any segment that covers them."""
@@ -95,8 +93,7 @@ class GoalTracker:
         events += self._narrator.tell(visit.pursuit.add(segment, scene, hints))
         if events:
             visit.chances_to_take_up = 0
-        if segment.activity == UNKNOWN:
-            visit.unseen.append(segment)
+        self._categories[segment.activity] = segment.category
         events = [*self._aligned(visit, segment.end_s), *events]
         outlook = self._graph.outlook(visit.pursuit.belief, hints)
         likeliest = int(self._graph.goal_shares(outlook).argmax())
@@ -143,13 +140,14 @@ class GoalTracker:
         return self._visits[worker]
 
     def _aligned(self, visit: _Visit, before_s: float) -> list[Deviation]:
-        def stands(finding: Finding) -> bool:
-            routine = self._graph.routines[finding.routine]
-            replaced = routine.essential is None
-            return not (replaced or _may_be_unseen(finding, routine, visit.unseen))
-
         findings = visit.aligner.take(before_s) if visit.aligner else []
-        return [self._narrator.deviation(finding) for finding in findings if stands(finding)]
+        return [self._narrator.deviation(each) for each in findings if self._stands(each)]
+
+    def _stands(self, finding: Finding) -> bool:
+        """Not if the site file has replaced the routine, or it is only a pause or a shuffle."""
+        overlooked_s = OVERLOOKED_S.get(self._categories.get(finding.activity, ""), 0.0)
+        slight = finding.kind == "added" and finding.end_s - finding.start_s < overlooked_s
+        return not (slight or self._graph.routines[finding.routine].is_written)
 
     def _steps_done(self, visit: _Visit) -> list[Decided]:
         """Towards the goal that is unfinished, if any."""
@@ -194,16 +192,6 @@ def _graph(written: tuple[GoalSettings, ...], learned: "GoalLevel | None") -> St
     routines = {routine.name: routine for routine in (learned.metadata.routines if learned else ())}
     routines |= {goal.name: Routine.written(goal) for goal in written}
     return StepGraph(list(routines.values()))
-
-
-def _may_be_unseen(finding: Finding, routine: Routine, unseen: Iterable[Segment]) -> bool:
-    """Whether a step that seems skipped could have been done in `unknown` time close by."""
-    shortest_s = (routine.steps[finding.step].usual_s or 0.0) / 2
-    return finding.kind == "skipped" and any(
-        each.start_s - _NEXT_TO_S < finding.start_s < each.end_s + _NEXT_TO_S
-        for each in unseen
-        if each.end_s - each.start_s >= shortest_s
-    )
 
 
 def _carries_on(waiting: _Waiting, segment: Segment, scene: Scene) -> bool:

@@ -21,7 +21,7 @@ from service.goals.step_training import learn_step_network
 from service.goals.stretches import Stretch, Stretches
 from service.recognition.arrays import Doubles, Indices
 from service.recognition.dataset import UNLABELLED, Recording
-from service.recognition.examples import Run, Steps, unbroken_runs
+from service.recognition.examples import Run, unbroken_runs
 from service.recognition.lesson import even_states
 from service.recognition.model import Model
 from service.recognition.network import Network
@@ -123,13 +123,12 @@ def _check_size(model: Model, names: _Names, alignment_states: int) -> None:
         )
 
 
-def _numbered(run: Run, steps: Steps, names: _Names) -> tuple[Indices, Indices]:
-    """The goal and the object state of each step, or `UNLABELLED`."""
+def _numbered(run: Run, names: _Names) -> Indices:
+    """The goals and the object states of the labels, then a column that `UNLABELLED` picks."""
     labels = run.recording.labels
     goals = [names.goals.index(label.goal or NO_GOAL) for label in labels]
     objects = [names.objects.index(s) if (s := x.object_state) else UNLABELLED for x in labels]
-    by_label = np.array([[*goals, UNLABELLED], [*objects, UNLABELLED]])
-    return by_label[0, steps.label], by_label[1, steps.label]
+    return np.array([[*goals, UNLABELLED], [*objects, UNLABELLED]])
 
 
 def _fit(model: Model, runs: Sequence[Run], names: _Names) -> tuple[FactoredFit, list[Doubles]]:
@@ -140,7 +139,7 @@ def _fit(model: Model, runs: Sequence[Run], names: _Names) -> tuple[FactoredFit,
         evidence = select_evidence(
             len(features.t), features.evidence, features.evidence_names, model.inputs.evidence_names
         )
-        goals, objects = _numbered(run, steps, names)
+        goals, objects = _numbered(run, names)[:, steps.label]
         manipulations = even_states(steps, _phases(model))
         edges = np.flatnonzero(np.diff(steps.activity != UNLABELLED, prepend=False, append=False))
         for rows in map(slice, edges[::2], edges[1::2]):
@@ -189,11 +188,11 @@ def _learn_network(
 ) -> Network:
     """One softmax covers both kinds of output, and each kind is given half of every target."""
     rng = np.random.default_rng(model.metadata.trained_on.seed)
-    stretches = Stretches(runs, rng)
+    stretches, goals = Stretches(runs, rng), [_numbered(run, names)[0] for run in runs]
 
     def example(stretch: Stretch) -> Example:
         run = runs[stretch.run]
-        goal = _numbered(run, stretch.steps, names)[0]
+        goal = goals[stretch.run][stretch.steps.label]
         recorded = np.searchsorted(run.steps.features.t, stretch.recorded_t - STEP_S / 2)
         objects = object_targets[stretch.run].take(recorded, axis=0, mode="clip")
         targets = np.hstack([_smoothed(objects), _smoothed(np.eye(len(names.goals))[goal])])

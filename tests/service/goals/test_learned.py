@@ -108,11 +108,58 @@ def test_events_do_not_depend_on_how_the_track_arrives(model_file):
     assert {type(event) for event in whole} == {Segment, Goal}
 
 
-def test_a_step_that_takes_far_too_long_is_reported(model_file):
-    slow = recording("new", ("hang", "get lift lift lift lift lift screw"), seed=97)
-    events = replay(load_model(model_file), slow.track).events
-    found = [(event.kind, event.activity) for event in events if isinstance(event, Deviation)]
-    assert found == [("too_long", "lift")]
+def deviations(model, *parts):
+    events = replay(model, recording("new", *parts, seed=97).track).events
+    return [(e.goal, e.kind, e.activity) for e in events if isinstance(e, Deviation)]
+
+
+@pytest.mark.parametrize(
+    ("steps", "kind", "activity"),
+    [
+        ("get screw", "skipped", "lift"),
+        ("get lift dig screw", "added", "dig"),
+        ("lift get screw", "out_of_order", "get"),
+        ("get lift lift lift lift lift screw", "too_long", "lift"),
+    ],
+)
+def test_each_kind_of_deviation_is_told_before_the_work_ends(model_file, steps, kind, activity):
+    model, day = load_model(model_file), ("tape", ("hang", steps), *DAY[:6])
+    assert deviations(model, *day) == [("hang", kind, activity)]
+    track = recording("new", *day, seed=97).track
+    events = replay(model, track).events
+    assert events == replay(model, track, track.t[::7]).events
+    told = next(n for n, event in enumerate(events) if isinstance(event, Deviation))
+    assert max(e.end_s for e in events[:told] if isinstance(e, Segment)) < events[told].end_s + 20
+
+
+def test_normal_work_and_hidden_steps_raise_no_alarm(model_file):
+    model, day = load_model(model_file), recording("new", *DAY, *INTERRUPTED, *DAY, seed=95)
+    hidden, blank = (
+        (day.track.t > x.start_s) & (day.track.t < x.end_s) for x in day.labels[4:11:6]
+    )
+    day.track.evidence[blank] = np.nan
+    assert not [e for e in replay(model, day.track[~hidden]).events if isinstance(e, Deviation)]
+
+
+def test_an_adapted_model_keeps_its_goals_and_gains_an_activity(model_file, tmp_path):
+    lesson = recording("site", *DAY, seed=94)
+    extra = recording("rest", ("", "go get go lift go"), seed=93)
+    extra.track.evidence[:, 4] *= -1
+    lessons = [
+        replace(
+            one,
+            labels=tuple(
+                replace(x, goal=None, activity=x.activity.replace("go", "rest")) for x in one.labels
+            ),
+        )
+        for one in (lesson, extra)
+    ]
+    options = TrainingOptions(base=load_model(model_file), effort=0.2)
+    save_model(tmp_path / "adapted.npz", train(lessons, options))
+    model = load_model(tmp_path / "adapted.npz")
+    assert score_goals([(model, [recording("new", "hang", "tape", seed=92)])])["goal_events"] == 1
+    events = replay(model, extra.track).events
+    assert "rest" in [event.activity for event in events if isinstance(event, Segment)]
 
 
 def test_scores_tell_the_right_goals_from_the_wrong(model_file):
