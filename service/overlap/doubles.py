@@ -9,17 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from service.overlap.matching import (
-    LASTING_PROOF_S,
-    PROOF_S,
-    Alignment,
-    Paths,
-    find_alignment,
-    find_twins,
-)
+from capture.frames import SourceInfo
+from capture.observe import is_track_file
+from capture.settings import CameraSettings
+from capture.sources import source_name
+from service.overlap.matching import Alignment, Paths, find_alignment, find_twins
 from service.reports.scope import CUT_TIMES, SEGMENTS_IN_SCOPE, Scope
 from service.store import Store, rollup
 from service.store.categories import box_of
+from service.store.database import read_meta
 from service.store.rollup import QUARTER_MS, Double
 
 ALIGNMENT_QUARTERS = 48
@@ -37,12 +35,21 @@ class _View(NamedTuple):
     paths: Paths
 
 
+def note_source(store: Store, camera: CameraSettings, info: SourceInfo) -> None:
+    """Only cameras with a clock are compared. A track file is one worker, whose companion's file
+    may hold the same path, and recordings without a clock are only made to start together."""
+    key = f"unmatched:{source_name(camera)}"
+    unmatched = is_track_file(camera.source) or not (info.live or info.started_at is not None)
+    if unmatched != bool(store.get(key)):
+        store.put(key, unmatched)
+
+
 def mark_doubles(store: Store, stop: threading.Event | None = None) -> None:
     """Goes through the quarter hours that have changed since it last ran."""
     with store.reading() as connection:
-        sources = connection.execute("SELECT DISTINCT source FROM segment_kinds").fetchall()
-    if not _neighbours(store, (source for (source,) in sources)):
-        return
+        sources = connection.execute("SELECT DISTINCT source FROM segment_kinds")
+        if not _neighbours(store, connection, sources):
+            return
     proofs: _Proofs = store.get("alignments") or {}
     after = -1
     while not (stop and stop.is_set()) and (quarters := _take_changed(store, after)):
@@ -69,10 +76,13 @@ def _take_changed(store: Store, after: int) -> list[int]:
         return sorted(quarter for (quarter,) in taken)
 
 
-def _neighbours(store: Store, sources: Iterable[str]) -> list[tuple[str, str]]:
+def _neighbours(
+    store: Store, connection: sqlite3.Connection, sources: Iterable[tuple[str]]
+) -> list[tuple[str, str]]:
     boxes = defaultdict(list)
-    for source in sorted(sources):
-        boxes[box_of(source, store.mappings)].append(source)
+    for (source,) in sorted(sources):
+        if not read_meta(connection, f"unmatched:{source}"):
+            boxes[box_of(source, store.mappings)].append(source)
     return [pair for cameras in boxes.values() for pair in combinations(cameras, 2)]
 
 
@@ -82,7 +92,7 @@ def _doubles(
     placed = connection.execute(
         "SELECT DISTINCT source FROM motion_totals WHERE quarter = ? AND placed_s", (quarter,)
     )
-    pairs = _neighbours(store, (source for (source,) in placed))
+    pairs = _neighbours(store, connection, placed)
     views = _views(connection, quarter) if pairs else {}
     twins = [
         twin
@@ -108,19 +118,17 @@ def _doubles(
 
 def _twins(
     first: _View, second: _View, quarter: int, proofs: _Proofs
-) -> Iterator[tuple[list[tuple[str, int]], range]]:
-    key = repr((first.source, second.source))
-    found = find_alignment(first.paths, second.paths)
-    twins = find_twins(found, first.paths, second.paths) if found else []
-    if found and sum(each.walked_s for each in twins) >= LASTING_PROOF_S:
-        proofs[key] = quarter, found.turn.real, found.turn.imag, found.shift.real, found.shift.imag
-    elif key in proofs and abs(quarter - proofs[key][0]) <= ALIGNMENT_QUARTERS:
+) -> Iterator[tuple[list[tuple[str, int]], list[int]]]:
+    key, known = repr((first.source, second.source)), None
+    if key in proofs and abs(quarter - proofs[key][0]) <= ALIGNMENT_QUARTERS:
         known = Alignment(complex(*proofs[key][1:3]), complex(*proofs[key][3:]))
-        twins = find_twins(known, first.paths, second.paths)
-    else:
-        # Two short walks can agree by chance, so they speak for nobody else.
-        twins = [each for each in twins if each.walked_s >= PROOF_S]
-    for a, b, seconds, _ in twins:
+    if (found := find_alignment(first.paths, second.paths, known)) is None:
+        if known:
+            del proofs[key]
+        return
+    if found is not known:
+        proofs[key] = quarter, found.turn.real, found.turn.imag, found.shift.real, found.shift.imag
+    for a, b, seconds in find_twins(found, first.paths, second.paths):
         yield [(first.source, first.workers[a]), (second.source, second.workers[b])], seconds
 
 

@@ -1,10 +1,11 @@
 """Tells from their paths which visits to two cameras are one worker.
 
-Each camera has a floor plan of its own. Two visits that follow the same winding path at the same
-time show how the plans lie to each other. After that, being in the same place is enough.
+Each camera has a floor plan of its own. If the two see the same floor, one way of laying the plans
+over each other makes nearly every step on that floor a step in both. After that, being in the same
+place is enough.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,15 +16,16 @@ Paths = NDArray[np.complex128]
 SAME_PLACE_M = 0.5
 """More allows for worse depth, and takes more neighbours for one worker."""
 WALKING_M_PER_S = 0.4
-PROOF_S = 10
-"""Both must have walked this long. Less finds an overlap sooner, and finds some by chance."""
-LASTING_PROOF_S = 30
-"""Walking that must agree before the plans' alignment is trusted for other visits."""
-PROOF_ERROR_M = 0.25
-WINDING = 1.5
-"""A path's length over its reach. Any two straight walks at one pace look alike."""
+PROOF_S = 30
+"""Walking that must agree. Less finds an overlap sooner, and finds some by chance."""
+AGREEING_SHARE = 0.7
+"""Of the walking on shared floor. Crews who repeat one route in two rooms agree now and then."""
 SHORTEST_MATCH_S = 2
-AGREEING_SHARE = 0.8
+LONGEST_STRAY_S = 2
+ABSENT_S = 30
+"""A camera that sees nobody for this long may be off, so it contradicts nothing."""
+_GUESSES = 256
+_REFINED_GUESSES = 8
 
 
 class Alignment(NamedTuple):
@@ -32,8 +34,13 @@ class Alignment(NamedTuple):
     turn: complex
     shift: complex
 
-    def misses_m(self, first: Paths, second: Paths) -> NDArray[np.float64]:
-        return np.abs(self.turn * first + self.shift - second)
+    @classmethod
+    def fit(cls, here: Paths, there: Paths) -> Self:
+        turn = np.exp(1j * np.angle(np.vdot(here - here.mean(), there - there.mean())))
+        return cls(complex(turn), complex(there.mean() - turn * here.mean()))
+
+    def carry(self, points: Paths) -> Paths:
+        return self.turn * points + self.shift
 
 
 class Twins(NamedTuple):
@@ -41,53 +48,98 @@ class Twins(NamedTuple):
 
     first: int
     second: int
-    seconds: range
-    """For which both cameras had the worker."""
-    walked_s: int
+    seconds: list[int]
+
+
+def find_alignment(first: Paths, second: Paths, known: Alignment | None) -> Alignment | None:
+    """One that these paths prove, or else the `known` one unless they speak against it."""
+    if guess := _best_guess(first, second):
+        agreed_s, missed_s = _evidence(guess.carry(first), second)
+        if agreed_s >= max(PROOF_S, AGREEING_SHARE * (agreed_s + missed_s)):
+            return guess
+    if known:
+        agreed_s, missed_s = _evidence(known.carry(first), second)
+        if missed_s < max(PROOF_S, agreed_s):
+            return known
+    return None
 
 
 def _walking(paths: Paths) -> NDArray[np.bool_]:
     return np.abs(np.diff(paths)) > WALKING_M_PER_S
 
 
-def find_alignment(first: Paths, second: Paths) -> Alignment | None:
-    """The one that is best proved, if any pair of visits proves one."""
-    walking = _walking(first), _walking(second)
-    best, most = None, 0
-    for a, b in np.argwhere(walking[0].astype(np.float32) @ walking[1].T >= PROOF_S):
-        both = np.flatnonzero(walking[0][a] & walking[1][b])
-        here, there = first[a, both], second[b, both]
-        length = np.abs(first[a, both + 1] - here).sum()
-        if len(both) <= most or length < WINDING * np.abs(here - here[0]).max():
-            continue
-        turn = np.exp(1j * np.angle(np.vdot(here - here.mean(), there - there.mean())))
-        alignment = Alignment(complex(turn), complex(there.mean() - turn * here.mean()))
-        error_m = np.sqrt(np.mean(alignment.misses_m(here, there) ** 2))
-        if error_m < PROOF_ERROR_M and _agree(alignment.misses_m(first[a], second[b])):
-            best, most = alignment, len(both)
-    return best
+def _steps(paths: Paths, visits: NDArray[np.intp], seconds: NDArray[np.intp]) -> Paths:
+    """`[2, N]`: where each begins and ends."""
+    return np.array([paths[visits, seconds], paths[visits, seconds + 1]])
+
+
+def _alike(here: Paths, there: Paths) -> NDArray[np.bool_]:
+    start, end = here - there
+    return np.asarray((np.abs(start) < SAME_PLACE_M) & (np.abs(end - start) < WALKING_M_PER_S))
+
+
+def _best_guess(first: Paths, second: Paths) -> Alignment | None:
+    """Any two steps taken at once suggest an alignment. The one that most others suit wins."""
+    a, seconds = np.nonzero(_walking(first))
+    b, rows = np.nonzero(_walking(second)[:, seconds])
+    if len(rows) < PROOF_S:
+        return None
+    here, there = _steps(first, a[rows], seconds[rows]), _steps(second, b, seconds[rows])
+
+    def suited(guess: Alignment) -> NDArray[np.bool_]:
+        return _alike(guess.carry(here), there)
+
+    def refined(guess: Alignment) -> Alignment:
+        for _ in range(3):
+            if (chosen := suited(guess)).any():
+                guess = Alignment.fit(here[:, chosen], there[:, chosen])
+        return guess
+
+    tried = range(0, len(rows), 1 + len(rows) // _GUESSES)
+    guesses = [Alignment.fit(here[:, step], there[:, step]) for step in tried]
+    guesses.sort(key=lambda guess: -suited(guess).sum())
+    return max(map(refined, guesses[:_REFINED_GUESSES]), key=lambda guess: suited(guess).sum())
+
+
+def _evidence(first: Paths, second: Paths) -> tuple[float, float]:
+    """On one plan: the seconds of walking that both cameras saw, and that one should have seen."""
+    agreed = missed = 0
+    for own, other in ((first, second), (second, first)):
+        visits, seconds = np.nonzero(_walking(own))
+        steps = _steps(own, visits, seconds)
+        present = np.isfinite(other)
+        b, rows = np.nonzero(present[:, seconds] | present[:, seconds + 1])
+        here, there = steps[:, rows], _steps(other, b, seconds[rows])
+        seen = np.unique(rows[_alike(here, there)])
+        crossing_edge = np.isnan(there).any(axis=0) & (np.abs(here - there) < SAME_PLACE_M).any(0)
+        awake = np.convolve(present.any(axis=0), np.ones(ABSENT_S + 1), "same") > 0
+        due = np.isin(_squares(steps), _squares(other[present])).all(axis=0) & awake[seconds]
+        due[seen] = due[rows[crossing_edge]] = False
+        agreed, missed = agreed + len(seen), missed + int(due.sum())
+    return agreed / 2, missed / 2
+
+
+def _squares(points: Paths) -> Paths:
+    return np.round(points / SAME_PLACE_M)
 
 
 def find_twins(alignment: Alignment, first: Paths, second: Paths) -> list[Twins]:
+    """Stretch by stretch, since a camera may swap the numbers of two workers who cross."""
+    first = alignment.carry(first)
     shared = np.isfinite(first).astype(np.float32) @ np.isfinite(second).T
-    candidates = [
-        (a, b, misses_m)
-        for a, b in np.argwhere(shared >= SHORTEST_MATCH_S).tolist()
-        if _agree(misses_m := alignment.misses_m(first[a], second[b]))
-    ]
+    candidates = []
+    for a, b in np.argwhere(shared >= SHORTEST_MATCH_S).tolist():
+        apart_m = np.abs(first[a] - second[b])
+        both = np.flatnonzero(np.isfinite(apart_m))
+        near = np.flatnonzero(apart_m[both] < SAME_PLACE_M)
+        for run in np.split(both[near], np.flatnonzero(np.diff(near) > LONGEST_STRAY_S + 1) + 1):
+            if len(run) >= SHORTEST_MATCH_S:
+                candidates.append((apart_m[run].mean(), a, b, np.arange(run[0], run[-1] + 1)))
     # Nearest first, and one twin at a time, or two who work side by side would become one.
     paired = np.zeros(first.shape, bool), np.zeros(second.shape, bool)
     twins = []
-    for a, b, misses_m in sorted(candidates, key=lambda each: np.nanmean(each[2])):
-        free = np.flatnonzero(np.isfinite(misses_m) & ~paired[0][a] & ~paired[1][b])
-        if len(free) >= SHORTEST_MATCH_S:
-            seconds = range(free[0], free[-1] + 1)
-            paired[0][a, seconds] = paired[1][b, seconds] = True
-            twins.append(
-                Twins(a, b, seconds, int((_walking(first[a]) & _walking(second[b])).sum()))
-            )
+    for _, a, b, run in sorted(candidates, key=lambda each: each[0]):
+        if len(free := run[~paired[0][a, run] & ~paired[1][b, run]]) >= SHORTEST_MATCH_S:
+            paired[0][a, free] = paired[1][b, free] = True
+            twins.append(Twins(a, b, free.tolist()))
     return twins
-
-
-def _agree(misses_m: NDArray[np.float64]) -> bool:
-    return bool((misses_m < SAME_PLACE_M).sum() >= AGREEING_SHARE * np.isfinite(misses_m).sum())

@@ -13,6 +13,7 @@ from service.analysis import analyze_source
 from service.batch import Outcome, run_jobs
 from service.config import Site
 from service.events import Stored
+from service.overlap.doubles import note_source
 from service.recognition.model import Model
 from service.reports.motion import MotionSampler, Sample
 from service.reports.provenance import note_simulated
@@ -48,6 +49,7 @@ def store_recordings(
 
         everything = chain([opened], messages)
         events = analyze_source(job, everything, site, model, fallback_epoch=epoch, watch=sample)
+        note_source(store, job.camera, info)
         store.append(events, samples)
         if info.simulated:
             note_simulated(store, name)

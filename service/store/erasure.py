@@ -98,7 +98,11 @@ def _steps(store: Store, period: dict[str, int]) -> Iterator[int]:
                 ).rowcount
             yield count
     with store.writing() as transaction:
-        transaction.connection.execute(_FORGET_KINDS)
+        if transaction.connection.execute(_FORGET_KINDS).rowcount:
+            # Those of an open segment that another camera counted, and that closed as another kind.
+            transaction.connection.execute(
+                "DELETE FROM time_totals WHERE kind NOT IN (SELECT kind FROM segment_kinds)"
+            )
 
 
 def _next_stored(store: Store, from_ms: int, to_ms: int) -> int | None:

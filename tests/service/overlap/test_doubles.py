@@ -1,7 +1,6 @@
 """Made-up workers on one floor, seen by cameras that each have a floor plan of their own."""
 
 import csv
-import re
 from itertools import pairwise
 
 import numpy as np
@@ -65,11 +64,11 @@ def store(tmp_path):
 
 @pytest.mark.parametrize(("start_s", "end_s"), [(0, 1800), (430, 1270)])
 def test_three_cameras_count_each_worker_once_and_each_camera_keeps_its_own(store, start_s, end_s):
-    for worker in (1, 2):
-        see(store, "north", worker, route(worker), 0, 1200)
-        see(store, "south", worker + 5, route(worker), 400, 1800)
+    for worker, path in enumerate([route(1), lambda t: route(2)(t) + 7], 1):
+        see(store, "north", worker, path, 0, 1200)
+        see(store, "south", worker + 5, path, 400, 1800)
     see(store, "west", 1, route(1), 0, 1800)
-    see(store, "west", 2, route(3), 0, 1800)
+    see(store, "west", 2, lambda t: route(3)(t) - 7, 0, 1800)
     summary, length_s = summary_of(store, start_s, end_s), end_s - start_s
     assert summary.coverage.in_view_s == pytest.approx(3 * length_s, abs=8)
     assert summary.motion.overhead.seconds == pytest.approx(3 * length_s, abs=8)
@@ -106,11 +105,55 @@ def test_a_proof_serves_later_workers_who_never_walk_and_open_segments(store):
     assert summary_of(store).coverage.in_view_s == pytest.approx(200, abs=3)
 
 
-def test_two_who_work_side_by_side_stay_two(store):
-    for source in ("north", "south"):
-        see(store, source, 1, route(1), 0, 900)
-        see(store, source, 2, lambda t: route(1)(t) + 0.3, 0, 900)
+@pytest.mark.parametrize("apart_m", [0.3, 0.8])
+def test_two_who_work_side_by_side_stay_two(store, apart_m):
+    for source, (left, right) in {"north": (1, 2), "south": (2, 1)}.items():
+        see(store, source, left, route(1), 0, 900)
+        see(store, source, right, lambda t: route(1)(t) + apart_m, 0, 900)
     assert summary_of(store).coverage.in_view_s == pytest.approx(1800, abs=4)
+
+
+def test_a_strip_of_shared_floor_is_found_from_short_crossings(store):
+    twice_s = 0
+    for worker in range(4):
+        x = route(worker)(np.arange(900)).real
+        twice_s += (abs(x - 3) < 1).sum()
+        for source, seen in {"north": x < 4, "south": x > 2}.items():
+            edges = np.flatnonzero(np.diff(seen, prepend=False, append=False))
+            for start_s, end_s in edges.reshape(-1, 2).tolist():
+                see(store, source, 1000 * worker + start_s, route(worker), start_s, end_s)
+    assert 0.9 * twice_s < summary_of(store).coverage.seen_twice_s <= twice_s
+
+
+def test_a_camera_that_swaps_two_numbers_still_counts_each_once(store):
+    def swapping(before, after):
+        return lambda t: np.where(t < 400, route(before)(t), route(after)(t))
+
+    for worker in (1, 2):
+        see(store, "north", worker, route(worker), 0, 900)
+        see(store, "south", worker, swapping(worker, 3 - worker), 0, 900)
+    assert summary_of(store).coverage.in_view_s == pytest.approx(1800, abs=8)
+
+
+def test_the_same_errand_in_two_rooms_is_two_workers(store):
+    def shuttle(seed):
+        rests = np.random.default_rng(seed).uniform(0.7, 1.3, 500)
+        times = np.stack([rests, np.full(500, 3.2)], axis=1).cumsum()
+        return lambda t: np.interp(t, times, np.resize([0, 3.5, 3.5, 0], 1000) + 0j)
+
+    for seed, source in enumerate(PLANS):
+        for start_s in range(0, 1800, 20):
+            see(store, source, start_s, shuttle(seed), start_s, start_s + 18)
+    assert summary_of(store).coverage.seen_twice_s == 0
+
+
+def test_an_alignment_ends_when_walking_contradicts_it(store):
+    for number, source in enumerate(("north", "south"), 2):
+        see(store, source, 1, route(1), 0, 300)
+        for worker in (2, 3, 4):
+            see(store, source, worker, route(10 * number + worker), 900, 1800)
+        see(store, source, 5, lambda t: 0 * t + 1 + 1j, 900, 2700)
+    assert summary_of(store, 0, 2700).coverage.seen_twice_s == pytest.approx(300, abs=3)
 
 
 def test_crews_in_different_rooms_are_never_taken_for_one(store):
@@ -123,22 +166,51 @@ def test_crews_in_different_rooms_are_never_taken_for_one(store):
     assert (coverage.in_view_s, coverage.seen_twice_s) == (18 * 1800 + 45, 0)
 
 
-def test_one_walk_that_agrees_by_chance_takes_nobody_else_away(store):
+def test_one_walk_that_agrees_by_chance_takes_nobody_away(store):
     for source in ("north", "south"):
         see(store, source, 1, lambda t: 1.1 * abs(t - 107) + 8j, 100, 115)
         see(store, source, 2, lambda t: 0 * t + 1 + 1j, 0, 1800)
-    assert 0 < summary_of(store).coverage.seen_twice_s <= 15
+    assert summary_of(store).coverage.seen_twice_s == 0
+
+
+def test_totals_do_not_outlive_the_kind_of_an_open_segment(store):
+    for source in ("north", "south"):
+        see(store, source, 1, route(1), 0, 300, zone="wall")
+    store.append([], [sample(t, worker=2) for t in range(400, 420)])
+    place = PLANS["south"][0] * (1 + 2j) + PLANS["south"][1]
+    south = (sample(t, source="south", worker=2) for t in range(400, 420))
+    store.append(
+        [segment(400, 420, worker=2)], [s._replace(x=place.real, z=place.imag) for s in south]
+    )
+    for provisional in ([segment(400, 420, source="south", worker=2, activity="unknown")], []):
+        with store.writing() as transaction:
+            transaction.set_open_segments("south", provisional)
+        mark_doubles(store)
+    erasure.expire(store, 30, MONDAY_MS)
+    assert summary_of(store).coverage.in_view_s == pytest.approx(320, abs=3)
 
 
 def test_a_service_and_a_report_find_the_overlap_by_themselves(tmp_path, workface):
-    north = write_crew_track(tmp_path / "north.npz", 90, start_s=MONDAY_MS / 1000)
-    opposite = dict(np.load(north))
-    opposite["joints"] = (opposite["joints"] * (-1, 1, -1) + (0.5, 0, 9)).astype(np.float32)
-    np.savez(tmp_path / "south.npz", **opposite)
+    for folder in ("served", "reported"):
+        with Store(tmp_path / folder) as store:
+            for source in ("north", "south"):
+                see(store, source, 1, route(1), 0, 300)
+    workface("report", tmp_path / "reported", "-o", tmp_path / "report.html")
+    assert "Cameras overlap: 4 min 5" in (tmp_path / "report.html").read_text()
+    other = write_crew_track(tmp_path / "other.npz", 3)
+    with serve(other, "--data-dir", tmp_path / "served") as server:
+        wait_until(lambda: server.get("/api/v1/summary")["coverage"]["seen_twice_s"] > 295)
+
+
+def test_the_track_files_of_two_who_walk_together_are_two_workers(tmp_path, workface):
+    left = write_crew_track(tmp_path / "left.npz", 180, start_s=MONDAY_MS / 1000)
+    beside = dict(np.load(left))
+    beside["joints"] += np.float32([0.8, 0, 0])
+    np.savez(tmp_path / "right.npz", **beside)
     site = tmp_path / "site.toml"
-    site.write_text('cameras = [{ source = "north.npz" }, { source = "south.npz" }]')
-    with serve("--config", site, "--speed", 0) as server:
+    site.write_text('cameras = [{ source = "left.npz" }, { source = "right.npz" }]')
+    with serve("--config", site, "--speed", 0, "--data-dir", tmp_path / "data") as server:
         server.wait_finished()
-        wait_until(lambda: 88 < server.get("/api/v1/summary")["coverage"]["in_view_s"] < 92)
-    workface("report", north, tmp_path / "south.npz", "-o", tmp_path / "report.html")
-    assert re.search("Cameras overlap: 1 min (2[89]|30)", (tmp_path / "report.html").read_text())
+    for inputs in ([tmp_path / "data"], [left, tmp_path / "right.npz"]):
+        workface("report", *inputs, "-o", tmp_path / "report.html")
+        assert "No overlap was found" in (tmp_path / "report.html").read_text()
