@@ -1,7 +1,7 @@
 """The capture process: jobs in on standard input, pickled messages out on standard output.
 
 A job ends with None, after which another may follow, or with a string for a fault that the user can
-mend, which ends the process too.
+mend, which ends the process too. True and False say that compiling has started and stopped.
 """
 
 import contextlib
@@ -35,9 +35,12 @@ def main() -> None:
     for stream in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
 
+    sending = threading.Lock()
+
     def send(message: object) -> None:
-        pickle.dump(message, output, pickle.HIGHEST_PROTOCOL)
-        output.flush()
+        with sending:
+            pickle.dump(message, output, pickle.HIGHEST_PROTOCOL)
+            output.flush()
 
     jobs: SimpleQueue[CaptureJob] = SimpleQueue()
     preview = threading.Event()
@@ -51,7 +54,7 @@ def main() -> None:
 
 def _run(job: CaptureJob, preview: threading.Event, send: Callable[[object], None]) -> None:
     if job.purpose == "workers":
-        load_numba(quietly=True)
+        load_numba(send)
     try:
         with contextlib.closing(observe(job, preview.is_set)) as messages:
             for message in messages:

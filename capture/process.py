@@ -40,6 +40,7 @@ class CaptureProcess:
         self._messages: queue.Queue[Message | Exception] = queue.Queue(BACKLOG)
         self._ending: Exception | None = None
         self._stopping = False
+        self.is_compiling = False
         started: queue.SimpleQueue[subprocess.Popen[bytes] | OSError] = queue.SimpleQueue()
         self._name = source_name(job.camera)
         self._reader = threading.Thread(
@@ -160,7 +161,10 @@ class CaptureProcess:
                 message = pickle.load(output)
                 if isinstance(message, str):
                     return CaptureFailed(message)
-                self._deliver(EOFError() if message is None else message)
+                if isinstance(message, bool):
+                    self.is_compiling = message
+                else:
+                    self._deliver(EOFError() if message is None else message)
         return None
 
     def _deliver(self, message: "Message | Exception") -> None:

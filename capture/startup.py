@@ -2,18 +2,19 @@
 
 import gc
 import sys
+from collections.abc import Callable
 from functools import cache
 
-# numba imports them only to see whether they exist. No kernel of ours uses either.
+# numba imports them only to see whether they exist. A kernel that needs one imports it itself.
 _PROBED = ("cffi", "scipy.linalg.cython_blas")
 
 
 @cache
-def load_numba(*, quietly: bool = False) -> None:
+def load_numba(on_compiling: Callable[[bool], None] | None = None) -> None:
     """Does what the first kernel call would, without SciPy and without collecting garbage.
 
-    It acts on the whole process: call it from a program's start. Unless `quietly`, a terminal is
-    told when a kernel is not in the cache.
+    It acts on the whole process: call it from a program's start. `on_compiling` hears when
+    compiling starts and stops. Without it, a terminal is told once.
     """
     hidden = [name for name in _PROBED if name not in sys.modules]
     sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
@@ -27,22 +28,27 @@ def load_numba(*, quietly: bool = False) -> None:
             del sys.modules[name]
         gc.freeze()
         gc.enable()
-    if not quietly and sys.stderr.isatty():
-        _announce_compiling()
+    if on_compiling or sys.stderr.isatty():
+        _watch_compiling(on_compiling or (lambda _: _announce()))
 
 
-def _announce_compiling() -> None:
+@cache
+def _announce() -> None:
+    print("Compiling for this processor. Later runs start at once.", file=sys.stderr)
+
+
+def _watch_compiling(tell: Callable[[bool], None]) -> None:
     from numba.core import event
 
-    class Announcer(event.Listener):  # type: ignore[misc]
-        has_spoken = False
+    class Watcher(event.Listener):  # type: ignore[misc]
+        depth = 0  # a kernel's helpers compile inside it
 
         def on_start(self, _: object) -> None:
-            if not self.has_spoken:
-                self.has_spoken = True
-                print("Compiling for this processor. Later runs start at once.", file=sys.stderr)
+            self.depth += 1
+            tell(True)
 
         def on_end(self, _: object) -> None:
-            pass
+            self.depth -= 1
+            tell(self.depth > 0)
 
-    event.register("numba:compile", Announcer())
+    event.register("numba:compile", Watcher())

@@ -1,5 +1,6 @@
 """Keeps one source running: starts its child, watches it, and restarts it with back-off."""
 
+import contextlib
 import logging
 import threading
 import time
@@ -13,7 +14,9 @@ from capture.messages import CaptureStatus, CrewUpdate, Message, Opened, Preview
 from capture.process import CaptureFailed, CaptureProcess
 from capture.settings import CameraSettings
 from service.events import Current, SourceState, SourceStatus, from_ms
+from service.overlap.doubles import note_source
 from service.reports.provenance import note_simulated
+from service.store import StoreFull
 from service.supervision.journal import RETRY_S, Journal
 from service.supervision.pipeline import Pipeline
 from service.supervision.plan import PlannedSource
@@ -31,6 +34,8 @@ HUNG_S = 15.0
 """Silence after which a child is killed. It doubles with each failure, for a slow box's sake."""
 OPENING_S = 120.0
 """The same before the first frame, which may wait for weights and for kernels to compile."""
+COMPILING_SLOWNESS = 30
+"""Silence counts this much less while a kernel compiles, as when a first run first sees someone."""
 FIRST_BACK_OFF_S, LONGEST_BACK_OFF_S = 0.5, 30.0
 STEADY_S = 10.0
 """A run that lasted this long starts the back-off afresh."""
@@ -167,7 +172,7 @@ class SourceRunner:
                 if isinstance(message, CrewUpdate) or not self.history.live:
                     silent_s = 0.0
                 continue
-            silent_s += POLL_S / slowness
+            silent_s += POLL_S / (COMPILING_SLOWNESS if process.is_compiling else slowness)
             if silent_s > (HUNG_S if self._run.pipeline else OPENING_S) * 2 ** min(failures, 3):
                 raise CaptureFailed(f"Capture hung for {silent_s:.0f} s.", crashed=True)
             if silent_s > STALLED_S and self._status.state == "running":
@@ -180,6 +185,8 @@ class SourceRunner:
                 self._recognize(message)
             case Opened(info):
                 run.info = info
+                with contextlib.suppress(StoreFull):
+                    note_source(self._service.store, self.camera, info)
                 if info.simulated:
                     note_simulated(self._service.store, status.name)
                 self._change(

@@ -6,7 +6,6 @@ import gc
 import logging
 import signal
 import socket
-import sys
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -23,7 +22,6 @@ from service.api.tokens import Tokens
 from service.overlap.doubles import mark_doubles
 from service.store import StoreFull
 from service.store.erasure import expire
-from service.supervision.memory import release_compiler
 from service.supervision.run import Task
 from service.supervision.service import Service
 
@@ -97,7 +95,7 @@ def serve(
         if exposed and not secure:
             log.warning("server.tls is off, so tokens cross the network readable.")
 
-    chores = (announce, _publish_status, _apply_retention, _mark_doubles, _slim_down, *tasks)
+    chores = (announce, _publish_status, _apply_retention, _mark_doubles, *tasks)
     # What start-up made lives for good; left in, each full collection would pause the stream.
     gc.freeze()
     asyncio.run(_run(service, _Server(config), listener, chores))
@@ -138,15 +136,6 @@ async def _attend(service: Service, chore: Task) -> None:
     except Exception as error:
         log.exception("A background task failed.")
         service.give_up(InputError(f"A background task failed ({error!r}); see the log above."))
-
-
-async def _slim_down(_: Service) -> None:
-    # More than once, since a kernel is loaded only when it is first called.
-    wait_s = 1
-    while sys.platform == "linux":
-        await asyncio.sleep(wait_s)
-        await asyncio.to_thread(release_compiler)
-        wait_s = min(2 * wait_s, 600)
 
 
 async def _publish_status(service: Service) -> None:

@@ -81,6 +81,13 @@ def test_a_child_that_hangs_before_its_first_message_is_given_up_on(camera):
         os.kill(process.pid, signal.SIGCONT)
 
 
+def test_the_parent_knows_when_silence_is_compiling(camera, tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cold"))
+    with CaptureProcess(CaptureJob(camera)) as process:
+        while not process.is_compiling:
+            assert not isinstance(process.receive(0.01), bool)
+
+
 def test_a_pool_keeps_a_child_until_it_fails(tmp_path, monkeypatch):
     monkeypatch.setattr("capture.pool.usable_cores", lambda: 1)
     paths = [write_video(tmp_path / "a.mp4", count=3), tmp_path / "a.mp4", tmp_path / "gone.mp4"]
@@ -105,11 +112,13 @@ def test_cores_that_are_barred_are_not_counted():
     subprocess.run([sys.executable, "-c", program], check=True)
 
 
-def test_numba_starts_without_scipy_and_can_still_use_it():
+def test_numba_starts_without_scipy_tells_of_compiling_and_can_still_use_blas():
     program = (
-        "import sys; from capture.startup import load_numba; load_numba()\n"
+        "import sys; from capture.startup import load_numba; heard = []; load_numba(heard.append)\n"
         "assert 'scipy.linalg' not in sys.modules\n"
-        "import scipy.linalg.cython_blas"
+        "import numba, numpy\n"
+        "assert numba.njit(lambda a: a @ a)(numpy.ones(3)) == 3\n"
+        "assert len(heard) > 1 and all(heard[:-1]) and not heard[-1]"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
 
