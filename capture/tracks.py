@@ -19,6 +19,7 @@ from capture.skeleton import (
     LEFT_HIP,
     LEFT_KNEE,
     LEFT_SHOULDER,
+    LEFT_WRIST,
 )
 
 MAX_TRACK_BYTES = 1 << 30
@@ -29,7 +30,7 @@ MAX_EVIDENCE_COLUMNS = 1024
 _MAX_TIME_S = 1e10  # Unix time in seconds fits; in milliseconds it does not
 _MAX_COORDINATE = 1e7
 _LONGEST_BONE_M = 5.0
-_SHORTEST_JUDGED_S = 2.0
+_LONGEST_LYING_S = 30.0
 _BLOCK = 4096
 _ARRAYS = ("t", "joints", "joint_names", "confidence", "evidence", "evidence_names")
 
@@ -139,8 +140,7 @@ def _checked_track(arrays: Arrays) -> Track:
         confidence[:, columns] *= np.nan_to_num(given.astype(np.float32)).clip(0, 1)
 
     _check_units(joints)
-    if t[-1] - t[0] >= _SHORTEST_JUDGED_S:
-        _check_upright(joints)
+    _check_upright(joints, t[-1] - t[0])
     evidence, evidence_names = _evidence(arrays, len(t))
     if not columns and evidence is None:
         raise ValueError(f"none of its joints has a known name ({', '.join(JOINT_NAMES)})")
@@ -155,18 +155,30 @@ def _check_units(joints: NDArray[np.float32]) -> None:
         raise ValueError(f"`joints` must be in metres, but its bones are about {typical:.0f} long")
 
 
-def _check_upright(joints: NDArray[np.float32]) -> None:
-    """In a camera's own frame, or with z up, every posture would be misread."""
+def _check_upright(joints: NDArray[np.float32], seconds: float) -> None:
+    """In a camera's own frame, or with z up, every posture would be misread.
+
+    Only what no posture explains is refused. In a 2D track, lying down explains anything.
+    """
     sample = joints[:: 1 + len(joints) // 200]
-    shoulders, legs = sample[:, LEFT_SHOULDER:LEFT_ELBOW], sample[:, LEFT_KNEE:]
+    if not (np.abs(sample[..., 2]) > 0).any():
+        return
+    shoulders, hips = sample[:, LEFT_SHOULDER:LEFT_ELBOW], sample[:, LEFT_HIP:LEFT_KNEE]
+    legs = sample[:, LEFT_KNEE:]
+    # Even bent double, a worker has legs below the hips, and elbows below the shoulders.
+    limbs = _mean(legs[:, :, None] - hips[:, None])
+    if np.isnan(limbs).any():
+        limbs = _mean(sample[:, LEFT_ELBOW:LEFT_WRIST] - shoulders)
+    if _mean(shoulders - hips)[1] < -0.2 and limbs[1] > 0.1 and seconds >= 1:
+        raise ValueError("its people are upside down, so y seems to point down: negate y and z")
     rises = shoulders[:, :, None] - legs[:, None]
     body = _mean(rises)
-    trunk = _mean(shoulders - sample[:, LEFT_HIP:LEFT_KNEE])
-    if (body if np.isfinite(body).all() else trunk)[1] < -0.3:
-        raise ValueError("its people are upside down, so y seems to point down: negate y and z")
-    along_z = body[2] > max(0.5, 2 * math.hypot(body[0], body[1]))
-    # Someone who only lies along z has stood at some time, or has legs in front of the camera.
-    if along_z and not (rises[..., 1] > 0.9).any() and _mean(legs)[2] < 0.6:
+    if not body[2] > max(0.5, 2 * math.hypot(body[0], body[1])) or (rises[..., 1] > 0.9).any():
+        return
+    # One who lies along z stays at one height, and is seldom for long with the feet at z = 0.
+    heights = hips[np.isfinite(hips[..., 1]), 1]
+    floats = heights.size and np.ptp(np.percentile(heights, [10, 90])) > 1
+    if floats or (seconds > _LONGEST_LYING_S and 0 < _mean(legs)[2] < 0.6):
         raise ValueError("z seems to be up, but y must be: store (x, z, -y)")
 
 

@@ -29,17 +29,46 @@ def test_a_track_and_its_evidence_survive_the_file(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["a.npz"]
 
 
+Y_DOWN, ALONG_Z = np.diag([1, -1, -1]), np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]])
+
+
+def legless(joints):
+    """With the elbows hanging."""
+    joints = np.where(np.arange(13)[:, None] < 9, joints, np.nan)
+    joints[:, 3:5] = joints[:, 1:3] - (0, 0.25, 0)
+    return joints
+
+
+def bent_double(joints):
+    trunk = joints[:, :3] * (1, -0.8, 1) + (0, 1.8 * joints[0, 7, 1], 0.2)
+    arms = [trunk[:, 1:] - (0, drop, 0) for drop in (0.25, 0.45)]
+    return np.concatenate([trunk, *arms, joints[:, 7:]], axis=1)
+
+
+def walking(joints):
+    return joints + np.linspace(0, 3, len(joints))[:, None, None] * (0, 0, 1)
+
+
 @pytest.mark.parametrize(
-    ("axes", "shift", "cause"),
+    ("seconds", "change", "cause"),
     [
-        ([[1, 0, 0], [0, -1, 0], [0, 0, -1]], (0, 2, 4), "upside down"),
-        ([[1, 0, 0], [0, 0, 1], [0, -1, 0]], (0, 0, 0), "z seems to be up"),
-        ([[1, 0, 0], [0, 0, 1], [0, -1, 0]], (0, 0.2, 3), None),  # lying in front of the camera
+        (3, lambda j: j @ Y_DOWN + (0, 2, 4), "upside down"),
+        (3, lambda j: legless(j) @ Y_DOWN, "upside down"),
+        (3, lambda j: walking(j) @ ALONG_Z, "z seems to be up"),
+        (40, lambda j: j @ ALONG_Z, "z seems to be up"),
+        (3, lambda j: j @ ALONG_Z, None),  # lying at the origin
+        (40, lambda j: j @ ALONG_Z + (0, 0.2, 3), None),  # and in front of the camera
+        (40, lambda j: (j - j[:, 7:8]) @ ALONG_Z, None),  # and measured from a hip
+        (40, lambda j: walking(j @ ALONG_Z), None),  # crawling
+        (40, lambda j: j * (1, -1, 0), None),  # in 2D, lying with the head to the camera
+        (40, bent_double, None),
+        (40, lambda j: legless(bent_double(j)), None),
     ],
 )
-def test_a_track_whose_y_is_not_up_is_refused(tmp_path, axes, shift, cause):
+def test_a_track_is_refused_only_if_its_y_cannot_be_up(tmp_path, seconds, change, cause):
     track = act([("flap", 3)]).track
-    np.savez(tmp_path / "a.npz", **ARRAYS | {"t": track.t, "joints": track.joints @ axes + shift})
+    arrays = {"t": track.t * seconds / 3, "joints": change(track.joints)}
+    np.savez(tmp_path / "a.npz", **ARRAYS | arrays)
     with pytest.raises(InputError, match=cause) if cause else contextlib.nullcontext():
         assert len(read_track(tmp_path / "a.npz")) == len(track)
 
