@@ -21,11 +21,12 @@ from service.store.served import Served
 
 
 def open_study(
-    inputs: Sequence[str], site: Site, model: Path | None, cleanup: ExitStack
+    inputs: Sequence[str], data_dir: Path | None, site: Site, model: Path | None, cleanup: ExitStack
 ) -> tuple[Study, list[str]]:
     """A study of everything, and why any of several recordings could not be read."""
     paths = [path.parent if path.name == FILE_NAME else path for path in map(Path, inputs)]
-    folders = [path for path in paths if (path / FILE_NAME).is_file()] if paths else [site.data_dir]
+    stores = [path for path in paths if (path / FILE_NAME).is_file()]
+    folders = stores if paths else [data_dir or site.data_dir]
     if not folders:
         return _from_recordings(inputs, site, model or site.model, cleanup)
     if len(paths) > 1:

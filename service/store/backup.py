@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import tomlkit
+from tomlkit.exceptions import TOMLKitError
 
 from capture.errors import InputError
 from service.config import SAVED_SITE, load_site, read_site_text
@@ -60,10 +61,9 @@ def back_up(store: Store, target: Path, site_file: Path | None = None) -> None:
 def _gather_site(store: Store, site_file: Path | None, draft: Path) -> None:
     """The site file and the model in use may lie anywhere. The copy must work without them."""
     served, folder = Served.of(store), store.path.parent.resolve()
-    model = served.model
+    model = served.model or (site_file and load_site(site_file).model)
     if site_file := site_file or served.present_site_file:
-        model = model or load_site(site_file).model
-        (draft / SAVED_SITE).write_text(read_site_text(site_file), "utf-8")
+        shutil.copyfile(site_file, draft / SAVED_SITE)
     if not (model and model.exists()):
         return
     if (model := model.resolve()).is_relative_to(folder):
@@ -71,9 +71,11 @@ def _gather_site(store: Store, site_file: Path | None, draft: Path) -> None:
     else:
         shutil.copy(model, draft / (name := Path(f"served-{model.name}")))
     saved = draft / SAVED_SITE
-    site = tomlkit.parse(read_site_text(saved) if saved.exists() else "")
-    site["model"] = str(name)
-    saved.write_text(tomlkit.dumps(site), "utf-8")
+    # A site file that is half edited must not cost the backup.
+    with contextlib.suppress(InputError, TOMLKitError):
+        site = tomlkit.parse(read_site_text(saved) if saved.exists() else "")
+        site["model"] = str(name)
+        saved.write_text(tomlkit.dumps(site), "utf-8")
 
 
 def _sync(path: Path) -> None:

@@ -205,8 +205,9 @@ class Store:
 
     def save_mappings(self, changed: dict[str, CategoryMapping]) -> None:
         """They apply even if the disk is full, and are then saved by the next call."""
-        if (mappings := self.mappings | changed) != self._saved_mappings:
+        if (mappings := self.mappings | changed) != self.mappings:
             self.use_mappings(mappings)
+        if mappings != self._saved_mappings:
             self.put("categories", {box: each.model_dump() for box, each in mappings.items()})
             self._saved_mappings = mappings
 

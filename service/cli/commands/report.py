@@ -45,15 +45,16 @@ def report(
     from service.reports.inputs import check_selection, open_study
     from service.reports.scope import selected
 
-    inputs = [*(inputs or ()), *([str(data_dir)] if data_dir else ())]
-    check_output(output, [*inputs, config, model])
+    if inputs and data_dir:
+        raise InputError("A data folder must be the only input. Leave out --data-dir or the rest.")
+    check_output(output, [*(inputs or ()), config, model])
     if output.suffix.lower() not in (".html", ".htm"):
         raise InputError(
             f"A report is HTML. Name the file {output.stem}.html, and print it for a PDF."
         )
 
     with ExitStack() as cleanup:
-        study, errors = open_study(inputs, load_site(config), model, cleanup)
+        study, errors = open_study(inputs or (), data_dir, load_site(config), model, cleanup)
         wanted = selected(study.site, start, end, source, zone)
         baseline = (
             selected(study.site, baseline_from, baseline_to, source, zone)

@@ -117,6 +117,7 @@ def test_mistakes_are_named_and_write_nothing(report, data_dir, tmp_path):
         "ends before it starts": [folder, "--from", "2026-03-03", "--to", "2026-03-02"],
         "between 2026-03-02 08:00 and 2026-03-02 09:10": [folder, "--from", "2027-01-01"],
         "must be the only input": [folder, track],
+        "holds no store": ["--data-dir", tmp_path / "nowhere"],
         "already decoded": [folder, "--model", track],
         "the same recording": [track, shutil.copy(track, tmp_path / "b.npz")],
         "A report is HTML": [folder, "-o", data_dir.path],

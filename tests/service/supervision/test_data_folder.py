@@ -56,6 +56,18 @@ def test_a_backup_brings_the_site_file_and_the_model_from_outside_the_folder(tmp
     assert restored.model.read_bytes() == DEFAULT_MODEL.read_bytes()
 
 
+@pytest.mark.parametrize("model", [None, "m.npz"])
+def test_a_half_edited_site_file_does_not_cost_the_backup(tmp_path, model):
+    (site := tmp_path / "ours.toml").write_text("crew_size = 7")
+    shutil.copy(DEFAULT_MODEL, tmp_path / "m.npz")
+    with Store(tmp_path / "data", durable=False) as store:
+        Service(load_site(site), store, model_path=model and tmp_path / model).start()
+        site.write_text("crew_size =")
+        back_up(store, tmp_path / "copy")
+    assert (tmp_path / "copy" / "site.toml").read_text() == "crew_size ="
+    assert (tmp_path / "copy" / "workface.db").exists()
+
+
 def test_erase_reaches_the_tracks_that_teach_captured_in_the_period(tmp_path):
     workspace, track = Workspace(tmp_path / "teach"), write_crew_track(tmp_path / "a.npz", 3)
     with Store(tmp_path, durable=False) as store:
