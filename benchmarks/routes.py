@@ -5,8 +5,8 @@ workers each, for eight hours a day; its segments are made up. The small one hol
 activities, and the large one a year of 60. Figures are of everything, unless a row says otherwise.
 Teach holds two one-minute tracks with 30 labels, or 200 of them with 10,000 labels and one track of
 an hour. The page's views are timed in headless Chromium, from the address to the drawn content. The
-hub's store has 50 boxes, one with its clock a year behind. The preview and Teach's capture wait for
-a camera's frames, and are not timed.
+hub's store has 50 boxes, one with its clock a year behind. The preview and Teach's capture are
+timed on the simulated demo.
 """
 
 import shutil
@@ -20,7 +20,7 @@ from benchmarks.page import table
 from benchmarks.stores import Plan, cached_store, period
 from service.client import Client
 from tests.service.dashboard.chromium import chromium
-from tests.service.serving import serve, write_crew_track
+from tests.service.serving import serve, wait_until, write_crew_track
 
 DAY = Plan(days=1, cameras=2, lanes=3, shift_h=8, mean_segment_s=30)
 YEAR = Plan(days=365, cameras=2, lanes=3, shift_h=8, mean_segment_s=30, classes=60)
@@ -196,6 +196,30 @@ def time_hub_pages():
             ]
 
 
+def time_frames():
+    with serve("demo") as server:
+        wait_until(lambda: server.get("/api/v1/workers"))
+
+        def send(method, path, **content):
+            server.http.request(method, f"/api/v1/{path}", **content).raise_for_status()
+
+        def preview():
+            send("GET", "preview", params={"source": "demo"})
+
+        def once_ms(job):
+            started = time.perf_counter()
+            job()
+            return 1000 * (time.perf_counter() - started)
+
+        times = {"GET preview, the first": once_ms(preview), "GET preview": median_ms(preview)}
+        order = {"source": "demo", "seconds": 60}
+        times["POST teach/capture"] = once_ms(lambda: send("POST", "teach/capture", json=order))
+        time.sleep(5)
+        times["DELETE teach/capture, saving 5 s"] = once_ms(lambda: send("DELETE", "teach/capture"))
+        assert server.get("/api/v1/teach")["tracks"]
+        return [[name, f"{ms:.1f}"] for name, ms in times.items()]
+
+
 def measure():
     with chromium() as browser:
         small = time_service(DAY, browser, 1, 30, 60)
@@ -203,5 +227,6 @@ def measure():
     rows = [[name, f"{small[name]:,.1f}", f"{large[name]:,.1f}"] for name in small]
     return (
         f"{table(['request', 'small, ms', 'large, ms'], rows)}\n\n"
+        f"{table(['with a camera', 'ms'], time_frames())}\n\n"
         f"{table(['500 segments at the hub', 'ms'], time_hub_pages())}"
     )
