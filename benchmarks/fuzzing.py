@@ -28,9 +28,9 @@ from capture.openpose import read_openpose
 from capture.sources.bag_repair import repair_bag
 from capture.sources.file_checks import check_recording, count_color_images
 from capture.tracks import read_track
-from service.config import load_site
 from service.recognition.labels import read_labels
 from service.recognition.model import DEFAULT_MODEL, load_model
+from service.site_file import load_site
 from tests.capture.sources.recordings import write_bag
 from tests.service.serving import serve, write_crew_track
 

@@ -22,7 +22,8 @@ from capture.messages import CaptureStatus, CrewUpdate, Message, Opened
 from capture.pool import CapturePool
 from capture.settings import CameraSettings
 from capture.sources import is_live, source_name
-from service.config import Site, load_site, with_saved_site
+from service.config import Site
+from service.site_file import load_site, with_saved_site
 from service.stored_place import with_stored_place
 
 Result = TypeVar("Result")

@@ -12,8 +12,9 @@ from capture.errors import InputError
 from capture.settings import CameraSettings
 from capture.sources import source_name
 from capture.sources.address import kind_of
-from service.config import Site, build_site, load_site, read_site_text
+from service.config import Site
 from service.files import write_private
+from service.site_file import build_site, load_site, read_site_text
 
 
 def change_site(

@@ -8,12 +8,13 @@ from tempfile import TemporaryDirectory
 from capture.errors import InputError
 from capture.sources import source_name
 from capture.startup import load_numba
-from service.config import Site, load_site, with_saved_site, with_served_time_zone
+from service.config import Site
 from service.overlap.doubles import mark_doubles
 from service.reports.document import Study
 from service.reports.provenance import note_model
 from service.reports.scope import make_scope, recorded_places, recorded_span
 from service.reports.site_clock import SiteClock
+from service.site_file import load_site, with_saved_site, with_served_time_zone
 from service.store import SegmentFilter, Store
 from service.store.categories import OWN, CategoryMapping
 from service.store.database import FILE_NAME

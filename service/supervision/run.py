@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING
 from capture.errors import InputError
 from capture.sources import is_live
 from capture.startup import load_numba
-from service.config import Site, with_saved_site
+from service.config import Site
+from service.site_file import with_saved_site
 from service.store import Store
 from service.store.throw_away import throw_away_folder
 from service.supervision.logs import start_logging

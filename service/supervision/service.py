@@ -11,10 +11,11 @@ from capture.errors import InputError
 from capture.messages import WorkerUpdate
 from capture.settings import CameraSettings
 from service.api.broadcast import Broadcast
-from service.config import SAVED_SITE, Site
+from service.config import Site
 from service.events import Current, SourceStatus, Status
 from service.recognition.model import DEFAULT_MODEL
 from service.reports.provenance import note_model
+from service.site_file import SAVED_SITE
 from service.site_model import load_model_for
 from service.store import Store, StoreFull
 from service.store.categories import OWN, CategoryMapping

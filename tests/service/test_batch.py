@@ -14,9 +14,9 @@ from capture.sources import source_name
 from capture.tracks import read_track
 from service.batch import plan_jobs, run_jobs, site_for
 from service.cli.output import check_folder, check_output, write_rows
-from service.config import load_site
 from service.events import Hello
 from service.extraction import extract_tracks
+from service.site_file import load_site
 from service.store import Store
 from service.supervision.live_history import LiveHistory
 from tests.service.serving import wait_until, write_crew_track

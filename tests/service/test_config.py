@@ -5,8 +5,9 @@ import pytest
 
 from capture.errors import InputError
 from capture.settings import CameraSettings
-from service.config import Site, load_site
+from service.config import Site
 from service.site_editing import change_site
+from service.site_file import load_site
 from service.site_model import load_model_for
 
 CONFIGS = Path(__file__).parent.parent.parent / "configs"

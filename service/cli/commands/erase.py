@@ -15,8 +15,8 @@ def erase(
 ) -> None:
     """Delete for good every event and position of a period, even while the service runs."""
     from capture.errors import InputError
-    from service.config import load_site, with_served_time_zone
     from service.events import to_ms
+    from service.site_file import load_site, with_served_time_zone
     from service.store import Store, erasure
     from service.store.served import Served
     from service.teach.captured import erase_captured

@@ -25,8 +25,8 @@ def record(
     from capture.job import CaptureJob
     from capture.sources import source_name
     from capture.sources.recorder import RollingRecorder
-    from service.config import load_site, with_saved_site
     from service.recording import record_camera
+    from service.site_file import load_site, with_saved_site
     from service.stored_place import with_stored_place
 
     if output.suffix.lower() in (".bag", ".db3"):

@@ -26,7 +26,7 @@ def serve(
     loop: Annotated[bool, Option("--loop", help="Play the recording over and over.")] = False,
 ) -> None:
     """Publish activity segments, live or from a recording, with a dashboard."""
-    from service.config import load_site
+    from service.site_file import load_site
     from service.supervision.run import run_service
 
     run_service(

@@ -18,7 +18,7 @@ def token(
     """Print a token, which a service bound beyond loopback asks for."""
     from capture.errors import InputError
     from service.api.tokens import Tokens
-    from service.config import load_site
+    from service.site_file import load_site
     from service.store.database import FILE_NAME
 
     folder = data_dir or load_site(config).data_dir

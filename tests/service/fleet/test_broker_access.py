@@ -7,10 +7,11 @@ import pytest
 
 from capture.errors import InputError
 from service.api.tls import tls_files
-from service.config import ServerSettings, build_site
+from service.config import ServerSettings
 from service.fleet.broker import Link
 from service.fleet.publisher import publisher
 from service.fleet.settings import FleetSettings
+from service.site_file import build_site
 from tests.service.fleet.rig import (
     NATS_SERVER,
     Broker,

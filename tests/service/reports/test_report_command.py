@@ -7,9 +7,9 @@ from typer.testing import CliRunner
 
 from capture.errors import InputError
 from service.cli.main import app
-from service.config import load_site
 from service.recognition.model import load_model
 from service.reports import provenance
+from service.site_file import load_site
 from service.store import Store
 from service.store.served import Served
 from tests.service.reports import known

@@ -11,8 +11,9 @@ from service.api.tls import tls_files
 from service.api.tokens import Tokens
 from service.cli.commands.erase import erase
 from service.cli.commands.token import token
-from service.config import ServerSettings, Site, load_site
+from service.config import ServerSettings, Site
 from service.recognition.model import DEFAULT_MODEL
+from service.site_file import load_site
 from service.store import Store
 from service.store.backup import back_up
 from service.supervision.service import Service

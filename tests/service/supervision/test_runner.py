@@ -10,9 +10,10 @@ import psutil
 import pytest
 
 from capture.settings import CameraSettings
-from service.config import Site, load_site
+from service.config import Site
 from service.events import Gap, Segment
 from service.recognition.model import DEFAULT_MODEL
+from service.site_file import load_site
 from service.store import Store
 from service.store.backup import back_up
 from service.store.check import find_faults
