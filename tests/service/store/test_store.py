@@ -14,6 +14,7 @@ from capture.errors import InputError
 from service.events import Deviation, Gap, Goal, from_ms, to_ms
 from service.store import SegmentFilter, Store, StoreFull, database, erasure, schema
 from service.store.backup import back_up
+from service.store.categories import OWN, CategoryMapping
 from service.store.check import find_faults
 from service.store.throw_away import throw_away_folder
 from tests.service.store.stored import MONDAY_MS, sample, segment
@@ -157,6 +158,19 @@ def test_a_full_disk_stores_and_announces_nothing_until_there_is_room(store):
         transaction.connection.execute("PRAGMA max_page_count = 100000")
     assert store.append(events) == heard == list(enumerate(events, 1))
     assert store.error is None
+
+
+def test_a_mapping_holds_on_a_full_disk_and_can_be_changed_back(store):
+    usual = CategoryMapping(categories={}, zone_categories={})
+    many = dict.fromkeys(["walk", *map(str, range(5000))], "waiting")
+    store.save_mappings({OWN: usual})
+    with store.writing() as transaction:
+        transaction.connection.execute("PRAGMA max_page_count = 1")
+    with pytest.raises(StoreFull):
+        store.save_mappings({OWN: CategoryMapping(categories=many, zone_categories={})})
+    assert store.categorize("north", "walk", None) == "waiting"
+    store.save_mappings({OWN: usual})
+    assert store.categorize("north", "walk", None) == "travel"
 
 
 def test_erasing_leaves_no_trace_of_the_period_and_all_of_the_rest(store):
