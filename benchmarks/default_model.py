@@ -30,15 +30,15 @@ from capture.simulator.recording import truth_folder, write_recording
 from capture.simulator.scene import Scene
 from capture.skeleton import LEFT_WRIST, RIGHT_WRIST
 from capture.tracks import Track, read_track
-from service.config import load_site
 from service.default_model import public, trials
 from service.recognition.dataset import UNKNOWN, Recording
 from service.recognition.labels import Label
 from service.recognition.model import Model, load_model
 from service.recognition.recognizer import Span, recognize
+from service.site_file import load_site
 
 FIRST_SEED = 1_000_000
-TRIALS = {"whole": 6, "barrier": 1, "video": 1}
+TRIALS = {"whole": 12, "barrier": 1, "video": 1}
 TRIAL_S, FPS, STEP_S = 60.0, 15, 0.1
 FOOTAGE = ("two_standing", "overhead_measuring", "six_visitors")
 

@@ -50,13 +50,18 @@ def learn_hybrid(lesson: Lesson, progress: Progress, pilot: Learned | None = Non
             batch.append((lesson.inputs(features), targets[np.where(nonsense, states, UNLABELLED)]))
         return batch
 
-    updates = lesson.effort * min(7 * lesson.labelled_steps**0.5, 2000)
-    schedule = Schedule(max(20, round(updates)))
+    schedule = Schedule(_updates(lesson))
     network = fit_network(
         network, next_batch, schedule, lesson.rng, lambda share: progress(share, "Training")
     )
     network = replace(network, head=scoring_head(network.head[:, :states], counts[:states]))
     return Learned(lesson.inputs, network, [phases()] * len(lesson.activities), True)
+
+
+def _updates(lesson: Lesson) -> int:
+    """More for more labels, and for more activities to tell apart."""
+    wanted = max(7 * lesson.labelled_steps**0.5, 70 * len(lesson.activities))
+    return max(20, round(lesson.effort * min(wanted, 2000)))
 
 
 def smoothed_targets(outputs: int) -> Singles:

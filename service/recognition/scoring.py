@@ -68,6 +68,8 @@ class Scorer:
         conditions[:, _HANDS_HIDDEN] = hands_hidden(values)
         moving = (drift_m(values) > _STILL_DRIFT_M) | (values[:, TRAVEL.start + 3] > _STILL_SPEED)
         moving |= (values[:, UNREST][:, :3] > _STILL_UNREST_M).any(axis=1)  # head and elbows
+        if not len(self._hidden_before) and not len(self._waiting):
+            moving[:1] = True  # the first step has no speed yet, which is no sign of rest
         conditions[:, _STILL] = ~moving
         if not self._kind_confirmed:
             self._check_kind(values[has_skeleton(values), FLAT])

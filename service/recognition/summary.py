@@ -60,7 +60,7 @@ def describe_scores(scores: Scores, goals: Mapping[str, float]) -> str:
                 name,
                 _percent(scores.recall.get(name)),
                 _percent(share),
-                f"{100 * scores.share_error[name]:+.1f} points",
+                f"{100 * scores.share_error[name]:+z.1f} points",
                 max(mistakes, key=mistakes.__getitem__, default=""),
             ]
         )
