@@ -1,5 +1,6 @@
 """The default method: a network scores the beginning, middle and end of each activity."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -59,8 +60,8 @@ def learn_hybrid(lesson: Lesson, progress: Progress, pilot: Learned | None = Non
 
 
 def _updates(lesson: Lesson) -> int:
-    """More for more labels, and for more activities to tell apart."""
-    wanted = max(7 * lesson.labelled_steps**0.5, 70 * len(lesson.activities))
+    """More for more labels, and for more pairs of activities to tell apart."""
+    wanted = 7 * max(math.sqrt(lesson.labelled_steps), math.comb(len(lesson.activities), 2))
     return max(20, round(lesson.effort * min(wanted, 2000)))
 
 
