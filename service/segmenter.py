@@ -175,9 +175,9 @@ class Segmenter:
 
     def _current(self, visit: _Visit, span: Span) -> Current:
         zone = visit.zones[-1][1]
-        goals, next_activity = (
-            self._goals.live(self._segment(visit, span), span.goals) if self._goals else ({}, None)
-        )
+        # Other spans may lie between the last that was published and this one.
+        so_far = self._segment(visit, span).model_copy(update={"start_s": span.start_s})
+        goals, next_activity = self._goals.live(so_far, span.goals) if self._goals else ({}, None)
         return Current(
             source=self._source,
             worker=visit.number,

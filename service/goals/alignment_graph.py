@@ -20,6 +20,7 @@ from service.goals.routines import END, START, Routine
 from service.recognition.arrays import Doubles, Singles, log_softmax
 
 PHASES = 3
+MOST_STATES = 20_000
 
 # What moves cost, in nats. A lower cost reports that deviation on thinner evidence.
 _SKIP, _ADD, _SWAP = 6.0, 7.0, 3.0

@@ -132,8 +132,7 @@ def _too_long(stays: Sequence[Stay], routine: Routine, normal: Normal) -> Iterat
     for stay in stays:
         if stay.is_extra:
             continue
-        step = routine.steps[stay.step]
-        usual_s, longest_s = step.usual_s, step.longest_s
+        usual_s, longest_s = None, routine.steps[stay.step].longest_s
         if longest_s is None:
             usual_s, longest_s = normal.duration(routine.name, stay.step) or (None, None)
         if longest_s is not None and stay.seconds > longest_s:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 FindingKind = Literal["skipped", "added", "out_of_order", "too_long"]
+EDGE_S = 1.0
+"""How far apart the alignment and the segments may put the same edge of a step."""
 
 
 class Finding(NamedTuple):

@@ -5,10 +5,10 @@ the object state and whatever in the scene speaks for a goal.
 """
 
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from capture.archive import Arrays
 from capture.features import Features
@@ -16,7 +16,7 @@ from hmm_core import Decisions
 from hmm_core.arrays import log
 from hmm_core.factored import FactoredFilter, FactoredHMM, OnlineFactoredViterbi
 from service.goals.alignment import Aligner, Standard
-from service.goals.alignment_graph import AlignmentGraph, network_outputs
+from service.goals.alignment_graph import MOST_STATES, AlignmentGraph, most_states, network_outputs
 from service.goals.normal import SceneMoments
 from service.goals.routines import Routine
 from service.goals.second_opinion import SecondOpinion, can_give_opinion
@@ -44,6 +44,17 @@ class GoalMetadata(BaseModel):
     object_states: tuple[str, ...] = Field(min_length=1)
     routines: tuple[Routine, ...] = Field(min_length=1)
     normal_scenes: SceneMoments
+
+    @model_validator(mode="after")
+    def _can_be_followed(self) -> Self:
+        names = {routine.name for routine in self.routines if not routine.is_written}
+        if len(names) < len(self.routines):
+            raise ValueError("each goal needs one learned routine")
+        if any(not routine.interrupts.keys() <= names for routine in self.routines):
+            raise ValueError("a sub-goal interrupts a goal that has no routine")
+        if most_states(self.routines) > MOST_STATES:
+            raise ValueError("its routines are too large")
+        return self
 
 
 @dataclass(frozen=True, eq=False)

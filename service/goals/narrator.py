@@ -1,6 +1,7 @@
 """Turns attempts and findings into events, and learns what is normal from the regular ones."""
 
 import statistics
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 
@@ -8,13 +9,15 @@ from capture.evidence_names import station_occupied
 from service.events import Deviation, Goal
 from service.goals.causes import Causes
 from service.goals.deviations import Stay, find_deviations, stays_of
-from service.goals.findings import Finding
+from service.goals.findings import EDGE_S, Finding
 from service.goals.graph import Kind
 from service.goals.normal import Normal
 from service.goals.pursuit import Attempt
 from service.goals.routines import END, START, Routine
 
 _SURE_OF_GOAL = 0.7
+# A learned goal's deviation may be found after its cycle was told, so the latest cycles wait.
+_CYCLES_HELD_BACK, _FINDINGS_KEPT = 5, 100
 
 
 class Narrator:
@@ -27,12 +30,15 @@ class Narrator:
     ) -> None:
         self._source, self._routines, self._normal, self._stamp = source, routines, normal, stamp
         self._causes = [Causes() for _ in routines]
+        self._findings = [deque[Finding](maxlen=_FINDINGS_KEPT) for _ in routines]
+        self._held_back = [deque[Sequence[Stay]]() for _ in routines]
 
     def tell(self, attempts: Sequence[Attempt]) -> list[Goal | Deviation]:
         return [event for attempt in attempts for event in self._tell(attempt)]
 
     def deviation(self, finding: Finding, needs: Sequence[str] | None = None) -> Deviation:
         routine = self._routines[finding.routine]
+        self._findings[finding.routine].append(finding)
         normal = self._normal.scene(routine.name, routine.steps[finding.step].activities[0])
         suspects = routine.needs if needs is None else needs
         cause = self._causes[finding.routine].attribute(finding.evidence, normal, suspects)
@@ -95,7 +101,11 @@ class Narrator:
             completed=END in routine.steps[done[-1].step].following,
             parent=self._routines[attempt.parent.routine].name if attempt.parent else None,
         )
-        self._learn(routine, done, regular=sure and not attempt.told)
+        steps = [stay for stay in done if not stay.is_extra]
+        if routine.is_written:
+            self._learn_durations(routine, steps)
+        if steps and sure and not attempt.told:
+            self._learn_scenes(attempt.routine, steps)
 
     def _restocking(self, attempt: Attempt, done: list[Stay]) -> Iterator[Deviation]:
         """A sub-goal is normal work, unless an empty station forced it."""
@@ -110,13 +120,25 @@ class Narrator:
             finding = Finding("added", *what, *times, first.scene.evidence, clause)
             yield self.deviation(finding, routine.restocks)
 
-    def _learn(self, routine: Routine, done: Sequence[Stay], regular: bool) -> None:
-        for stay in done:
-            if stay.is_extra:
-                continue
-            # Long stays count too, or a job that has become slower would be reported for ever.
+    def _learn_durations(self, routine: Routine, steps: Sequence[Stay]) -> None:
+        """Long stays count too, or a job that has become slower would be reported for ever."""
+        for stay in steps:
             if not stay.hidden:
                 self._normal.add_duration(routine.name, stay.step, stay.seconds)
-            if regular:
+
+    def _learn_scenes(self, number: int, steps: Sequence[Stay]) -> None:
+        routine, held = self._routines[number], self._held_back[number]
+        held.append(steps)
+        if not routine.is_written and len(held) <= _CYCLES_HELD_BACK:
+            return
+        cycle = held.popleft()
+        if routine.is_written or not any(_during(each, cycle) for each in self._findings[number]):
+            for stay in cycle:
                 activity = routine.steps[stay.step].activities[0]
                 self._normal.add_scene(routine.name, activity, stay.fitting[0].scene.evidence)
+
+
+def _during(finding: Finding, cycle: Sequence[Stay]) -> bool:
+    first, last = cycle[0].segments[0].segment, cycle[-1].segments[-1].segment
+    overlaps = first.start_s - EDGE_S <= finding.end_s and finding.start_s <= last.end_s + EDGE_S
+    return overlaps and finding.worker in (first.worker, last.worker)

@@ -14,6 +14,7 @@ Seconds = Annotated[float, Field(ge=0)]
 
 # For a written sub-goal: the chance that it breaks in after any one step.
 _WRITTEN_INTERRUPTION = 0.05
+_LONGEST_STEP_S = 7 * 86_400
 
 
 class _Table(BaseModel):
@@ -26,7 +27,7 @@ class Step(_Table):
     following: dict[int, Odds] = Field(min_length=1)
     """The chance of each next step, or of the `END`."""
     longest_s: Seconds | None = None
-    usual_s: Seconds | None = None
+    usual_s: Annotated[Seconds, Field(le=_LONGEST_STEP_S)] | None = None
 
     def accepts(self, activity: str, zone: str | None) -> bool:
         return activity in self.activities and self.zone in (None, zone)

@@ -1,6 +1,7 @@
 """Follows the goals of every worker of one source."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING
 from capture.features import Features
 from capture.tracks import Track
 from service.events import Deviation, Goal, Segment
-from service.goals.findings import Finding
+from service.goals.findings import EDGE_S, Finding
 from service.goals.graph import OVERLOOKED_S, Kind, StepGraph, activities_of
 from service.goals.narrator import Narrator
 from service.goals.normal import Normal
@@ -29,6 +30,7 @@ _MOST_WAITING = 50
 # A visit that has done more than this has work of its own.
 _SEGMENTS_TO_TAKE_UP = 8
 _SMALLEST_SHOWN = 0.005
+_SEGMENTS_KEPT = 100
 
 
 @dataclass
@@ -38,6 +40,11 @@ class _Visit:
     scenes: SceneLog = field(default_factory=SceneLog)
     last: Segment | None = None
     chances_to_take_up: int = _SEGMENTS_TO_TAKE_UP
+    recent: deque[tuple[float, bool]] = field(default_factory=lambda: deque(maxlen=_SEGMENTS_KEPT))
+    """When each of the latest segments began, and whether it served a written goal."""
+
+    def serves_written_goal(self, t: float) -> bool:
+        return next((written for since, written in reversed(self.recent) if since <= t), False)
 
 
 @dataclass(eq=False)
@@ -94,10 +101,11 @@ class GoalTracker:
         if events:
             visit.chances_to_take_up = 0
         self._categories[segment.activity] = segment.category
-        events = [*self._aligned(visit, segment.end_s), *events]
         outlook = self._graph.outlook(visit.pursuit.belief, hints)
         likeliest = int(self._graph.goal_shares(outlook).argmax())
-        return [*self._graph.names, None][likeliest], events
+        routine = (*self._graph.routines, None)[likeliest]
+        visit.recent.append((segment.start_s, routine is not None and routine.is_written))
+        return routine.name if routine else None, [*self._aligned(visit, segment.end_s), *events]
 
     def depart(self, worker: int) -> list[Goal | Deviation]:
         """The visit is over. A goal that it left unfinished waits for the next."""
@@ -141,13 +149,16 @@ class GoalTracker:
 
     def _aligned(self, visit: _Visit, before_s: float) -> list[Deviation]:
         findings = visit.aligner.take(before_s) if visit.aligner else []
-        return [self._narrator.deviation(each) for each in findings if self._stands(each)]
+        return [self._narrator.deviation(each) for each in findings if self._stands(each, visit)]
 
-    def _stands(self, finding: Finding) -> bool:
-        """Not if the site file has replaced the routine, or it is only a pause or a shuffle."""
+    def _stands(self, finding: Finding, visit: _Visit) -> bool:
+        """Not if it is only a pause or a shuffle, or the work is a written goal's, of which the
+        alignment knows nothing. The step after a deviation says most about the goal."""
         overlooked_s = OVERLOOKED_S.get(self._categories.get(finding.activity, ""), 0.0)
         slight = finding.kind == "added" and finding.end_s - finding.start_s < overlooked_s
-        return not (slight or self._graph.routines[finding.routine].is_written)
+        telling_s = finding.end_s + (-EDGE_S if finding.kind == "too_long" else EDGE_S)
+        replaced = self._graph.routines[finding.routine].is_written
+        return not (slight or replaced or visit.serves_written_goal(telling_s))
 
     def _steps_done(self, visit: _Visit) -> list[Decided]:
         """Towards the goal that is unfinished, if any."""

@@ -11,7 +11,7 @@ from capture.tracks import select_evidence
 from hmm_core.arrays import log
 from hmm_core.factored import FactoredFit, FactoredHMM, LabelledSequence, fit_factored
 from service.goals.alignment import Standard
-from service.goals.alignment_graph import AlignmentGraph, most_states
+from service.goals.alignment_graph import MOST_STATES, AlignmentGraph, most_states
 from service.goals.executions import find_executions
 from service.goals.graph import NO_GOAL
 from service.goals.level import GoalLevel, GoalMetadata
@@ -31,7 +31,6 @@ from service.recognition.options import Progress, part_of
 _FOUND_OBJECT_STATES = 6
 # Goals x object states x manipulations squared: the work of one step, and the size of a table.
 _MOST_MOVES = 1_000_000
-_MOST_STATES = 20_000
 _CHANNELS = 48
 _BLOCKS = ((1, 0), (4, 0), (16, 0))
 _STRETCH_S = 8.0
@@ -113,7 +112,7 @@ def _check_size(model: Model, names: _Names, alignment_states: int) -> None:
     states = len(names.goals) * len(names.objects) * manipulations
     if (
         goals > MOST_GOALS
-        or max(states, alignment_states) > _MOST_STATES
+        or max(states, alignment_states) > MOST_STATES
         or states * manipulations > _MOST_MOVES
     ):
         raise InputError(

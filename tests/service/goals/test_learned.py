@@ -8,6 +8,8 @@ import pytest
 
 from capture.archive import write_arrays
 from capture.errors import InputError
+from capture.features import FeatureStream
+from capture.messages import CrewUpdate, WorkerUpdate
 from capture.tracks import Track, write_track
 from service.events import Deviation, Goal, Segment
 from service.goals.evaluation import replay, score_goals
@@ -16,6 +18,8 @@ from service.recognition.dataset import Recording, with_background
 from service.recognition.labels import Label
 from service.recognition.model import load_model, save_model
 from service.recognition.training import TrainingOptions, train
+from service.segmenter import Segmenter
+from tests.service.goals.shifts import Shift, written
 
 ACTIVITIES = ("get", "lift", "screw", "smooth", "go", "dig")
 STEPS = {"hang": "get lift screw", "tape": "get lift smooth", "fetch": "go dig go"}
@@ -141,6 +145,54 @@ def test_normal_work_and_hidden_steps_raise_no_alarm(model_file):
     assert not [e for e in replay(model, day.track[~hidden]).events if isinstance(e, Deviation)]
 
 
+def serving(model, track, *goals):
+    segmenter = Segmenter("", model, lambda *_: "unclassified", epoch=None, goals=written(*goals))
+    worker = WorkerUpdate(1, track, (None,) * len(track), FeatureStream().update(track))
+    return segmenter, segmenter.update(CrewUpdate(float(track.t[-1]), (worker,)))
+
+
+def served(model, track, *goals):
+    segmenter, events = serving(model, track, *goals)
+    return events + segmenter.finish()
+
+
+def test_the_normal_way_to_a_written_goal_is_no_deviation_from_a_learned_one(model_file):
+    patch, slip = "get lift dig screw", ("tape", "get lift go smooth")
+    track = recording("new", "hang", ("patch", patch), "tape", slip, "hang").track
+    model = load_model(model_file)
+    assert [e.goal for e in served(model, track) if isinstance(e, Deviation)] == ["hang", "tape"]
+    events = served(model, track, {"name": "patch", "steps": patch.split()})
+    assert "patch" in [e.goal for e in events if isinstance(e, Goal)]
+    assert [(e.goal, e.kind) for e in events if isinstance(e, Deviation)] == [("tape", "added")]
+
+
+def test_a_cause_that_keeps_coming_back_is_not_learned_as_normal(model_file):
+    day = recording("new", *["hang"] * 6, *[("hang", "get lift dig screw"), "tape"] * 12, seed=91)
+    stocked = np.float32(day.track.t < day.labels[18].start_s)[:, None]
+    track = replace(
+        day.track,
+        evidence=np.hstack([day.track.evidence, stocked]),
+        evidence_names=(*ACTIVITIES, "station:bin:occupied"),
+    )
+    found = [e for e in served(load_model(model_file), track) if isinstance(e, Deviation)]
+    assert [e.cause for e in found] == ["station:bin:occupied"] * 12
+    assert found[-1].probability > 0.95
+
+
+def test_a_new_activity_is_not_credited_with_the_time_of_the_one_before(model_file):
+    model = load_model(model_file)
+    plain = replace(model, metadata=model.metadata.model_copy(update={"goals": None}))
+    day = recording("new", ("tape", "get lift lift screw"), seed=90)
+    goal = {"name": "tape", "steps": STEPS["tape"].split()}
+    segmenter, published = serving(plain, day.track.between(0, day.labels[-1].start_s + 1), goal)
+    (live,), shift = segmenter.current(), Shift(goal)
+    assert live.since_s > published[-1].end_s + 2
+    for each in published:
+        shift.tracker.settle(each, {})
+    expected = shift.live(live.activity, live.time_s - live.since_s)[0]
+    assert live.goals == pytest.approx(expected, abs=0.005)
+
+
 def test_an_adapted_model_keeps_its_goals_and_gains_an_activity(model_file, tmp_path):
     lesson = recording("site", *DAY, seed=94)
     extra = recording("rest", ("", "go get go lift go"), seed=93)
@@ -171,14 +223,24 @@ def test_scores_tell_the_right_goals_from_the_wrong(model_file):
     assert score_goals([(model, [wrong])])["goal_at_end"] == 0
 
 
-@pytest.mark.parametrize("damage", ["table", "routine"])
+DAMAGE = {
+    "missing step": lambda routines: routines[0].update(first={"99": 1.0}),
+    "two of one name": lambda routines: routines[2].update(name=routines[1]["name"]),
+    "not learned": lambda routines: routines[0].update(essential=None),
+    "endless steps": lambda routines: [
+        step.update(usual_s=1e30) for routine in routines for step in routine["steps"]
+    ],
+}
+
+
+@pytest.mark.parametrize("damage", ["table", *DAMAGE])
 def test_a_damaged_goal_level_is_refused_on_loading(model_file, tmp_path, damage):
     arrays = dict(np.load(model_file))
     if damage == "table":
         arrays["extras/log_object"] = arrays["extras/log_object"][:, :1]
     else:
         metadata = json.loads(arrays["metadata"].item())
-        metadata["goals"]["routines"][0]["first"] = {"99": 1.0}
+        DAMAGE[damage](metadata["goals"]["routines"])
         arrays["metadata"] = np.array(json.dumps(metadata))
     write_arrays(tmp_path / "damaged.npz", arrays)
     with pytest.raises(InputError, match="not a usable model file"):
