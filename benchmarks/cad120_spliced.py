@@ -3,9 +3,10 @@
 **These sequences are constructed.** They are the [CAD-120](cad120.md) track files, whose evidence
 comes from annotated boxes, cut at their labelled steps and joined again. Each subject in turn is
 held out. The model is trained on the other three, and its goal level also on a third of the
-switches and sub-goals that their videos give. It never sees a deviation, though its step network
-learns from their steps in random order. Every setting was chosen by training on s1 and testing on
-s3, and the reverse. No score on s4 or s5 informed any.
+switches and sub-goals that their videos give. It is never told of a deviation, but its step
+network learns from their steps cut apart, shuffled and sometimes slowed, much as those below are.
+Every setting was chosen by training on s1 and testing on s3, and the reverse. No score on s4 or s5
+informed any.
 
 Each held-out video gives one sequence of each kind that it allows, from its own subject's takes:
 
@@ -17,14 +18,17 @@ Each held-out video gives one sequence of each kind that it allows, from its own
 | skipped | A step that occurs once is cut out. |
 | added | A step that the subject never does for this goal is put in. |
 | out of order | Two neighbouring steps, one of which occurs once, are swapped. |
-| too long | One step is played five times as slowly. |
+| too long | Each row of a step's evidence is repeated five times; speeds in it stay the same. |
 
-The first three kinds are normal, and any `deviation` event on them is a false alarm. A deviation is
-found if an event comes within 2 s of it. The whole path from evidence to events is run. The targets
-are 90% found, and false alarms on at most 5% of normal sequences.
+A video's first and last steps are never altered. The first three kinds are normal, and any
+`deviation` event on them is a false alarm. A deviation is found if an event of any kind names a
+time within 2 s of it, however late it comes. The whole path from evidence to events is run.
+The targets are 90% found, and false alarms on at most 5% of normal sequences.
 
 A cut leaves a jump in the evidence, in normal sequences too. That helps to place the edges of
-steps, and real deviations give no such help. No constructed deviation has a cause in the scene.
+steps, and real deviations give no such help. The evidence is computed before cutting, so columns
+with a memory, such as what has been moved so far, still follow the original video. No constructed
+deviation has a cause in the scene.
 """
 
 import statistics
