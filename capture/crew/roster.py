@@ -59,7 +59,8 @@ class Roster:
                 faint.append(look)
                 continue
             seen.append(owner)
-            owner.merit += 0 if owner.admitted else _merit(look)
+            if not owner.admitted and not any(_is_part_of(look.body, o.body) for o in looks):
+                owner.merit += _merit(look)
         for worker in seen:
             if not worker.admitted and _is_proven(t, worker):
                 self._admit(worker, lens)
@@ -200,6 +201,16 @@ def _same_body(first: Body, second: Body) -> bool:
 
 def _overlaps(other: Body, body: Body) -> bool:
     return other.centre[2] < body.centre[2] + 0.3 and _apart_m(body, other) < 0.45
+
+
+def _is_part_of(body: Body, nearer: Body) -> bool:
+    """Without depth, a hard hat or a pocket close by can pass for a whole person far away."""
+    if body.support is not None or body.centre[2] < 2 * nearer.centre[2]:
+        return False
+    head, _, hips = nearer.spine
+    axis = np.linspace(head, hips, 7)
+    offsets = np.linalg.norm(axis - body.spine.mean(axis=0), axis=1)
+    return bool(offsets.min() * nearer.centre[2] < 0.2)
 
 
 def _is_gone(t: float, worker: Worker, lens: Intrinsics) -> bool:
