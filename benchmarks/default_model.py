@@ -1,6 +1,6 @@
 """The default model on trials and footage that it was not trained on
 
-Simulated trials have seeds that neither training nor development used. Each is written to a
+Simulated trials have seeds on which nothing was trained or tuned. Each is written to a
 `.bag` at 15 fps and read back through the SDK, the pose network, the tracker and the recogniser,
 at most 2 s behind. Two workers at 3.2 to 5.8 m face any way, under a camera 1.3 to 3 m high.
 Recall is by time. `unknown`, and time when a worker is not tracked, count as wrong, even though
@@ -10,9 +10,8 @@ the time when the simulator knows that both wrists are hidden.
 The scripts come from the generator that wrote most of the training data, so they measure how well
 capture's errors are overcome, not how well real trades are covered. The recorded people and the
 footage are only a weak check on that. CMU's `idle` and `tool_work` are other trials of two people
-who are in training. The footage was studied in development, and the odds of each activity at the
-start of a visit were set so that `two_standing.mp4` comes out right. The
-[model card](../model-card.md) lists what was looked at.
+who are in training. The footage is not a blind test: it was studied in development, and several
+settings were chosen so that it comes out right. The [model card](../model-card.md) lists them.
 """
 
 from collections.abc import Iterable, Iterator, Sequence

@@ -20,6 +20,9 @@ GRIP_MIX: tuple[Grip, ...] = ("box", "box", "box", "panel", "small", "bucket", "
 IDLE_MIX: tuple[Stance, ...] = (*("stand",) * 8, "sit", "sit", "lean", "squat")
 # Loads lie near the floor, on a bench or on a shelf.
 HEIGHT_MIX: tuple[Range, ...] = (*((0.15, 0.5),) * 4, *((0.6, 1.2),) * 3, (1.2, 1.9))
+TaskMix = tuple[float, float, float]
+"""The chances that the next task is to move a load, to work, and to wait."""
+USUAL_TASKS: TaskMix = (0.4, 0.42, 0.18)
 SHORTEST_WALK_M = 1.3
 AWAY_S = 3.0
 
@@ -58,7 +61,9 @@ def random_camera(random: Generator, fps: float = 30.0) -> Camera:
     return Camera(height_m, tilt_deg, random.uniform(-4, 4), fps=fps)
 
 
-def random_shift(seed: int, seconds: float, area: Area = IN_FULL_VIEW) -> Script:
+def random_shift(
+    seed: int, seconds: float, area: Area = IN_FULL_VIEW, tasks: TaskMix = USUAL_TASKS
+) -> Script:
     """At least this long, with all of the default activities in any plausible order."""
     random = np.random.default_rng(seed)
 
@@ -92,7 +97,7 @@ def random_shift(seed: int, seconds: float, area: Area = IN_FULL_VIEW) -> Script
     while script.t < seconds:
         if random.random() < 0.65 or (area.doors and script.t == 0):
             go()
-        task = random.choice(("handle", "work", "idle"), p=(0.4, 0.42, 0.18))
+        task = random.choice(("handle", "work", "idle"), p=tasks)
         if task == "idle":
             script.idle(1.2 * stay(), IDLE_MIX[random.integers(len(IDLE_MIX))])
         elif task == "work":
@@ -113,12 +118,17 @@ def random_shift(seed: int, seconds: float, area: Area = IN_FULL_VIEW) -> Script
 
 
 def scripted_crew(
-    seed: int, workers: int, seconds: float, camera: Camera | None = None, area: Area = IN_FULL_VIEW
+    seed: int,
+    workers: int,
+    seconds: float,
+    camera: Camera | None = None,
+    area: Area = IN_FULL_VIEW,
+    tasks: TaskMix = USUAL_TASKS,
 ) -> Scene:
     random = np.random.default_rng(seed)
     camera = camera or random_camera(random)
     scripts = [
-        random_shift(int(random.integers(2**32)), seconds + 0.1, share)
+        random_shift(int(random.integers(2**32)), seconds + 0.1, share, tasks)
         for share in area.shared(workers)
     ]
     things = [*_furnished(random), *(box for script in scripts for box in script.props)]

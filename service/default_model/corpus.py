@@ -19,13 +19,16 @@ from service.recognition.labels import Label
 # Rendered scripts have lower seeds than these, and held-out ones higher.
 SEEDS = range(10_000, 10_400)
 SCRIPT_S = 60.0
+TASKS = (0.3, 0.58, 0.12)
+"""Mostly work, which is the most varied."""
 ROOMY = Area((2.0, 6.5), (-0.5, 0.5))
+RENDERED_COPIES = 2
 CMU_COPIES = 12
 CLEAN_EVERY = 8
 """One in this many stays free of capture's errors, as tracks from other sensors are."""
 VIDEO_SHARE = 0.3
-STILL_ELBOWS_M = {True: 0.04, False: 0.07}
-"""With depth and without: elbows that stray less than this are lost in capture's noise."""
+STILL_ELBOWS_M = 0.07
+"""Without depth, elbows that stray less than this are lost in capture's noise."""
 WRISTS, ELBOWS = [body.LEFT_WRIST, body.RIGHT_WRIST], [body.LEFT_ELBOW, body.RIGHT_ELBOW]
 UW_IOM_STEADYING = np.hanning(15) / np.hanning(15).sum()
 
@@ -39,12 +42,11 @@ def corpus(
     bank, random = ErrorBank(captured), np.random.default_rng(0)
 
     def teachable(one: Captured) -> Iterator[Recording]:
-        labels = tuple(replace(x, activity=_provable(x, one)) for x in one.recording.labels)
-        recording = replace(one.recording, labels=labels)
         if one.has_depth:
-            yield recording
+            yield one.recording
         else:
-            recording = video.misjudged(recording, random)
+            labels = tuple(replace(x, activity=_provable(x, one)) for x in one.recording.labels)
+            recording = video.misjudged(replace(one.recording, labels=labels), random)
             yield recording
             yield from video.entries(recording, random)
 
@@ -59,10 +61,11 @@ def corpus(
     def on_any_body(recording: Recording) -> Motion:
         return with_labels(retarget(recording.track, Body.random(random)), recording)
 
-    for one in [*captured, *captured]:
+    for one in list(captured) * RENDERED_COPIES:
         yield from teachable(one)
     for seed in seeds:
-        yield from as_captured(f"script-{seed}", random_shift(seed, SCRIPT_S, ROOMY).motion(), seed)
+        script = random_shift(seed, SCRIPT_S, ROOMY, TASKS)
+        yield from as_captured(f"script-{seed}", script.motion(), seed)
     for recording in cmu_mocap:
         for copy in range(CMU_COPIES):
             yield from as_captured(f"cmu-{recording.name}", on_any_body(recording), copy)
@@ -72,7 +75,7 @@ def corpus(
 
 
 def _provable(label: Label, captured: Captured) -> str:
-    """What a stretch is taught as. Hidden hands must not be taken for busy or laden ones.
+    """What a stretch of video is taught as. Hidden hands must not be taken for busy or laden ones.
 
     Otherwise everyone who stands with their back to the camera would count as working. What is
     taught as `idle` here comes out `unknown`, since `idle` needs a hand in sight.
@@ -84,10 +87,9 @@ def _provable(label: Label, captured: Captured) -> str:
         return label.activity
     elbows = captured.truth[rows][:, ELBOWS]
     stray_m = np.linalg.norm(elbows - np.median(elbows, axis=0), axis=2).mean(axis=0).max()
-    still = stray_m < STILL_ELBOWS_M[captured.has_depth]
-    if label.activity == "carry" and not captured.has_depth:
-        return "idle" if still else "walk"
-    return "idle" if label.activity == "tool_work" and still else label.activity
+    if label.activity == "carry":
+        return "idle" if stray_m < STILL_ELBOWS_M else "walk"
+    return "idle" if label.activity == "tool_work" and stray_m < STILL_ELBOWS_M else label.activity
 
 
 def _steadied(recording: Recording) -> Recording:

@@ -14,7 +14,7 @@ from service.recognition.training import train
 
 # The scripts' order and lengths say nothing about any real site's.
 OPTIONS = TrainingOptions(
-    effort=2.0,
+    effort=4.0,
     uniform_transitions=True,
     broad_durations=True,
     # Less than usual, because the tracks already carry capture's errors.

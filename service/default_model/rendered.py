@@ -14,7 +14,8 @@ from service.default_model import trials
 from service.default_model.trials import VIEWS, Captured
 from service.recognition.dataset import Recording
 
-SCRIPTED_TRIALS = 36
+TASK_MIXES = (*[(0.3, 0.38, 0.32)] * 180, *[(0.05, 0.9, 0.05)] * 54)
+"""One for each scripted trial. Capture's errors matter most in telling work from waiting."""
 TRIAL_S = 45.0
 RATES_HZ = (10, 15, 10, 15, 10)
 SHORTEST_RECORDED_S = 4.5
@@ -22,10 +23,10 @@ SHORTEST_RECORDED_S = 4.5
 Trial = tuple[str, Callable[[], Scene]]
 
 
-def scripted_trials(seeds: range = range(SCRIPTED_TRIALS)) -> Iterator[Trial]:
-    for seed in seeds:
+def scripted_trials() -> Iterator[Trial]:
+    for seed, tasks in enumerate(TASK_MIXES):
         view, fps = VIEWS[seed % len(VIEWS)], RATES_HZ[seed % len(RATES_HZ)]
-        yield f"script-{seed}", partial(trials.scripted_trial, seed, TRIAL_S, view, fps)
+        yield f"script-{seed}", partial(trials.scripted_trial, seed, TRIAL_S, view, fps, tasks)
 
 
 def recorded_trials(recordings: Sequence[Recording]) -> Iterator[Trial]:

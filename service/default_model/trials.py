@@ -9,7 +9,14 @@ import numpy as np
 from capture import skeleton as body
 from capture.messages import CrewUpdate, Message
 from capture.simulator.camera import Array, Camera
-from capture.simulator.crews import Area, random_camera, recorded_crew, scripted_crew
+from capture.simulator.crews import (
+    USUAL_TASKS,
+    Area,
+    TaskMix,
+    random_camera,
+    recorded_crew,
+    scripted_crew,
+)
 from capture.simulator.motion import UNLABELLED, Motion
 from capture.simulator.props import Box
 from capture.simulator.scene import Scene
@@ -43,7 +50,9 @@ class Captured:
     has_depth: bool
 
 
-def scripted_trial(seed: int, seconds: float, view: str, fps: float) -> Scene:
+def scripted_trial(
+    seed: int, seconds: float, view: str, fps: float, tasks: TaskMix = USUAL_TASKS
+) -> Scene:
     random = np.random.default_rng([seed, 1])
     camera, area, workers = random_camera(random, fps), Area(), 2
     if view.startswith("close"):
@@ -52,7 +61,7 @@ def scripted_trial(seed: int, seconds: float, view: str, fps: float) -> Scene:
         camera = Camera(height_m, tilt_deg, random.uniform(-3, 3), fps=fps)
         area, workers = Area((1.6, 3.2), (-0.42, 0.42), DOORS), 1
     camera = replace(camera, has_depth=not view.endswith("video"))
-    scene = scripted_crew(seed, workers, seconds, camera, area)
+    scene = scripted_crew(seed, workers, seconds, camera, area, tasks)
     if view != "barrier":
         return scene
     # Its top is in line with the knees of someone in the middle of the area.

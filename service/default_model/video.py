@@ -14,6 +14,7 @@ from service.recognition.dataset import Recording
 
 DEPTH_ERRORS_M = np.array([4, 2, 2, 5, 5, 9, 9, 0, 0, 9, 9, 12, 12]) / 100
 ENTRY_CLIP_S = 7.0
+SHORTEST_ENTRY_M = 0.6
 
 
 def misjudged(recording: Recording, random: np.random.Generator) -> Recording:
@@ -32,17 +33,27 @@ def misjudged(recording: Recording, random: np.random.Generator) -> Recording:
 
 
 def entries(recording: Recording, random: np.random.Generator) -> Iterator[Recording]:
-    """Visits that begin in mid-stride under the camera, with only head and shoulders in view."""
+    """Visits that begin in mid-stride under the camera, with only head and shoulders in view.
+
+    Such a worker faces away. Bent arms alone do not prove a load, so carrying is made into walking
+    with the hands hidden.
+    """
     for label in recording.labels:
         start_s = label.end_s - random.uniform(1.2, 2.5)
-        track = recording.track.between(start_s, start_s + ENTRY_CLIP_S)
-        if label.activity != "walk" or start_s < label.start_s or len(track) < 10:
+        laden = label.activity == "carry"
+        track = recording.track.between(start_s, label.end_s if laden else start_s + ENTRY_CLIP_S)
+        if label.activity not in ("walk", "carry") or start_s < label.start_s or len(track) < 10:
             continue
         unsure = np.exp(-(((track.t - track.t[0]) / random.uniform(0.4, 1.0)) ** 2))[:, None]
         confidence = track.confidence.copy()
         confidence[:, body.LEFT_KNEE :] *= unsure < 0.1
         confidence[:, body.LEFT_ELBOW :] *= unsure < random.uniform(0.05, 1.2)
         clip = replace(recording, track=replace(track, confidence=confidence))
+        if laden:
+            if np.ptp(track.joints[:, HIPS[0]], axis=0).max() < SHORTEST_ENTRY_M:
+                continue
+            confidence[:, [body.LEFT_WRIST, body.RIGHT_WRIST]] = 0
+            clip = replace(clip, labels=(replace(label, activity="walk"),))
         depths = unsure * 2 * DEPTH_ERRORS_M * random.normal(size=body.JOINT_COUNT)
         shift = unsure * random.normal((0, -0.2, 0), (0.08, 0.2, 0.3))
         yield _moved(clip, depths, unsure * random.normal(0, 0.5), shift)

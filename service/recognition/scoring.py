@@ -14,7 +14,9 @@ _STILL_SPEED = 0.6  # compressed: about half a metre a second
 _STILL_UNREST_M = 0.045
 _NOVELTY_SLOPE = 3.5
 _RULED_OUT = 8.0
-GLIMPSES = 0.1
+_UNPROVEN = 0.7
+"""On the move, hidden hands count this much against what needs them: bent arms are not a load."""
+_GLIMPSES = 0.1
 """A hand at the body's edge flickers. It counts as in sight if it shows for this share of steps."""
 _GLIMPSE_MEMORY = 20
 """Steps before the one judged. Those after it reach as far as the emitter looks ahead."""
@@ -22,7 +24,7 @@ _FLOOR = -40.0
 _STEPS_TO_TELL_2D = 20
 
 # Columns of the conditions that wait for the emitter's look-ahead.
-_BLANK, _HANDS_HIDDEN, _STILL = range(3)
+_BLANK, _HANDS_HIDDEN, _STILL, _UNDER_WAY = range(4)
 
 
 def hands_hidden(values: Singles) -> Flags:
@@ -41,7 +43,7 @@ class Scorer:
     def __init__(self, model: Model) -> None:
         self._model = model
         self._stream = model.emitter.stream()
-        self._waiting: Flags = np.empty((0, 3), np.bool_)
+        self._waiting: Flags = np.empty((0, 4), np.bool_)
         self._hidden_before: Flags = np.empty(0, np.bool_)
         self._no_inputs = np.empty((0, model.inputs.width), np.float32)
         self._steps_of_wrong_kind = 0
@@ -63,10 +65,11 @@ class Scorer:
 
     def _conditions(self, features: Features) -> Flags:
         values = features.values
-        conditions = np.empty((len(values), 3), np.bool_)
+        conditions = np.empty((len(values), 4), np.bool_)
         conditions[:, _BLANK] = self._model.inputs.blank(features)
         conditions[:, _HANDS_HIDDEN] = hands_hidden(values)
-        moving = (drift_m(values) > _STILL_DRIFT_M) | (values[:, TRAVEL.start + 3] > _STILL_SPEED)
+        conditions[:, _UNDER_WAY] = values[:, TRAVEL.start + 3] > _STILL_SPEED
+        moving = conditions[:, _UNDER_WAY] | (drift_m(values) > _STILL_DRIFT_M)
         moving |= (values[:, UNREST][:, :3] > _STILL_UNREST_M).any(axis=1)  # head and elbows
         if not len(self._hidden_before) and not len(self._waiting):
             moving[:1] = True  # the first step has no speed yet, which is no sign of rest
@@ -92,7 +95,7 @@ class Scorer:
         shown, steps = np.cumsum(~hidden), len(self._hidden_before) + np.arange(count)
         first = np.maximum(steps - _GLIMPSE_MEMORY, 0)
         stop = np.minimum(steps + 1 + self._model.emitter.look_ahead, len(hidden) - 1)
-        return np.asarray(shown[stop] - shown[first] < GLIMPSES * (stop - first))
+        return np.asarray(shown[stop] - shown[first] < _GLIMPSES * (stop - first))
 
     def _with_doubt(self, scores: Singles, embeddings: Singles) -> Doubles:
         doubt, conditions = self._model.doubt, self._waiting[: len(scores)]
@@ -105,9 +108,12 @@ class Scorer:
         novelty = _NOVELTY_SLOPE * (doubt.log_distances(embeddings) - doubt.far)
         np.fmin(np.fmax(novelty, _FLOOR), _RULED_OUT, out=unknown)
         if conditions[:, _HANDS_HIDDEN].any():
-            barred = doubt.needs_hands & (doubt.stationary | conditions[:, _STILL, None])
-            barred &= (conditions[:, _HANDS_HIDDEN] & self._out_of_sight(len(scores)))[:, None]
-            barred = barred[:, self._model.state_outcomes[:-1]]
+            activities = self._model.state_outcomes[:-1]
+            hidden = conditions[:, _HANDS_HIDDEN] & self._out_of_sight(len(scores))
+            unproven = hidden[:, None] & doubt.needs_hands[activities]
+            known -= _UNPROVEN * (unproven & conditions[:, _UNDER_WAY, None])
+            known -= known.max(axis=1, keepdims=True)
+            barred = unproven & (doubt.stationary[activities] | conditions[:, _STILL, None])
             np.maximum(unknown, known.max(axis=1, where=barred, initial=_FLOOR), out=unknown)
             known -= _RULED_OUT * barred
         blank = conditions[:, _BLANK]

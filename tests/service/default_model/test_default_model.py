@@ -63,6 +63,13 @@ def test_a_still_worker_with_hidden_hands_is_unknown(model):
         assert seconds_of(recognize(model, seen(motion, WRISTS)), "unknown") > 25
 
 
+def test_a_worker_whose_hand_shows_now_and_then_is_idle(model):
+    for seed in range(6):
+        track = seen(Script(Body.random(seed), (0, 4), seed=seed).idle(30).motion(), WRISTS)
+        track.confidence[track.t % 2 < 0.6, body.LEFT_WRIST] = 1
+        assert seconds_of(recognize(model, track), "idle") > 25
+
+
 def footage(model, path):
     job = CaptureJob(CameraSettings(source=str(path)), PoseSettings(threads=1, rate_hz=10))
     return [recognize(model, track) for track in trials.captured_tracks(observe(job)).values()]
@@ -76,8 +83,14 @@ def test_real_workers_who_stand_still_neither_work_nor_walk(model, shared_data):
 
 
 def test_real_overhead_work_is_found(model, shared_data):
+    # One worker: at this rate, the network is tempted to take his hard hat for a second.
     (spans,) = footage(model, shared_data / "recordings" / "overhead_measuring.mp4")
     assert 2 < seconds_of(spans, "overhead_work") < 5
+
+
+def test_real_visitors_walk_in_and_out_even_with_bent_arms(model, shared_data):
+    visitors = footage(model, shared_data / "recordings" / "six_visitors.mp4")
+    assert [(spans[0].activity, spans[-1].activity) for spans in visitors] == [("walk", "walk")] * 6
 
 
 def test_a_rendered_trial_is_labelled_with_its_own_worker_and_cached(tmp_path):
