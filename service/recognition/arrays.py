@@ -28,7 +28,7 @@ def checked(arrays: Arrays, name: str, dtype: type[np.generic], *shape: int | No
         or any(wanted not in (None, size) for wanted, size in zip(shape, array.shape, strict=True))
     ):
         raise ValueError(f"`{name}` has the wrong type or shape")
-    if not (np.abs(array.astype(float)) < _LARGEST).all():
+    if not (np.isfinite(array).all() and (np.abs(array.astype(float)) < _LARGEST).all()):
         raise ValueError(f"`{name}` holds impossible numbers")
     return np.array(array, dtype, order="C")
 
