@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 
 FIRST_RETRY_S = 0.25
 LONGEST_RETRY_S = 10.0
+_GOODBYE_S = 0.1
+"""The service's answer to a close waits behind unread events, and is of no use to a reader."""
 
 Event = dict[str, Any]
 
@@ -94,7 +96,11 @@ class Client:
         query = urlencode({"pose": pose} | ({} if after is None else {"after": after}))
         address = f"{self._stream}?{query}"
         with connect(
-            address, additional_headers=self._headers, ssl=self._tls, proxy=None
+            address,
+            additional_headers=self._headers,
+            ssl=self._tls,
+            proxy=None,
+            close_timeout=_GOODBYE_S,
         ) as socket:
             yield from map(json.loads, socket)
 
