@@ -1,7 +1,6 @@
 """A scene as a RealSense recording, with its ground truth beside it."""
 
 import csv
-import time
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -13,16 +12,24 @@ from capture.simulator.scene import Scene, WorkerTruth
 from capture.sources.bag_writer import BagWriter
 from capture.tracks import Track, write_track
 
+FIXED_START = 1_750_000_000.0
+"""Unix time. Another start rounds the frames' times differently, and tracking magnifies that."""
+
 
 def truth_folder(bag: Path) -> Path:
     return bag.with_suffix(".truth")
 
 
-def write_recording(scene: Scene, bag: Path, on_frame: Callable[[], None] = lambda: None) -> None:
+def write_recording(
+    scene: Scene,
+    bag: Path,
+    on_frame: Callable[[], None] = lambda: None,
+    started_at: float = FIXED_START,
+) -> None:
     """The truth is a track for each worker, whose confidence is 1 where a joint shows."""
     camera = scene.camera
     seen: defaultdict[int, list[tuple[float, WorkerTruth]]] = defaultdict(list)
-    with BagWriter(bag, camera.calibration, round(camera.fps), time.time(), True) as writer:
+    with BagWriter(bag, camera.calibration, round(camera.fps), started_at, True) as writer:
         for frame, truths in scene.frames():
             writer.write(frame)
             for truth in truths:

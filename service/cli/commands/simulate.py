@@ -26,6 +26,7 @@ def simulate(
 ) -> None:
     """Render a simulated crew into a .bag, with its ground truth in a folder beside it."""
     import shutil
+    import time
     from itertools import count
 
     import numpy as np
@@ -59,7 +60,10 @@ def simulate(
     try:
         with progress_bar() as show:
             write_recording(
-                scene, output, lambda: show(next(done) / scene.frame_count, "Rendering")
+                scene,
+                output,
+                lambda: show(next(done) / scene.frame_count, "Rendering"),
+                time.time(),
             )
     except BaseException:
         # Half a recording has no truth, and would stand in the way of the next try.
