@@ -27,7 +27,7 @@ environment of their own and rewrites every page, or those that are named:
 ./run benchmarks
 ```
 
-It takes about an hour on two cores, and the machine should be otherwise idle. The public data
+It takes 45 minutes on two cores, and the machine should be otherwise idle. The public data
 sets and recordings are not in this repository. `WORKFACE_BENCHMARK_DATA` names the folder that
 holds them as `tracks/` and `recordings/`, in [Workface's formats](../formats.md).
 """

@@ -109,14 +109,24 @@ def share_table(steps: Steps) -> str:
     return table(["category", "true share, %", "recognised, %", "error, points"], rows)
 
 
+def told(model: Model, track: Track) -> str:
+    spans = recognize(model, track)
+    return ", ".join(f"`{x.activity}` {x.start_s:.1f}-{x.end_s:.1f}" for x in spans)
+
+
 def footage_table(model: Model) -> str:
-    rows = []
-    for name in FOOTAGE:
-        for number, track in enumerate(capture(DATA / "recordings" / f"{name}.mp4"), 1):
-            spans = recognize(model, track)
-            told = ", ".join(f"`{x.activity}` {x.start_s:.1f}-{x.end_s:.1f}" for x in spans)
-            rows.append([f"`{name}.mp4`", number, told])
+    rows = [
+        [f"`{name}.mp4`", number, told(model, track)]
+        for name in FOOTAGE
+        for number, track in enumerate(capture(DATA / "recordings" / f"{name}.mp4"), 1)
+    ]
     return table(["footage", "worker", "segments, s"], rows)
+
+
+def construction_table(model: Model) -> str:
+    paths = sorted((DATA / "tracks" / "cml").glob("*.npz"))
+    rows = [[f"`{path.stem}`", told(model, read_track(path))] for path in paths]
+    return table(["clip", "segments, s"], rows)
 
 
 def measure() -> str:
@@ -155,5 +165,9 @@ def measure() -> str:
             recall_table(model.activities, people),
             "## Real footage, without depth",
             footage_table(model),
+            "## Recorded construction motion, as tracks",
+            "Clips of the Construction Motion Library, probably of one person. They shaped nothing "
+            "in the model. Each has only a title, so there is no score. Climbing was never taught.",
+            construction_table(model),
         ]
     )
