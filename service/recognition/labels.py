@@ -93,7 +93,7 @@ def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
                 name: clean_name(from_text(cells[column].strip()))
                 for name, column in columns.items()
             }
-            repeats_header = _header([row[name] for name in wanted]) == wanted
+            repeats_header = _header([row[x] for x in REQUIRED_COLUMNS]) == [*REQUIRED_COLUMNS]
             if any(row.values()) and not repeats_header:
                 if any("\n" in cells[column].strip() for column in columns.values()):
                     raise csv.Error("a cell runs over several lines")

@@ -93,3 +93,12 @@ def test_unlabelled_time_is_a_class_only_when_named(tmp_path):
     path.write_text(HEADER + "a,1000,2000,walk\n")
     with pytest.raises(InputError, match=r"row 2.*outside a"):
         load_recordings(tmp_path, path)
+
+
+def test_a_repeated_header_need_not_have_the_optional_columns(tmp_path):
+    path = tmp_path / "joined.csv"
+    path.write_text(
+        "sequence,start_s,end_s,activity,subject\na,0,1,walk,p1\n"
+        "sequence,start_s,end_s,activity\na,1,2,idle\n"
+    )
+    assert [label.activity for label in read_labels(path)] == ["walk", "idle"]
