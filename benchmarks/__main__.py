@@ -3,13 +3,13 @@
 import argparse
 import ast
 import importlib
-import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.page import ROOT, hardware, table
+from capture.cores import usable_cores
 
 PAGES = ROOT / "docs" / "benchmarks"
 UNTIMED = (
@@ -79,7 +79,7 @@ def main() -> None:
         return
     untimed = [name for name in UNTIMED if name in names]
     # One more than the cores, since the longest mostly waits.
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0)) + 1) as pool:
+    with ThreadPoolExecutor(usable_cores() + 1) as pool:
         failed = [name for name, bad in zip(untimed, pool.map(fails, untimed), strict=True) if bad]
     failed += [name for name in names if name not in untimed and fails(name)]
     if failed:

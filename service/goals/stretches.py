@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from capture.features import MAX_GAP_S, FeatureStream
+from capture.features import MAX_GAP_S
 from service.recognition.arrays import Doubles
-from service.recognition.augmentation import Variation, varied
+from service.recognition.augmentation import Variation
 from service.recognition.dataset import UNLABELLED
-from service.recognition.examples import Run, Steps
+from service.recognition.examples import Run, Steps, varied_features
 
 _BATCH_STEPS = 1024
 
@@ -47,7 +47,5 @@ class Stretches:
         pick = np.searchsorted(self._odds, self._rng.random() * self._odds[-1])
         run, start_s = self._runs[self._run[pick]], self._t[pick] - self._rng.random() * seconds
         track = run.recording.track.between(start_s - MAX_GAP_S, start_s + seconds + MAX_GAP_S)
-        changed = varied(track, Variation(), self._rng)
-        features = FeatureStream().update(changed)
-        recorded_t = np.interp(features.t, changed.t, track.t)
+        features, recorded_t = varied_features(track, Variation(), self._rng)
         return Stretch(self._run[pick], run.labelled(features, recorded_t), recorded_t)

@@ -149,6 +149,15 @@ def _average_motion(runs: Sequence[Steps], activities: int) -> Doubles:
     return np.asarray(totals / counts.clip(1)).reshape(activities, -1)
 
 
+def varied_features(
+    track: Track, variation: Variation, rng: np.random.Generator
+) -> tuple[Features, Doubles]:
+    """Of a variation of the track, and each step's time in the track as it was."""
+    changed = varied(track, variation, rng)
+    features = FeatureStream().update(changed)
+    return features, np.interp(features.t, changed.t, track.t)
+
+
 class Variations:
     """Draws stretches round labelled steps, and varies them. Rare activities come more often."""
 
@@ -175,18 +184,13 @@ class Variations:
         run, track = self._stretch(_STRETCH_S)
         if not run.shows_a_change and self._rng.random() < _JOINED_SHARE:
             return self._draw_joined()
-        changed = varied(track, self._variation, self._rng)
-        features = FeatureStream().update(changed)
-        return run.labelled(features, np.interp(features.t, changed.t, track.t))
+        return run.labelled(*varied_features(track, self._variation, self._rng))
 
     def _draw_joined(self) -> Steps:
         """A network that has only seen one activity to a track would never let go of the first."""
         stretches = [self._stretch(self._rng.uniform(*_JOINED_S)) for _ in range(_JOINED_COUNT)]
         pieces = list(itertools.accumulate((track for _, track in stretches), following))
-        track = concatenate(pieces)
-        changed = varied(track, self._variation, self._rng)
-        features = FeatureStream().update(changed)
-        t = np.interp(features.t, changed.t, track.t)
+        features, t = varied_features(concatenate(pieces), self._variation, self._rng)
         times = np.split(t, np.searchsorted(t, [one.t[0] - JOIN_S / 2 for one in pieces[1:]]))
         parts = [
             run.labelled_times((own - piece.t[0] + source.t[0]).clip(source.t[0], source.t[-1]))
