@@ -28,15 +28,15 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_limits
 
-from benchmarks.cad120_tracks import FOLDER, KINDS, SUBJECTS, convert, kind_of
 from benchmarks.page import table
-from service.goals.evaluation import score_goals
-from service.goals.executions import find_executions
-from service.goals.training import add_goals
+from harness.cad120_tracks import FOLDER, KINDS, SUBJECTS, convert, kind_of
 from service.recognition.dataset import Recording, load_recordings
+from service.recognition.evaluation.goals import score_goals
+from service.recognition.goals.executions import find_executions
 from service.recognition.metrics import Decoding, score
 from service.recognition.model import Model, load_model
 from service.recognition.recognizer import recognize
+from service.recognition.training.goal_level import add_goals
 
 COLUMNS = {
     "accuracy": "frames",

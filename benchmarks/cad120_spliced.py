@@ -40,15 +40,15 @@ from pathlib import Path
 from threadpoolctl import threadpool_limits
 
 from benchmarks.cad120 import relabelled
-from benchmarks.cad120_tracks import SUBJECTS, convert
 from benchmarks.page import table
 from benchmarks.splices import DEVIATIONS, SUB_GOAL, Splice, splices
-from service.events import Deviation, Goal, Segment, Stored
-from service.goals.evaluation import replay
-from service.goals.training import add_goals
+from harness.cad120_tracks import SUBJECTS, convert
+from service.domain.events import Deviation, Goal, Segment, Stored
 from service.recognition.dataset import Recording, load_recordings
+from service.recognition.evaluation.goals import replay
 from service.recognition.model import Model
 from service.recognition.training import train
+from service.recognition.training.goal_level import add_goals
 
 NORMAL = ("control", "switch", "sub_goal")
 NEAR_S = 2.0

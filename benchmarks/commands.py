@@ -16,8 +16,8 @@ from pathlib import Path
 from benchmarks.page import table
 from benchmarks.routes import DAY, YEAR, peak_mb, process_status
 from benchmarks.stores import cached_store, period
-from tests.service.fleet.rig import Broker, fleet_environment
-from tests.service.serving import serve, write_crew_track
+from harness.fleet import Broker, fleet_environment
+from harness.serving import serve, write_crew_track
 
 # The kernel's own account of a child starts from its parent's size.
 _TELLING_ITS_MEMORY = """

@@ -28,18 +28,18 @@ import numpy as np
 from benchmarks.crews import working_crew
 from benchmarks.page import table
 from capture.crew import CrewTracker
-from capture.frames import Frame
-from capture.job import CaptureJob
-from capture.messages import CrewUpdate
+from capture.networks.weights import load_weights
 from capture.pose import open_backend
 from capture.pose.mediapipe_backend import PoseLandmarker
-from capture.pose.weights import load_weights
-from capture.process import CaptureProcess
+from capture.runtime.job import CaptureJob
+from capture.runtime.messages import CrewUpdate
+from capture.runtime.process import CaptureProcess
 from capture.settings import CameraSettings, PoseSettings
 from capture.simulator.scene import Scene
 from capture.sources.bag_writer import BagWriter
+from capture.sources.frames import Frame
+from service.pipeline.segmenter import Segmenter
 from service.recognition.model import load_model
-from service.segmenter import Segmenter
 
 SEED = 3000
 CREWS = (1, 2, 4, 6)

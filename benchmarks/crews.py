@@ -16,8 +16,8 @@ from capture.simulator.body import Body
 from capture.simulator.camera import Camera
 from capture.simulator.motion import Motion, retarget
 from capture.simulator.scene import Scene, WorkerTruth
-from capture.skeleton import SEEN_CONFIDENCE
-from capture.tracks import read_track
+from capture.skeleton.joints import SEEN_CONFIDENCE
+from capture.skeleton.tracks import read_track
 
 MOCAP = DATA / "tracks" / "cmu_mocap"
 WORK = ("hammer", "saw", "screw", "wrench", "pull_nail", "bend_pick_up", "reach_up", "handle_box")

@@ -20,9 +20,9 @@ import numpy as np
 
 from benchmarks.page import ROOT, table
 from benchmarks.stores import Plan, cached_store, period
+from harness.chromium import chromium
+from harness.serving import serve, write_crew_track
 from service.store import Store
-from tests.service.dashboard.chromium import chromium
-from tests.service.serving import serve, write_crew_track
 
 BUSY_MONTH = Plan(days=30, cameras=4, lanes=6, shift_h=10, mean_segment_s=5.15)
 DAY, MONTH = period(15, 1), period(0, 30)

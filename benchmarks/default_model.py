@@ -22,19 +22,19 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.page import DATA, table
-from capture.job import CaptureJob
-from capture.observe import observe
+from capture.runtime.job import CaptureJob
+from capture.runtime.observe import observe
 from capture.settings import CameraSettings, PoseSettings
 from capture.simulator.recording import truth_folder, write_recording
 from capture.simulator.scene import Scene
-from capture.skeleton import LEFT_WRIST, RIGHT_WRIST
-from capture.tracks import Track, read_track
+from capture.skeleton.joints import LEFT_WRIST, RIGHT_WRIST
+from capture.skeleton.tracks import Track, read_track
 from service.default_model import public, trials
+from service.domain.site_file import load_site
 from service.recognition.dataset import UNKNOWN, Recording
 from service.recognition.labels import Label
 from service.recognition.model import Model, load_model
 from service.recognition.recognizer import Span, recognize
-from service.site_file import load_site
 
 FIRST_SEED = 1_000_000
 TRIALS = {"whole": 12, "barrier": 1, "video": 1}

@@ -20,8 +20,7 @@ import psutil
 
 from benchmarks.page import table
 from benchmarks.routes import median_ms
-from service.store import Store
-from tests.service.fleet.rig import (
+from harness.fleet import (
     Broker,
     SimulatedBox,
     by_id,
@@ -32,7 +31,8 @@ from tests.service.fleet.rig import (
     wait_until_held,
     work,
 )
-from tests.service.serving import wait_until
+from harness.serving import wait_until
+from service.store import Store
 
 BOXES = 50
 SEGMENTS_A_ROUND = 100

@@ -24,15 +24,15 @@ from pathlib import Path
 
 from benchmarks.page import ROOT, table
 from capture.errors import InputError
-from capture.openpose import read_openpose
+from capture.skeleton.importers.openpose import read_openpose
+from capture.skeleton.tracks import read_track
 from capture.sources.bag_repair import repair_bag
 from capture.sources.file_checks import check_recording, count_color_images
-from capture.tracks import read_track
+from harness.recordings import write_bag
+from harness.serving import serve, write_crew_track
+from service.domain.site_file import load_site
 from service.recognition.labels import read_labels
 from service.recognition.model import DEFAULT_MODEL, load_model
-from service.site_file import load_site
-from tests.capture.sources.recordings import write_bag
-from tests.service.serving import serve, write_crew_track
 
 MUTANTS = 1500
 EXAMPLES = 100

@@ -25,10 +25,10 @@ from websockets.exceptions import WebSocketException
 from websockets.sync.client import connect
 
 from benchmarks.page import ROOT, table
-from service.events import event_json
+from harness.serving import wait_until, write_crew_track
+from service.domain.events import event_json
 from service.store import Store
 from service.store.check import find_faults
-from tests.service.serving import wait_until, write_crew_track
 
 KILLS = 100
 PR_SET_CHILD_SUBREAPER = 36
@@ -78,7 +78,7 @@ def measure(kills=KILLS):
 
         def start(speed):
             options = ["--config", site, "--data-dir", folder, "--port", port, "--speed", speed]
-            command = [sys.executable, "-m", "tests.service.as_camera", "serve", *map(str, options)]
+            command = [sys.executable, "-m", "harness.as_camera", "serve", *map(str, options)]
             quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
             return psutil.Popen(command, cwd=ROOT, **quiet)
 

@@ -16,9 +16,9 @@ from websockets.exceptions import ConnectionClosed
 
 from benchmarks import scripted_crew
 from benchmarks.footprint import footprint, footprint_table
+from harness.serving import serve
 from service.store import Store
 from service.store.check import find_faults
-from tests.service.serving import serve
 
 HOURS = 24
 SHOWN = ("service, MB", "threads", "open files")

@@ -11,7 +11,7 @@ import time
 
 from benchmarks.footprint import footprint, footprint_table
 from benchmarks.page import DATA
-from tests.service.serving import serve
+from harness.serving import serve
 
 MINUTES = 30
 

@@ -25,13 +25,13 @@ import numpy as np
 
 from benchmarks.page import DATA, table
 from capture.crew import CrewTracker
-from capture.frames import Frame
+from capture.networks.weights import load_weights
 from capture.pose import open_backend
 from capture.pose.litert_backend import LiteRTBackend
 from capture.pose.mediapipe_backend import PoseLandmarker
-from capture.pose.weights import load_weights
 from capture.settings import CameraSettings, PoseSettings
 from capture.sources import open_source
+from capture.sources.frames import Frame
 
 RECORDINGS = {"two_people.bag": 2, "overhead_measuring.mp4": 1}
 EVERY_FRAME = PoseSettings(rate_hz=1000, threads=1)

@@ -11,17 +11,17 @@ import math
 import numpy as np
 
 from benchmarks.page import table
-from capture.job import CaptureJob
-from capture.observe_frames import observe_frames
+from capture.runtime.job import CaptureJob
+from capture.runtime.observe_frames import observe_frames
 from capture.settings import CameraSettings, PoseSettings
 from capture.simulator.body import Body
 from capture.simulator.crews import random_camera
 from capture.simulator.scene import Scene
 from capture.simulator.script import Script
 from capture.simulator.source import SceneSource
-from capture.tracks import Track
+from capture.skeleton.tracks import Track
 from service.default_model.trials import captured_tracks
-from service.reports.motion import MotionSampler
+from service.domain.samples import MotionSampler
 
 SEEDS = range(100, 106)
 POSTURES = ("bent", "kneeling", "overhead")

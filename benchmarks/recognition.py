@@ -44,17 +44,17 @@ from benchmarks.recognition_sets import (
     remembered,
     trained,
 )
-from capture.features import MAX_GAP_S, Features, FeatureStream
-from capture.tracks import Track
+from capture.skeleton.features import MAX_GAP_S, Features, FeatureStream
+from capture.skeleton.tracks import Track
 from service.recognition.arrays import log_softmax
 from service.recognition.classification import classify_clip
 from service.recognition.dataset import UNKNOWN, Recording
-from service.recognition.evaluation import Fold, score_folds
-from service.recognition.hybrid import SCORE_WEIGHT, STATES
+from service.recognition.evaluation.activities import Fold, score_folds
 from service.recognition.metrics import Decoding, Scores, score
 from service.recognition.model import Model
 from service.recognition.recognizer import Span, recognize
 from service.recognition.training import TrainingOptions
+from service.recognition.training.hybrid import SCORE_WEIGHT, STATES
 
 METHODS = ("hybrid", "bag-of-poses", "discrete", "gaussian")
 TARGETS = ["88 / 91", "82 / 78", "97", "90", ""]

@@ -4,23 +4,23 @@ import logging
 
 import numpy as np
 
-from capture.features import POSITIONS, TRAVEL, VELOCITIES, Features
-from service.recognition.augmentation import Variation
+from capture.skeleton.features import POSITIONS, TRAVEL, VELOCITIES, Features
 from service.recognition.dataset import UNLABELLED, Recording
-from service.recognition.examples import sided_activities, unbroken_runs
 from service.recognition.inputs import ALL_COLUMNS, InputSpace
-from service.recognition.lesson import Lesson, even_states
+from service.recognition.training.augmentation import Variation
+from service.recognition.training.examples import sided_activities, unbroken_runs
+from service.recognition.training.training_set import TrainingSet, even_states
 
 LSTM_UPDATES = 500
 LSTM_LOOK_AHEAD = 10
 
 
-def _lesson(recordings: list[Recording], columns: np.ndarray) -> Lesson:
+def _lesson(recordings: list[Recording], columns: np.ndarray) -> TrainingSet:
     activities = tuple(sorted({label.activity for one in recordings for label in one.labels}))
     runs = unbroken_runs(recordings, activities)
     inputs = InputSpace.fit([run.steps.features for run in runs], columns, ())
     sided, rng = sided_activities(runs, activities), np.random.default_rng(0)
-    return Lesson(runs, activities, sided, inputs, rng, 1.0, Variation())
+    return TrainingSet(runs, activities, sided, inputs, rng, 1.0, Variation())
 
 
 def hmmlearn(recordings: list[Recording], tests: list[Features], clips: bool) -> list[np.ndarray]:

@@ -12,8 +12,8 @@ import numpy as np
 from benchmarks.page import DATA
 from service.recognition.dataset import Recording, load_recordings, trimmed_clips
 from service.recognition.model import Model, load_model, save_model
-from service.recognition.splits import folds
 from service.recognition.training import TrainingOptions, train
+from service.recognition.training.splits import folds
 
 BACKGROUND = "unlabelled"
 CACHE = os.environ.get("WORKFACE_BENCHMARK_CACHE")

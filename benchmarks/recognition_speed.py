@@ -18,12 +18,12 @@ from pathlib import Path
 from benchmarks.page import table
 from benchmarks.recognition import resampled
 from benchmarks.recognition_sets import load
-from capture.features import FeatureStream
-from capture.tracks import Track, write_track
+from capture.skeleton.features import FeatureStream
+from capture.skeleton.tracks import Track, write_track
+from harness.gestures import save
 from service.recognition.dataset import Recording
 from service.recognition.model import load_model
 from service.recognition.recognizer import Recognizer
-from tests.gestures import save
 
 
 def timed(*arguments: object, one_core: bool = False) -> float:

@@ -18,9 +18,9 @@ from pathlib import Path
 
 from benchmarks.page import table
 from benchmarks.stores import Plan, cached_store, period
+from harness.chromium import chromium
+from harness.serving import serve, wait_until, write_crew_track
 from service.client import Client
-from tests.service.dashboard.chromium import chromium
-from tests.service.serving import serve, wait_until, write_crew_track
 
 DAY = Plan(days=1, cameras=2, lanes=3, shift_h=8, mean_segment_s=30)
 YEAR = Plan(days=365, cameras=2, lanes=3, shift_h=8, mean_segment_s=30, classes=60)

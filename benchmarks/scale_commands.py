@@ -28,10 +28,10 @@ import psutil
 
 from benchmarks.page import DATA, table
 from capture.settings import CameraSettings
+from capture.skeleton.tracks import read_track, write_track
 from capture.sources import open_source
 from capture.sources.bag_writer import BagWriter
-from capture.tracks import read_track, write_track
-from tests.service.serving import write_crew_track
+from harness.serving import write_crew_track
 
 FPS = 6
 ZONES = """

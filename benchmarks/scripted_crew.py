@@ -12,13 +12,14 @@ from pathlib import Path
 
 import numpy as np
 
-from capture.features import FeatureStream
-from capture.frames import SourceInfo
-from capture.messages import CrewUpdate, Opened, WorkerUpdate
-from capture.tracks import read_track
-from service.config import Site
-from service.supervision import plan, run
-from tests.service.serving import write_crew_track
+from capture.runtime.messages import CrewUpdate, Opened, WorkerUpdate
+from capture.skeleton.features import FeatureStream
+from capture.skeleton.tracks import read_track
+from capture.sources.frames import SourceInfo
+from harness.serving import write_crew_track
+from service.cli.startup import serve as run
+from service.domain.site import Site
+from service.runtime.supervision import plan
 
 LONGEST_VISIT_S = 600
 

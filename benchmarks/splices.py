@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from capture.tracks import Track, concatenate
+from capture.skeleton.tracks import Track, concatenate
 from service.recognition.dataset import Recording
 from service.recognition.labels import Label
 

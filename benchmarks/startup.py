@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.page import table
-from tests.service.serving import serve, write_crew_track
+from harness.serving import serve, write_crew_track
 
 RUNS = 5
 

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from service.config import CATEGORIES, DEFAULT_CATEGORIES
-from service.events import Goal, Segment, from_ms, to_ms
-from service.overlap.doubles import mark_doubles
-from service.reports.motion import Sample
+from service.domain.events import Goal, Segment, from_ms, to_ms
+from service.domain.samples import Sample
+from service.domain.site import CATEGORIES, DEFAULT_CATEGORIES
+from service.runtime.overlap.doubles import mark_doubles
 from service.store import Store
 from service.store.rollup import DAY_MS, QUARTER_MS
 from service.store.schema import MIGRATIONS

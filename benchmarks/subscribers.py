@@ -23,9 +23,9 @@ from websockets.uri import parse_uri
 
 from benchmarks import scripted_crew
 from benchmarks.page import table
+from harness.serving import serve
+from harness.stored_events import segment
 from service.store import Store
-from tests.service.serving import serve
-from tests.service.store.stored import segment
 
 SUBSCRIBERS = 500
 BACKLOG = 30_000

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from capture.crew.sighting import Sighting
-from capture.skeleton import BONES, HEAD, SEEN_CONFIDENCE
+from capture.skeleton.joints import BONES, HEAD, SEEN_CONFIDENCE
 
 # Okabe and Ito's colours, which stay apart for colour-blind viewers.
 _COLORS = (

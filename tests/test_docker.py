@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.service.serving import ROOT, serve, write_crew_track
+from harness.serving import ROOT, serve, write_crew_track
 
 
 def health_check(port):

@@ -8,10 +8,10 @@ import tomllib
 import pytest
 from pydantic import TypeAdapter
 
-from service.config import Site
-from service.events import Segment, StreamEvent
+from service.domain.events import Segment, StreamEvent
+from service.domain.site import Site
+from service.domain.site_file import build_site
 from service.recognition.labels import read_labels
-from service.site_file import build_site
 from tests.manual import (
     COMMANDS,
     PAGES,

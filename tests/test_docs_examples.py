@@ -12,13 +12,13 @@ from urllib.parse import urlsplit
 import pytest
 from typer.testing import CliRunner
 
+from harness import gestures
+from harness.serving import serve, write_crew_track
+from harness.stored_events import segment
 from service.cli.main import app
 from service.recognition.labels import read_labels
 from service.store import Store
-from tests import gestures
 from tests.manual import ROOT, blocks, page_id, pages_with, parse, shell_lines, workface_arguments
-from tests.service.serving import serve, write_crew_track
-from tests.service.store.stored import segment
 
 FIRST_STUDY = ROOT / "docs" / "first-study.md"
 SMALLER = {

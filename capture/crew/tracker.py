@@ -6,19 +6,19 @@ from collections import deque
 import numpy as np
 from numpy.typing import NDArray
 
-from capture.crew.leads import Lead
-from capture.crew.looks import Aim, look, second_chances
-from capture.crew.roster import Roster
-from capture.crew.scout import Scout
+from capture.crew.detection.proposals import Proposal
 from capture.crew.sighting import CrewFrame
-from capture.crew.visit import Visits
-from capture.frames import Frame
+from capture.crew.tracking.pose_requests import PoseRequest, look, second_chances
+from capture.crew.tracking.search import SearchScheduler
+from capture.crew.tracking.track_manager import TrackManager
+from capture.crew.tracking.visit import Visits
 from capture.pose.landmarks import PoseBackend
 from capture.settings import CameraSettings, PoseSettings
 from capture.site.cloud import thin
 from capture.site.geometry import Array
 from capture.site.mask import Masks
 from capture.site.survey import Survey
+from capture.sources.frames import Frame
 
 MOST_WORKERS = 12
 _DEPTH_LOST_S = 1.0
@@ -45,10 +45,10 @@ class CrewTracker:
         self._backend = backend
         self._live = live
         self._survey = Survey(camera.mount, camera_to_site, walls)
-        self._scout = Scout(backend)
-        self._roster = Roster()
+        self._scout = SearchScheduler(backend)
+        self._roster = TrackManager()
         self._visits = Visits(camera.zones, self._survey)
-        self._second_chances: list[Lead] = []
+        self._second_chances: list[Proposal] = []
         self._beat = self._depth_at = -math.inf
         self._rounds: deque[float] = deque(maxlen=31)
         self._has_depth = True
@@ -128,7 +128,7 @@ class CrewTracker:
     def _trusted_site(self) -> Array | None:
         return self.camera_to_site if self._survey.is_sure and not self.blind else None
 
-    def _aim(self, frame: Frame) -> list[Aim]:
+    def _aim(self, frame: Frame) -> list[PoseRequest]:
         crew = self._roster.workers
         # With exclusion zones the camera's stillness is checked in every round.
         searching = self._scout.is_due(frame, crew)
@@ -138,7 +138,7 @@ class CrewTracker:
             self._survey.update(frame, cloud, vigilant=self._excludes)
         if self.blind:
             return []
-        aims = [Aim.at_lead(lead, frame) for lead in self._second_chances]
+        aims = [PoseRequest.at_lead(lead, frame) for lead in self._second_chances]
         if searching:
             aims += self._scout.search(frame, cloud, self._survey, crew)
         return self._scout.follow(frame, crew) + aims

@@ -6,8 +6,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from capture.frames import DepthCalibration
 from capture.site.cloud import NOISE_PER_SQUARE_M
+from capture.sources.frames import DepthCalibration
 
 COLUMNS = 160
 

@@ -4,10 +4,10 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from capture import skeleton as joint
 from capture.evidence.grid import DepthGrid, cell_depth
 from capture.evidence.scenery import same_surface_m
 from capture.site.cloud import NOISE_PER_SQUARE_M
+from capture.skeleton import joints as joint
 
 # A body is a set of capsules: (from joint, to joint, how far it runs past that joint as a share
 # of its length, radius in metres). Radii allow for clothing and for error in the joints.

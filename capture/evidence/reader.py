@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 from capture.crew import Sighting
 from capture.evidence.grid import DepthGrid
 from capture.evidence.load import WRISTS, capsules, held_area_m2
+from capture.evidence.names import LOAD, LOAD_SIZE, station_height, station_occupied
 from capture.evidence.scenery import Scenery
 from capture.evidence.stations import StationGauge, site_points
-from capture.evidence_names import LOAD, LOAD_SIZE, station_height, station_occupied
-from capture.frames import Frame
 from capture.settings import CameraSettings
-from capture.skeleton import JOINT_COUNT, LEFT_HIP, RIGHT_HIP, SEEN_CONFIDENCE
+from capture.skeleton.joints import JOINT_COUNT, LEFT_HIP, RIGHT_HIP, SEEN_CONFIDENCE
+from capture.sources.frames import Frame
 
 SCENE_PERIOD_S = 0.3
 # Smaller than this is a hand tool or an error in the joints; `load` passes a half here.

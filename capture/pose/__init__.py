@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 def open_backend(settings: PoseSettings) -> "PoseBackend":
-    from capture.pose.weights import load_weights
+    from capture.networks.weights import load_weights
 
     weights = load_weights(settings.weights)
     if settings.backend == "mediapipe":

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from capture.networks.litert import LiteRTNetwork, sigmoid
 from capture.pose.landmarks import Region
-from capture.pose.network import Network, sigmoid
 from capture.pose.regions import crop, region_around, to_image
 
 SIDE = 224
@@ -28,7 +28,7 @@ ANCHORS = np.array(
 
 class Detector:
     def __init__(self, content: bytes) -> None:
-        self._network = Network(content, (len(ANCHORS) * 12, len(ANCHORS)))
+        self._network = LiteRTNetwork(content, (len(ANCHORS) * 12, len(ANCHORS)))
 
     def detect(self, image: NDArray[np.uint8], within: Region) -> list[Region]:
         """The most certain first."""

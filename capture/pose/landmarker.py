@@ -7,8 +7,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
+from capture.networks.litert import LiteRTNetwork, sigmoid
 from capture.pose.landmarks import LANDMARK_COUNT, Landmarks, Region
-from capture.pose.network import Network, sigmoid
 from capture.pose.regions import crop, region_around, rotation, to_image
 
 SIDE = 256
@@ -24,7 +24,7 @@ REACH = 3
 class Landmarker:
     def __init__(self, content: bytes) -> None:
         count = OUTPUT_LANDMARKS
-        self._network = Network(content, (count * 5, 1, HEAT_SIDE**2 * count, count * 3))
+        self._network = LiteRTNetwork(content, (count * 5, 1, HEAT_SIDE**2 * count, count * 3))
 
     def estimate(self, image: NDArray[np.uint8], region: Region) -> Landmarks:
         seen = crop(image, region, SIDE, cv2.BORDER_REPLICATE)

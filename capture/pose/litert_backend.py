@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from capture.cores import usable_cores
 from capture.errors import InputError
+from capture.networks.litert import DAMAGED
+from capture.networks.litert_graph import streamlined
+from capture.networks.weights import Weights
 from capture.pose.detector import Detector
-from capture.pose.graph import streamlined
 from capture.pose.landmarker import Landmarker
 from capture.pose.landmarks import Images, Landmarks, Region, image_for_each
-from capture.pose.network import DAMAGED
 from capture.pose.regions import whole_image
-from capture.pose.weights import Weights
 
 # Each thread holds a copy of the network, and a crew gives few more regions than this at once.
 MAX_DEFAULT_THREADS = 6

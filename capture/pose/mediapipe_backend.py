@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from capture.errors import InputError
-from capture.pose.graph import pack, unpack
+from capture.networks.litert_graph import pack, unpack
+from capture.networks.weights import BUNDLE_MEMBERS, Weights
 from capture.pose.landmarks import LANDMARK_COUNT, Images, Landmarks, Region, image_for_each
 from capture.pose.regions import crop, region_around, rotation, to_image, whole_image
-from capture.pose.weights import BUNDLE_MEMBERS, Weights
 
 try:
     import mediapipe

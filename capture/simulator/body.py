@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from capture import skeleton as sk
 from capture.simulator.camera import Array
 from capture.simulator.shapes import BALL, BOX, Color, Profile, Shapes, join, solid
+from capture.skeleton import joints as sk
 
 STANDARD_HEIGHT_M = 1.75
 

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from capture.frames import Calibration, DepthCalibration, Intrinsics
 from capture.site.geometry import Array as Array
 from capture.site.geometry import project, transform
+from capture.sources.frames import Calibration, DepthCalibration, Intrinsics
 
 DEPTH_UNIT_M = 0.001
 

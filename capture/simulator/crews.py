@@ -14,7 +14,7 @@ from capture.simulator.motion import retarget
 from capture.simulator.postures import Grip, Range, Stance
 from capture.simulator.scene import Scene
 from capture.simulator.script import WORK_STANCES, Script
-from capture.tracks import Track
+from capture.skeleton.tracks import Track
 
 GRIP_MIX: tuple[Grip, ...] = ("box", "box", "box", "panel", "small", "bucket", "shoulder", "sheet")
 IDLE_MIX: tuple[Stance, ...] = (*("stand",) * 8, "sit", "sit", "lean", "squat")

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from capture import skeleton as sk
 from capture.errors import InputError
 from capture.settings import FloorPoint
 from capture.simulator.body import Body, unit
 from capture.simulator.camera import Array, rotation
 from capture.simulator.rig import RATE_HZ
-from capture.tracks import Track
+from capture.skeleton import joints as sk
+from capture.skeleton.tracks import Track
 
 UNLABELLED = ""
 

@@ -9,9 +9,9 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from capture.frames import Intrinsics
 from capture.simulator.camera import DEPTH_UNIT_M, Array
 from capture.simulator.shapes import Shapes
+from capture.sources.frames import Intrinsics
 
 Floats = NDArray[np.float32]
 f32 = np.float32

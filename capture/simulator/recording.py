@@ -9,8 +9,8 @@ import numpy as np
 
 from capture.simulator.motion import UNLABELLED
 from capture.simulator.scene import Scene, WorkerTruth
+from capture.skeleton.tracks import Track, write_track
 from capture.sources.bag_writer import BagWriter
-from capture.tracks import Track, write_track
 
 FIXED_START = 1_750_000_000.0
 """Unix time. Another start rounds the frames' times differently, and tracking magnifies that."""

@@ -6,9 +6,9 @@ left. Hands are placed from the base of the neck, and everything else from the f
 
 import numpy as np
 
-from capture import skeleton as sk
 from capture.simulator.body import Body, unit
 from capture.simulator.camera import Array
+from capture.skeleton import joints as sk
 
 RATE_HZ = 30
 

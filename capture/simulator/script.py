@@ -5,7 +5,6 @@ from typing import Literal, Self
 
 import numpy as np
 
-from capture import skeleton as sk
 from capture.settings import FloorPoint
 from capture.simulator import handwork, postures, rig
 from capture.simulator.body import Body
@@ -14,6 +13,7 @@ from capture.simulator.motion import Motion
 from capture.simulator.postures import Grip, Load, Stance
 from capture.simulator.props import CARDBOARD, Box
 from capture.simulator.rig import HANDS, RATE_HZ, SIDES, X_AXIS
+from capture.skeleton import joints as sk
 
 Work = Literal["overhead_work", "tool_work", "low_work"]
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
 
-from capture.frames import Frame, SourceInfo
 from capture.simulator.scene import Scene
+from capture.sources.frames import Frame, SourceInfo
 
 
 class SceneSource:

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from capture.frames import Frame
 from capture.site.cloud import Cloud, tolerance
 from capture.site.geometry import Array, degrees_between
+from capture.sources.frames import Frame
 
 TURNED_DEG = 1.5
 """At 6 m this shifts the floor plan by 16 cm."""

@@ -7,8 +7,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from capture.frames import DepthCalibration, Intrinsics
 from capture.site.geometry import Array, transform, unproject
+from capture.sources.frames import DepthCalibration, Intrinsics
 
 CELLS_PER_RADIAN = 70
 NOISE_PER_SQUARE_M = 0.003

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from capture.frames import Intrinsics
 from capture.settings import MountSettings
+from capture.sources.frames import Intrinsics
 
 Array = NDArray[np.float64]
 

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from capture.frames import Frame, Intrinsics
 from capture.settings import Zone
 from capture.site.geometry import Array, project, transform
+from capture.sources.frames import Frame, Intrinsics
 
 GREY = 96
 _TALLEST_M = 2.6

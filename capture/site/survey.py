@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from capture.frames import Frame
 from capture.settings import MountSettings
 from capture.site.backdrop import Backdrop
 from capture.site.cloud import Cloud
 from capture.site.floor import Plane, bounding_planes, choose_floor
 from capture.site.geometry import IMAGE_UP, Array, degrees_between, mounted_frame, site_frame, unit
-from capture.skeleton import LEFT_ANKLE, LEFT_HIP, LEFT_SHOULDER, SEEN_CONFIDENCE
+from capture.skeleton.joints import LEFT_ANKLE, LEFT_HIP, LEFT_SHOULDER, SEEN_CONFIDENCE
+from capture.sources.frames import Frame
 
 _SAME_FLOOR_DEG = 2.0
 _SAME_FLOOR_M = 0.06

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from capture.settings import Zone
-from capture.skeleton import LEFT_HIP, RIGHT_HIP
+from capture.skeleton.joints import LEFT_HIP, RIGHT_HIP
 
 HYSTERESIS_M = 0.15
 """How far past a border a worker must be to change zone. Less makes more short segments."""

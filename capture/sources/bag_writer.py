@@ -15,7 +15,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from capture.errors import InputError
-from capture.frames import SIMULATED_CAMERA, Calibration, Frame, Intrinsics
+from capture.sources.frames import SIMULATED_CAMERA, Calibration, Frame, Intrinsics
 
 COLOR = "/device_0/sensor_1/Color_0"
 DEPTH = "/device_0/sensor_0/Depth_0"

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from capture.frames import Intrinsics
+from capture.sources.frames import Intrinsics
 from capture.sources.sdk import rs
 
 _GRID_PX = 8

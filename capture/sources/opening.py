@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from capture.frames import FrameSource
 from capture.settings import CameraSettings
 from capture.sources.address import device_id, kind_of
 from capture.sources.file_checks import check_recording
+from capture.sources.frames import FrameSource
 
 
 def open_source(camera: CameraSettings) -> FrameSource:

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from capture.errors import InputError
-from capture.frames import Calibration, DepthCalibration, Frame, SourceInfo
+from capture.sources.frames import Calibration, DepthCalibration, Frame, SourceInfo
 from capture.sources.lens import Lens
 from capture.sources.pairing import Match, Pairing, Role, Stalled
 from capture.sources.pixels import COLOR_DECODERS, decode_depth

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from capture.errors import InputError
-from capture.frames import SourceInfo
 from capture.settings import StreamSettings
+from capture.sources.frames import SourceInfo
 from capture.sources.pairing import Role
 from capture.sources.pixels import COLOR_DECODERS
 from capture.sources.realsense import RealSenseSource, Stream, usable_streams

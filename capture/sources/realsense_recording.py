@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from capture.errors import InputError
-from capture.frames import SIMULATED_CAMERA, SourceInfo
 from capture.sources.file_checks import SdkContainer, count_color_images, damaged
+from capture.sources.frames import SIMULATED_CAMERA, SourceInfo
 from capture.sources.pairing import Role
 from capture.sources.realsense import RealSenseSource, Stream, usable_streams
 from capture.sources.sdk import describe, new_context, rs

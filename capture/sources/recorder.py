@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from capture.errors import InputError
-from capture.frames import Frame, Intrinsics, SourceInfo
 from capture.sources.bag_writer import BagWriter
+from capture.sources.frames import Frame, Intrinsics, SourceInfo
 
 
 class RollingRecorder:

@@ -14,10 +14,10 @@ import cv2
 from numpy.typing import NDArray
 
 from capture.errors import InputError
-from capture.frames import Calibration, Frame, Intrinsics, SourceInfo
 from capture.settings import StreamSettings
 from capture.sources.address import device_id, kind_of, redact
 from capture.sources.file_checks import damaged, edited_duration_s, read_start
+from capture.sources.frames import Calibration, Frame, Intrinsics, SourceInfo
 from capture.sources.pairing import Pairing, Stalled
 from capture.sources.stream import FIRST_FRAME_S, FROZEN_S, STOP_S, FrameClock, Sample, SourceLost
 

@@ -9,7 +9,7 @@ from capture.errors import InputError
 from service.cli.options import model_option
 
 if TYPE_CHECKING:
-    from service.recognition.options import TrainingOptions
+    from service.recognition.training.options import TrainingOptions
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder of track files.")]
 Labels = Annotated[Path, typer.Option(help="CSV with sequence, start_s, end_s and activity.")]
@@ -32,7 +32,7 @@ def training_options(
     method: Method, base: Path | None, uniform_transitions: bool, seed: int, effort: float
 ) -> "TrainingOptions":
     from service.recognition.model import load_model
-    from service.recognition.options import TrainingOptions
+    from service.recognition.training.options import TrainingOptions
 
     if not 0 < effort <= 100:
         raise InputError(f"--effort is {effort:g}. Give more than 0 and at most 100.")

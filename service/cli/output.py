@@ -83,7 +83,7 @@ def write_rows(
     path: Path | None = None,
 ) -> None:
     """Without a format, a file's suffix chooses one."""
-    from service.reports.spreadsheet import BYTE_ORDER_MARK, event_csv
+    from service.domain.spreadsheet import BYTE_ORDER_MARK, event_csv
 
     format_ = format_ or SUFFIX_FORMATS[path.suffix.lower() if path else ""]
     if format_ is Format.csv:

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from capture import skeleton as body
 from capture.simulator.body import Body
 from capture.simulator.crews import Area, random_shift
 from capture.simulator.motion import Motion, retarget
-from capture.tracks import Track
+from capture.skeleton import joints as body
+from capture.skeleton.tracks import Track
 from service.default_model import video
 from service.default_model.errors import ErrorBank
 from service.default_model.trials import HIPS, Captured, labels_of, with_labels

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from capture import skeleton as body
 from capture.simulator.camera import Array
 from capture.simulator.motion import Motion
 from capture.simulator.rig import turned
-from capture.tracks import Track, concatenate
+from capture.skeleton import joints as body
+from capture.skeleton.tracks import Track, concatenate
 from service.default_model.trials import HIPS, Captured, labels_of
 from service.recognition.dataset import Recording
 

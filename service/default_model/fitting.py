@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 import hmm_core
-from service.recognition.augmentation import Variation
 from service.recognition.dataset import Recording
 from service.recognition.model import Model
-from service.recognition.options import Progress, TrainingOptions
 from service.recognition.training import train
+from service.recognition.training.augmentation import Variation
+from service.recognition.training.options import Progress, TrainingOptions
 
 # The scripts' order and lengths say nothing about any real site's.
 OPTIONS = TrainingOptions(

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from capture.job import CaptureJob
-from capture.observe_frames import observe_frames
+from capture.runtime.job import CaptureJob
+from capture.runtime.observe_frames import observe_frames
 from capture.settings import CameraSettings, PoseSettings
 from capture.simulator.scene import Scene
 from capture.simulator.source import SceneSource

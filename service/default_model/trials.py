@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from capture import skeleton as body
-from capture.messages import CrewUpdate, Message
+from capture.runtime.messages import CrewUpdate, Message
 from capture.simulator.camera import Array, Camera
 from capture.simulator.crews import (
     USUAL_TASKS,
@@ -20,7 +19,8 @@ from capture.simulator.crews import (
 from capture.simulator.motion import UNLABELLED, Motion
 from capture.simulator.props import Box
 from capture.simulator.scene import Scene
-from capture.tracks import Track, concatenate
+from capture.skeleton import joints as body
+from capture.skeleton.tracks import Track, concatenate
 from service.recognition.dataset import Recording
 from service.recognition.labels import Label
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from capture import skeleton as body
 from capture.simulator.camera import Array
 from capture.simulator.handwork import drift
 from capture.simulator.rig import RATE_HZ, turned
+from capture.skeleton import joints as body
 from service.default_model.trials import HIPS
 from service.recognition.dataset import Recording
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from capture.archive import Arrays
+from capture.skeleton.npz import Arrays
 
 Singles = NDArray[np.float32]
 Doubles = NDArray[np.float64]

@@ -6,12 +6,12 @@ import numpy as np
 from pydantic import BaseModel
 
 import hmm_core
-from capture.features import FeatureStream
-from capture.tracks import Track
+from capture.skeleton.features import FeatureStream
+from capture.skeleton.tracks import Track
 from service.recognition.arrays import log_softmax
 from service.recognition.dataset import UNKNOWN
-from service.recognition.doubt import calibrated
 from service.recognition.model import Model
+from service.recognition.rejection import calibrated
 from service.recognition.scoring import score_run
 
 _SHARPNESS = 4.0

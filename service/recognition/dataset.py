@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from capture.errors import InputError
-from capture.features import MAX_GAP_S
-from capture.tracks import Track, read_track
+from capture.skeleton.features import MAX_GAP_S
+from capture.skeleton.tracks import Track, read_track
 from service.recognition.labels import Label, clean_name, read_labels
 
 UNKNOWN = "unknown"

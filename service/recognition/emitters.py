@@ -6,9 +6,9 @@ from typing import Protocol, Self
 import numpy as np
 
 import hmm_core
-from capture.archive import Arrays
+from capture.skeleton.npz import Arrays
 from service.recognition.arrays import Doubles, Indices, Singles, checked
-from service.recognition.network import Network, affine
+from service.recognition.network import TemporalNetwork, affine
 
 
 class EmitterStream(Protocol):
@@ -182,8 +182,8 @@ class Symbols(_StepByStep):
         return cls(projection, float(checked(arrays, "weight", np.float64)), quantizer, emissions)
 
 
-EMITTERS: dict[str, type[Network | PoseBag | Mixtures | Symbols]] = {
-    "hybrid": Network,
+EMITTERS: dict[str, type[TemporalNetwork | PoseBag | Mixtures | Symbols]] = {
+    "hybrid": TemporalNetwork,
     "bag-of-poses": PoseBag,
     "discrete": Symbols,
     "gaussian": Mixtures,

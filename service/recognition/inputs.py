@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from capture.archive import Arrays
-from capture.features import FEATURE_COUNT, FLAT, POSITIONS, SEEN, Features
-from capture.skeleton import JOINT_COUNT
-from capture.tracks import select_evidence
+from capture.skeleton.features import FEATURE_COUNT, FLAT, POSITIONS, SEEN, Features
+from capture.skeleton.joints import JOINT_COUNT
+from capture.skeleton.npz import Arrays
+from capture.skeleton.tracks import select_evidence
 from service.recognition.arrays import Flags, Indices, Singles, checked
 
 _LIMIT = 6.0  # standard deviations

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from capture.errors import InputError
-from service.reports.spreadsheet import from_text
+from service.domain.spreadsheet import from_text
 
 MAX_LABEL_BYTES = 64 << 20
 MAX_NAME_LENGTH = 100

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from capture.features import FEATURE_VERSION, STEP_S
+from capture.skeleton.features import FEATURE_VERSION, STEP_S
 
 FORMAT_VERSION = 1
 MAX_ACTIVITIES = 200

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from capture.features import MAX_GAP_S, STEP_S, TIME_TOLERANCE_S
+from capture.skeleton.features import MAX_GAP_S, STEP_S, TIME_TOLERANCE_S
 from service.recognition.arrays import Doubles, Indices
 from service.recognition.dataset import UNKNOWN
 from service.recognition.labels import Label

@@ -10,15 +10,15 @@ import numpy as np
 from pydantic import ValidationError
 
 import hmm_core
-from capture.archive import Arrays, read_arrays, write_arrays
 from capture.errors import InputError
-from capture.features import FEATURE_VERSION
+from capture.skeleton.features import FEATURE_VERSION
+from capture.skeleton.npz import Arrays, read_arrays, write_arrays
 from service.recognition.arrays import Indices, prefixed, under
 from service.recognition.dataset import UNKNOWN
-from service.recognition.doubt import Doubt
 from service.recognition.emitters import EMITTERS, Emitter
 from service.recognition.inputs import InputSpace
 from service.recognition.metadata import FORMAT_VERSION, Metadata
+from service.recognition.rejection import RejectionModel
 
 DEFAULT_MODEL = Path(__file__).parent.parent / "default_model" / "model.npz"
 MAX_MODEL_BYTES = 128 << 20
@@ -32,7 +32,7 @@ class Model:
     emitter: Emitter
     hmm: "hmm_core.Network"
     """A chain of equally many states for each activity, then one of a single state for doubt."""
-    doubt: Doubt
+    doubt: RejectionModel
     extras: Arrays = field(default_factory=dict)
     """The goal level's arrays."""
 
@@ -56,7 +56,7 @@ class Model:
         """The learned goal level, or None."""
         if self.metadata.goals is None:
             return None
-        from service.goals.level import goal_level
+        from service.recognition.goals.level import goal_level
 
         return goal_level(self)
 
@@ -103,7 +103,7 @@ def _checked_model(arrays: Arrays) -> Model:
         raise ValueError("its states do not match its activities")
     states = sum(sizes) - 1
     emitter = EMITTERS[metadata.method].from_arrays(under("emitter", arrays), inputs.width, states)
-    doubt = Doubt.from_arrays(under("doubt", arrays), activities, states, emitter.channels)
+    doubt = RejectionModel.from_arrays(under("doubt", arrays), activities, states, emitter.channels)
     model = Model(metadata, inputs, emitter, hmm, doubt, under("extras", arrays))
     _ = model.goals  # so that damage there shows now, not at the first sighting
     return model

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numba import njit
 
-from capture.archive import Arrays
+from capture.skeleton.npz import Arrays
 from service.recognition.arrays import Indices, Singles, checked
 
 TAPS = 3
@@ -15,7 +15,7 @@ _MAX_DILATION = 128
 
 
 @dataclass(frozen=True)
-class Network:
+class TemporalNetwork:
     """Residual blocks between two dense layers. Before and after a track, a block reads zeros.
 
     A block normalises its input, convolves three taps, rectifies, mixes, and adds the result.
@@ -74,7 +74,7 @@ class Network:
 class NetworkStream:
     """Outputs trail inputs by the look-ahead, and are the same to the bit however inputs come."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: TemporalNetwork) -> None:
         self._network = network
         self._look_ahead = network.look_ahead
         slots = 2 * int(network.dilations.max()) + self._look_ahead + 1

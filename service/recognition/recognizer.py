@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 import hmm_core
-from capture.features import MAX_GAP_S, STEP_S, TIME_TOLERANCE_S, Features, FeatureStream
-from capture.tracks import Track
-from service.recognition.doubt import calibrated
+from capture.skeleton.features import MAX_GAP_S, STEP_S, TIME_TOLERANCE_S, Features, FeatureStream
+from capture.skeleton.tracks import Track
 from service.recognition.model import Model
+from service.recognition.rejection import calibrated
 from service.recognition.scoring import Scorer
 from service.recognition.spans import Span as Span
 from service.recognition.spans import SpanBuilder

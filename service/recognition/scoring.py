@@ -3,8 +3,8 @@
 import numpy as np
 
 from capture.errors import InputError
-from capture.features import DRIFT, FLAT, SEEN, TRAVEL, UNREST, Features
-from capture.skeleton import LEFT_WRIST, RIGHT_WRIST
+from capture.skeleton.features import DRIFT, FLAT, SEEN, TRAVEL, UNREST, Features
+from capture.skeleton.joints import LEFT_WRIST, RIGHT_WRIST
 from service.recognition.arrays import Doubles, Flags, Singles
 from service.recognition.inputs import has_skeleton
 from service.recognition.model import Model

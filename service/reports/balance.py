@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from service.events import from_ms
+from service.domain.events import from_ms
 from service.reports.columns import Column, read_columns
 from service.reports.scope import IN_PLACE, SEGMENTS_IN_SCOPE, Scope, last_seen_ms
 from service.reports.shapes import CrewBalance, Lane, Stretch

@@ -10,8 +10,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from service.config import Site
-from service.events import from_ms
+from service.domain.events import from_ms
+from service.domain.site import Site
 from service.reports.scope import Scope
 from service.reports.shapes import UNCLASSIFIED, Change, Comparison, Estimate, Side
 from service.reports.shares import classified, coverage, in_order

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from capture.settings import CameraSettings
-from service.config import Site
+from service.domain.site import Site
 from service.reports import charts, wording
 from service.reports.balance import crew_balance
 from service.reports.comparison import compare
@@ -24,7 +24,7 @@ from service.store import SegmentFilter, Store
 if TYPE_CHECKING:
     import jinja2
 
-STATIC = Path(__file__).parent.parent / "dashboard" / "static"
+STATIC = Path(__file__).parent.parent / "web" / "dashboard" / "static"
 MOST_FLOOR_MAPS = 4
 MOST_LANES = 48
 

@@ -5,10 +5,10 @@ from functools import lru_cache
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from service.events import from_ms
+from service.domain.events import from_ms
+from service.domain.spreadsheet import table_csv
 from service.reports.scope import CUT_TIMES, KINDS_IN_PLACE, SPARE_MS, Scope, segments_in_scope
 from service.reports.shapes import Summary
-from service.reports.spreadsheet import table_csv
 from service.store import Store
 from service.store.rollup import QUARTER_MS
 

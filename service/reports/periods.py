@@ -5,13 +5,13 @@ from datetime import datetime
 
 from pydantic import AwareDatetime
 
-from service.config import Site
-from service.events import Body
+from service.domain.events import Schema
+from service.domain.site import Site
 from service.reports.scope import recorded_span
 from service.reports.site_clock import ONE_DAY, SiteClock
 
 
-class Period(Body):
+class Period(Schema):
     """With the site's offset. An open side runs to the first or last segment."""
 
     name: str

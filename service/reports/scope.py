@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 
 from capture.errors import InputError
-from service.config import Site
-from service.events import to_ms
+from service.domain.events import to_ms
+from service.domain.site import Site
 from service.store.pages import OVERLAPS, SegmentFilter, overlaps, segments_during
 from service.store.rollup import DOUBLED_MS, QUARTER_MS
 from service.store.rows import SEGMENTS

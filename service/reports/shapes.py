@@ -5,12 +5,12 @@ Times are workers' time added together: three workers for a minute are 180 secon
 
 from datetime import date
 
-from service.events import Body, Timestamp
+from service.domain.events import Schema, Timestamp
 
 UNCLASSIFIED = "unclassified"
 
 
-class Coverage(Body):
+class Coverage(Schema):
     """What the direct-work rate rests on, and what it cannot speak for."""
 
     in_view_s: float
@@ -28,7 +28,7 @@ class Coverage(Body):
     """Scheduled time in which nobody was seen, camera gaps included."""
 
 
-class CategoryShare(Body):
+class CategoryShare(Schema):
     category: str
     seconds: float
     share: float | None
@@ -39,7 +39,7 @@ class ActivityShare(CategoryShare):
     activity: str
 
 
-class Split(Body):
+class Split(Schema):
     direct_work_rate: float | None
     categories: dict[str, float]
     """Seconds in each category."""
@@ -57,13 +57,13 @@ class ZoneSplit(Split):
     zone: str | None
 
 
-class Posture(Body):
+class Posture(Schema):
     seconds: float
     share: float | None
     """Of the time in which the joints that tell it were seen."""
 
 
-class Motion(Body):
+class Motion(Schema):
     walked_m: float | None
     """Null where there was no depth."""
     walked_m_per_hour: float | None
@@ -72,7 +72,7 @@ class Motion(Body):
     overhead: Posture
 
 
-class Wait(Body):
+class Wait(Schema):
     source: str
     worker: int
     zone: str | None
@@ -80,7 +80,7 @@ class Wait(Body):
     seconds: float
 
 
-class Cycles(Body):
+class Cycles(Schema):
     """The runs of one goal that ended in the period. Times are of the completed ones."""
 
     goal: str
@@ -94,7 +94,7 @@ class Cycles(Body):
     """The last few, oldest first."""
 
 
-class DeviationCount(Body):
+class DeviationCount(Schema):
     goal: str
     kind: str
     activity: str
@@ -102,7 +102,7 @@ class DeviationCount(Body):
     count: int
 
 
-class Summary(Body):
+class Summary(Schema):
     start: Timestamp
     end: Timestamp
     source: str | None
@@ -122,14 +122,14 @@ class Summary(Body):
     deviations: list[DeviationCount]
 
 
-class Stretch(Body):
+class Stretch(Schema):
     start: Timestamp
     seconds: float
     activity: str
     category: str
 
 
-class Lane(Body):
+class Lane(Schema):
     """Visits to one camera's view that follow one another without overlap."""
 
     source: str
@@ -142,7 +142,7 @@ class Lane(Body):
     stretches: list[Stretch]
 
 
-class CrewBalance(Body):
+class CrewBalance(Schema):
     start: Timestamp
     end: Timestamp
     whole_period: bool
@@ -152,14 +152,14 @@ class CrewBalance(Body):
     lanes: list[Lane]
 
 
-class FloorMap(Body):
+class FloorMap(Schema):
     source: str
     cell_m: float
     cells: list[tuple[float, float, int]]
     """The x and z of a square's centre, and the seconds spent on it."""
 
 
-class Estimate(Body):
+class Estimate(Schema):
     """A share with its 95% interval, which is null where there is too little time to tell."""
 
     value: float | None
@@ -167,7 +167,7 @@ class Estimate(Body):
     high: float | None = None
 
 
-class Change(Body):
+class Change(Schema):
     category: str
     before: Estimate
     after: Estimate
@@ -176,13 +176,13 @@ class Change(Body):
     """The difference's interval leaves out zero."""
 
 
-class Side(Body):
+class Side(Schema):
     start: Timestamp
     end: Timestamp
     coverage: Coverage
 
 
-class Comparison(Body):
+class Comparison(Schema):
     before: Side
     after: Side
     changes: list[Change]

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from service.config import CATEGORIES, Site
+from service.domain.site import CATEGORIES, Site
 from service.reports.scope import CUT_TIMES, FROM_SOURCE, Scope
 from service.reports.shapes import UNCLASSIFIED, Coverage, ratio
 from service.reports.site_clock import Interval, SiteClock, merged

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from datetime import date, datetime, time, timedelta
 from functools import cache
 
-from service.config import DAYS, Site
-from service.events import from_ms, to_ms
+from service.domain.events import from_ms, to_ms
+from service.domain.site import DAYS, Site
 
 ONE_DAY = timedelta(days=1)
 Interval = tuple[int, int]

@@ -5,8 +5,8 @@ import statistics
 from collections import Counter, defaultdict
 from datetime import date
 
-from service.config import Site
-from service.events import from_ms
+from service.domain.events import from_ms
+from service.domain.site import Site
 from service.reports import shapes
 from service.reports.scope import FROM_SOURCE, Scope
 from service.reports.shapes import UNCLASSIFIED, ratio

@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from service.events import from_ms
+from service.domain.events import from_ms
 from service.reports.scope import CUT_TIMES, IN_PLACE, SPARE_MS, Scope
 from service.reports.shapes import Wait
 from service.store.pages import OVERLAPS, segments_during

@@ -12,7 +12,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from capture.errors import InputError
-from service.site_file import SAVED_SITE, load_site, read_site_text
+from service.domain.site_file import SAVED_SITE, load_site, read_site_text
 from service.store.database import FILE_NAME, Store, Transaction
 from service.store.served import Served
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Self
 
-from service.config import Category, Site
-from service.events import Body
+from service.domain.events import Schema
+from service.domain.site import Category, Site
 
 OWN = ""
 """Stands for this service among the boxes of a hub, whose sources are called `BOX/CAMERA`."""
@@ -14,7 +14,7 @@ Categorize = Callable[[str, str, str | None], str]
 """From a source, an activity and a zone."""
 
 
-class CategoryMapping(Body):
+class CategoryMapping(Schema):
     categories: dict[str, Category]
     zone_categories: dict[str, dict[str, Category]]
 

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from capture.errors import InputError
-from service.events import Hello, Segment, Stored
-from service.reports.motion import Sample
+from service.domain.events import Hello, Segment, Stored
+from service.domain.samples import Sample
 from service.store import rollup
 from service.store.categories import CategoryMapping, categorizer
 from service.store.pages import SegmentFilter, find_segments

@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from service.events import Segment, to_ms
-from service.reports.motion import Sample
+from service.domain.events import Segment, to_ms
+from service.domain.samples import Sample
 from service.store.pages import OVERLAPS, SEGMENTS_IN_PERIOD
 
 QUARTER_MS = 900_000

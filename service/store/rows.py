@@ -3,7 +3,7 @@
 import sqlite3
 from typing import Any, Generic, TypeVar
 
-from service.events import Deviation, Gap, Goal, Segment, Stored, to_ms
+from service.domain.events import Deviation, Gap, Goal, Segment, Stored, to_ms
 
 Event = TypeVar("Event", bound=Stored)
 Plain = dict[str, Any]

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Self
 
-from service.events import Body
+from service.domain.events import Schema
 from service.store.database import Store, Transaction
 
 _KEY = "served"
 
 
-class Served(Body):
+class Served(Schema):
     time_zone: str | None = None
     site_file: Path | None = None
     model: Path | None = None

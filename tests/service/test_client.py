@@ -6,8 +6,8 @@ from itertools import islice
 
 import pytest
 
+from harness.serving import ROOT, serve, write_crew_track
 from service.client import Client, Refused
-from tests.service.serving import ROOT, serve, write_crew_track
 
 
 def test_events_come_once_and_in_order_through_a_restart_and_a_new_store(tmp_path):

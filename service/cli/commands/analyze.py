@@ -37,12 +37,12 @@ def analyze(
     from collections.abc import Iterator
 
     from capture.errors import InputError
-    from capture.job import CaptureJob
-    from capture.messages import Message
-    from capture.observe import is_track_file
-    from capture.pool import CapturePool
-    from capture.startup import load_numba
-    from service.batch import plan_jobs, run_pool, site_for
+    from capture.runtime.job import CaptureJob
+    from capture.runtime.messages import Message
+    from capture.runtime.observe import is_track_file
+    from capture.runtime.pool import CapturePool
+    from capture.runtime.startup import load_numba
+    from service.runtime.batch import plan_jobs, run_pool, site_for
 
     site = site_for(inputs, config)
     jobs = plan_jobs(inputs, site, images=annotate is not None)
@@ -60,7 +60,7 @@ def analyze(
     def consume(job: CaptureJob, messages: Iterator[Message]) -> "list[Stored]":
         if annotate is None:
             return analyze_source(job, messages, site, loaded)
-        from service.annotated_video import AnnotatedVideo
+        from service.pipeline.annotated_video import AnnotatedVideo
 
         with AnnotatedVideo(annotate, site.max_delay_s) as video:
             found = analyze_source(job, messages, site, loaded, watch=video.watch)
@@ -70,9 +70,9 @@ def analyze(
     with CapturePool(jobs) as captures:
         # Capture is starting meanwhile.
         load_numba()
-        from service.analysis import analyze_source
-        from service.events import Deviation, Goal, Segment, Stored
-        from service.site_model import load_model_for
+        from service.domain.events import Deviation, Goal, Segment, Stored
+        from service.pipeline.analysis import analyze_source
+        from service.pipeline.site_model import load_model_for
 
         loaded = load_model_for(site, model or site.model)
         if events is not EventKind.segment and not site.goals and loaded.goals is None:

@@ -12,7 +12,7 @@ def backup(
     config: SiteFile = None,
 ) -> None:
     """Copy the data folder, even while the service runs. The copy works as a --data-dir."""
-    from service.site_file import load_site
+    from service.domain.site_file import load_site
     from service.store import Store
     from service.store.backup import back_up
 

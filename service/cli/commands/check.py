@@ -4,7 +4,7 @@ from service.cli.options import DataDir, SiteFile
 def check(data_dir: DataDir = None, config: SiteFile = None) -> None:
     """Check the store for damage, even while the service runs."""
     from capture.errors import InputError
-    from service.site_file import load_site
+    from service.domain.site_file import load_site
     from service.store import Store
     from service.store.check import find_faults
 

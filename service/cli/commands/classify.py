@@ -17,11 +17,11 @@ def classify(
     output: RowFile = None,
 ) -> None:
     """Name the one activity in each trimmed track."""
-    from capture.startup import load_numba
+    from capture.runtime.startup import load_numba
 
     load_numba()
     from capture.errors import InputError
-    from capture.tracks import read_track
+    from capture.skeleton.tracks import read_track
     from service.recognition.classification import Classified, classify_clip
     from service.recognition.dataset import track_files
     from service.recognition.model import load_model

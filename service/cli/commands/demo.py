@@ -35,8 +35,8 @@ def demo(
 ) -> None:
     """Serve a simulated drywall crew through the whole pipeline, until Ctrl-C."""
     from capture.simulator.drywall_plan import CAMERA_SETTINGS
-    from service.config import Site
-    from service.supervision.run import run_service
+    from service.cli.startup.serve import run_service
+    from service.domain.site import Site
 
     site = Site.model_validate({"cameras": [CAMERA_SETTINGS], "goals": GOALS, "crew_size": 3})
     run_service(site, model=model, host=host, port=port, loop=True)

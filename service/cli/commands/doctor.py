@@ -13,8 +13,8 @@ def doctor(
     data_dir: DataDir = None,
 ) -> None:
     """Check the cameras, USB, permissions, weights and achievable rate. Stop the service first."""
-    from service.diagnosis import diagnose
-    from service.site_file import load_site, with_saved_site
+    from service.domain.site_file import load_site, with_saved_site
+    from service.runtime.diagnosis import diagnose
 
     site = load_site(config)
     data_dir = data_dir or site.data_dir

@@ -15,11 +15,11 @@ def erase(
 ) -> None:
     """Delete for good every event and position of a period, even while the service runs."""
     from capture.errors import InputError
-    from service.events import to_ms
-    from service.site_file import load_site, with_served_time_zone
+    from service.domain.events import to_ms
+    from service.domain.site_file import load_site, with_served_time_zone
+    from service.runtime.teach.captured import erase_captured
     from service.store import Store, erasure
     from service.store.served import Served
-    from service.teach.captured import erase_captured
 
     site = load_site(config)
     with Store(data_dir or site.data_dir, exclusive=False) as store:

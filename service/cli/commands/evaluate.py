@@ -35,12 +35,12 @@ def evaluate(
 
     from capture.errors import InputError
     from service.cli.progress import progress_bar
-    from service.recognition import evaluation
     from service.recognition.dataset import load_recordings
+    from service.recognition.evaluation import activities as evaluation
+    from service.recognition.evaluation.summary import describe_scores
     from service.recognition.labels import clean_name
     from service.recognition.model import load_model
-    from service.recognition.options import TrainingOptions
-    from service.recognition.summary import describe_scores
+    from service.recognition.training.options import TrainingOptions
 
     options = shared.training_options(method, base, uniform_transitions, seed, effort)
     if model and options != TrainingOptions():
@@ -63,14 +63,14 @@ def evaluate(
     scores = evaluation.score_folds(trained, [clean_name(background or "")], max_delay)
     goals, titled_goals = {}, {}
     if any(fold.model.goals for fold in trained):
-        from service.goals.evaluation import MEANINGS, score_goals
+        from service.recognition.evaluation.goals import MEANINGS, score_goals
 
         goals = score_goals(trained)
         titled_goals = {MEANINGS[name]: share for name, share in goals.items()}
     report = json.dumps(scores.figures() | ({"goals": goals} if goals else {}), indent=2)
     print(report if format_ == "json" else describe_scores(scores, titled_goals))
     if output:
-        from service.recognition.pictures import draw_confusion, draw_timelines
+        from service.recognition.evaluation.pictures import draw_confusion, draw_timelines
 
         (output / "scores.json").write_text(report + "\n")
         draw_confusion(scores, output / "confusion.png")

@@ -24,8 +24,8 @@ def extract(
     import sys
     from functools import partial
 
-    from service.batch import plan_jobs, run_jobs, site_for
-    from service.extraction import extract_tracks
+    from service.pipeline.extraction import extract_tracks
+    from service.runtime.batch import plan_jobs, run_jobs, site_for
 
     jobs = plan_jobs(recordings, site_for(recordings, config))
     check_folder(output)

@@ -8,8 +8,8 @@ def hub(
     data_dir: DataDir = None,
 ) -> None:
     """Collect the events of many boxes, and serve the API and dashboard for all of them."""
-    from service.fleet.hub_service import run_hub
-    from service.site_file import load_site, with_saved_site
+    from service.cli.startup.hub import run_hub
+    from service.domain.site_file import load_site, with_saved_site
 
     site = load_site(config)
     run_hub(

@@ -11,8 +11,8 @@ def import_(
 ) -> None:
     """Turn OpenPose keypoints (BODY_25 or COCO) into a 2D track file for each person."""
     from capture.errors import InputError
-    from capture.openpose import read_openpose
-    from capture.tracks import write_track
+    from capture.skeleton.importers.openpose import read_openpose
+    from capture.skeleton.tracks import write_track
 
     tracks = {
         output / f"{video}_worker{number}.npz": track

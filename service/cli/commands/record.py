@@ -22,12 +22,12 @@ def record(
 ) -> None:
     """Save a camera's images, which show people, as a series of .bag files."""
     from capture.errors import InputError
-    from capture.job import CaptureJob
+    from capture.runtime.job import CaptureJob
     from capture.sources import source_name
     from capture.sources.recorder import RollingRecorder
-    from service.recording import record_camera
-    from service.site_file import load_site, with_saved_site
-    from service.stored_place import with_stored_place
+    from service.domain.site_file import load_site, with_saved_site
+    from service.runtime.recording import record_camera
+    from service.runtime.stored_place import with_stored_place
 
     if output.suffix.lower() in (".bag", ".db3"):
         raise InputError(f"-o names a folder for a series of files. Try -o {output.stem}.")

@@ -40,10 +40,10 @@ def report(
     from dataclasses import replace
 
     from capture.errors import InputError
+    from service.domain.site_file import load_site
     from service.reports.document import report_html
-    from service.reports.inputs import check_selection, open_study
     from service.reports.scope import selected
-    from service.site_file import load_site
+    from service.runtime.report_inputs import check_selection, open_study
 
     if inputs and data_dir:
         raise InputError("A data folder must be the only input. Leave out --data-dir or the rest.")

@@ -26,8 +26,8 @@ def serve(
     loop: Annotated[bool, Option("--loop", help="Play the recording over and over.")] = False,
 ) -> None:
     """Publish activity segments, live or from a recording, with a dashboard."""
-    from service.site_file import load_site
-    from service.supervision.run import run_service
+    from service.cli.startup.serve import run_service
+    from service.domain.site_file import load_site
 
     run_service(
         load_site(config),

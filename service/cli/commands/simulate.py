@@ -34,7 +34,7 @@ def simulate(
     from capture.simulator.crews import random_camera, recorded_crew, scripted_crew
     from capture.simulator.motion import whole_frames
     from capture.simulator.recording import truth_folder, write_recording
-    from capture.tracks import read_track
+    from capture.skeleton.tracks import read_track
     from service.cli.progress import progress_bar
 
     paths = [*(motion or ()), *(more_motion or ())]

@@ -17,9 +17,9 @@ def token(
 ) -> None:
     """Print a token, which a service bound beyond loopback asks for."""
     from capture.errors import InputError
-    from service.api.tokens import Tokens
-    from service.site_file import load_site
+    from service.domain.site_file import load_site
     from service.store.database import FILE_NAME
+    from service.web.api.tokens import Tokens
 
     folder = data_dir or load_site(config).data_dir
     # Renewing in the wrong folder would succeed, and leave a leaked token good.

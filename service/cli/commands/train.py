@@ -24,8 +24,8 @@ def train(
     from service.cli.progress import progress_bar
     from service.recognition import training
     from service.recognition.dataset import load_recordings
+    from service.recognition.evaluation.summary import describe_training
     from service.recognition.model import check_replaceable, save_model
-    from service.recognition.summary import describe_training
 
     options = shared.training_options(method, base, uniform_transitions, seed, effort)
     recordings = load_recordings(folder, labels, background)

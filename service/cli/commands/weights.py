@@ -11,6 +11,6 @@ def weights(
     ] = None,
 ) -> None:
     """Fetch the pose networks and print their folder."""
-    from capture.pose.weights import cache_folder, fetch_weights
+    from capture.networks.weights import cache_folder, fetch_weights
 
     print(fetch_weights(to or cache_folder()))

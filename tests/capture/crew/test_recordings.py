@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from capture.settings import CameraSettings
-from capture.skeleton import HEAD, LEFT_WRIST, SEEN_CONFIDENCE
+from capture.skeleton.joints import HEAD, LEFT_WRIST, SEEN_CONFIDENCE
 from capture.sources import open_source
 
 

@@ -12,7 +12,7 @@ from capture.simulator.camera import Camera
 from capture.simulator.scene import Scene
 from capture.simulator.script import Script
 from capture.site.mask import GREY
-from capture.skeleton import HEAD, LEFT_ANKLE, LEFT_HIP, LEFT_WRIST, SEEN_CONFIDENCE
+from capture.skeleton.joints import HEAD, LEFT_ANKLE, LEFT_HIP, LEFT_WRIST, SEEN_CONFIDENCE
 
 CAMERA = Camera(2.0, 15, 3, width=640, height=360, fps=10)
 VIDEO = replace(CAMERA, has_depth=False)

@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from capture.networks.litert_graph import streamlined
+from capture.networks.weights import load_weights
 from capture.pose import open_backend
-from capture.pose.graph import streamlined
 from capture.pose.landmarker import Landmarker
 from capture.pose.landmarks import Region
 from capture.pose.regions import crop, to_image
-from capture.pose.weights import load_weights
 from capture.settings import PoseSettings
 from capture.simulator.body import Body
 from capture.simulator.camera import Camera

@@ -3,14 +3,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from capture import skeleton as sk
 from capture.errors import InputError
 from capture.simulator.body import Body, unit
 from capture.simulator.crews import random_shift
 from capture.simulator.drywall import detour_scene, drywall_job
 from capture.simulator.motion import retarget
 from capture.simulator.script import Script
-from capture.tracks import Track
+from capture.skeleton import joints as sk
+from capture.skeleton.tracks import Track
 
 INNER, OUTER = np.array(sk.LIMB_BONES).T
 WRISTS, ANKLES = [sk.LEFT_WRIST, sk.RIGHT_WRIST], [sk.LEFT_ANKLE, sk.RIGHT_ANKLE]

@@ -3,7 +3,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from capture import skeleton as sk
 from capture.pose import open_backend
 from capture.pose.regions import region_around
 from capture.settings import PoseSettings
@@ -14,6 +13,7 @@ from capture.simulator.crews import scripted_crew
 from capture.simulator.props import Box
 from capture.simulator.scene import Scene
 from capture.simulator.script import Script
+from capture.skeleton import joints as sk
 
 LEVEL = Camera(height_m=1.2, tilt_deg=0)
 

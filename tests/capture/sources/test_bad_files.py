@@ -9,9 +9,9 @@ import pytest
 from rosbags.rosbag1 import Writer
 
 from capture.errors import InputError
-from capture.frames import Frame, Intrinsics
 from capture.sources.bag_writer import COLOR, BagWriter
-from tests.capture.sources.recordings import (
+from capture.sources.frames import Frame, Intrinsics
+from harness.recordings import (
     CALIBRATION,
     color_image,
     frames_of,

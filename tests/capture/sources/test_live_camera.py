@@ -9,8 +9,8 @@ from capture.errors import InputError
 from capture.settings import StreamSettings
 from capture.sources import SourceLost, pairing
 from capture.sources.stream import FrameClock, Sample
-from tests.capture.sources.recordings import numbers, write_bag
-from tests.service.serving import wait_until
+from harness.recordings import numbers, write_bag
+from harness.serving import wait_until
 
 pytest.importorskip("pyrealsense2")
 

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from capture.errors import InputError
-from capture.frames import Calibration, Frame, Intrinsics
 from capture.sources.bag_writer import ACCEL, COLOR, DEPTH, BagWriter
-from tests.capture.sources.recordings import (
+from capture.sources.frames import Calibration, Frame, Intrinsics
+from harness.recordings import (
     CALIBRATION,
     DEPTH_LENS,
     LENS,

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from rosbags.rosbag1 import Reader, Writer
 
 from capture.errors import InputError
-from capture.frames import Frame
 from capture.sources.bag_records import MAGIC, read_header
 from capture.sources.bag_repair import repair_bag
 from capture.sources.bag_writer import BagWriter
 from capture.sources.file_checks import check_recording
-from tests.capture.sources.recordings import (
+from capture.sources.frames import Frame
+from harness.recordings import (
     CALIBRATION,
     color_image,
     depth_image,

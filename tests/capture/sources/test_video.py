@@ -15,7 +15,7 @@ import pytest
 from capture.errors import InputError
 from capture.settings import CameraSettings
 from capture.sources import SourceLost, is_live, redact, source_name
-from tests.capture.sources.recordings import frames_of, opened, write_video
+from harness.recordings import frames_of, opened, write_video
 
 PASSWORD = "s3cret@site"
 RTP_PAYLOAD = 7 * 188
@@ -134,7 +134,7 @@ def test_no_password_reaches_any_output(camera):
     """In a process of its own, so that what FFmpeg and OpenCV print is seen."""
     program = (
         "import sys\n"
-        "from tests.capture.sources.recordings import frames_of\n"
+        "from harness.recordings import frames_of\n"
         "for source in sys.argv[1:]:\n"
         "    try: frames_of(source)\n"
         "    except Exception: __import__('traceback').print_exc()\n"

@@ -9,9 +9,9 @@ import cv2
 import numpy as np
 import pytest
 
-from capture.skeleton import LEFT_HIP, RIGHT_HIP
-from capture.tracks import read_track
-from tests.service.serving import serve, write_crew_track
+from capture.skeleton.joints import LEFT_HIP, RIGHT_HIP
+from capture.skeleton.tracks import read_track
+from harness.serving import serve, write_crew_track
 
 
 def rows(result):

@@ -9,10 +9,10 @@ import typer
 from typer.testing import CliRunner
 
 from capture.errors import InputError
+from harness.serving import write_crew_track
 from service.cli import commands
 from service.cli.main import app
 from service.cli.output import Format, check_row_file
-from tests.service.serving import write_crew_track
 
 COMMANDS = typer.main.get_command(app).commands
 

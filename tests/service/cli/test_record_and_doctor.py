@@ -13,14 +13,14 @@ import psutil
 import pytest
 
 from capture.errors import InputError
-from capture.frames import SourceInfo
-from capture.job import CaptureJob
+from capture.runtime.job import CaptureJob
 from capture.settings import CameraSettings
+from capture.sources.frames import SourceInfo
 from capture.sources.recorder import RollingRecorder
-from service import recording
-from service.diagnosis import check_usb
-from tests.capture.sources.recordings import MORNING, frames_of, numbers, opened, write_bag
-from tests.service.serving import wait_until
+from harness.recordings import MORNING, frames_of, numbers, opened, write_bag
+from harness.serving import wait_until
+from service.runtime import recording
+from service.runtime.diagnosis import check_usb
 
 pytest.importorskip("pyrealsense2")
 

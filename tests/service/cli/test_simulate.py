@@ -10,10 +10,10 @@ import pytest
 from capture.settings import CameraSettings
 from capture.simulator.body import Body
 from capture.simulator.script import Script
+from capture.skeleton.tracks import Track, read_track, write_track
 from capture.sources import open_source
-from capture.tracks import Track, read_track, write_track
+from harness.serving import wait_until
 from service.recognition.dataset import load_recordings
-from tests.service.serving import wait_until
 
 
 def test_the_sdk_plays_the_bag_and_training_reads_the_truth(workface, tmp_path):

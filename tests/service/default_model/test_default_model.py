@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from capture import skeleton as body
-from capture.job import CaptureJob
-from capture.observe import observe
+from capture.runtime.job import CaptureJob
+from capture.runtime.observe import observe
 from capture.settings import CameraSettings, PoseSettings
 from capture.simulator.body import Body
 from capture.simulator.crews import random_shift
 from capture.simulator.script import Script
-from capture.tracks import Track
+from capture.skeleton import joints as body
+from capture.skeleton.tracks import Track
 from service.default_model import public, rendered, trials
 from service.default_model.corpus import corpus
 from service.default_model.errors import ErrorBank

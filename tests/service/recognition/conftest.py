@@ -1,7 +1,7 @@
 import pytest
 
+from harness.gestures import shift
 from service.recognition.training import TrainingOptions, train
-from tests.gestures import shift
 
 
 @pytest.fixture(scope="session")

@@ -4,12 +4,12 @@ import pytest
 from typer.testing import CliRunner
 
 from capture.errors import InputError
-from capture.tracks import write_track
+from capture.skeleton.tracks import write_track
+from harness.gestures import act, save, save_openpose, shift
 from service.cli.main import app
 from service.recognition.dataset import load_recordings
-from service.recognition.evaluation import evaluate
+from service.recognition.evaluation.activities import evaluate
 from service.recognition.model import save_model
-from tests.gestures import act, save, save_openpose, shift
 
 
 def run(*arguments):

@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from capture.errors import InputError
+from harness.gestures import act, save
 from service.recognition.dataset import load_recordings
 from service.recognition.labels import Label, read_labels
-from tests.gestures import act, save
 
 HEADER = "sequence,start_s,end_s,activity\n"
 EXPECTED = [Label("a", 1.5, 62.25, "walk"), Label("a", 62.25, 1250, "Mörtel, 搬运")]

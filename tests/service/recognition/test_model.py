@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from capture.errors import InputError
-from capture.tracks import write_track
+from capture.skeleton.tracks import write_track
+from harness.gestures import act
 from service.recognition.model import load_model, save_model
 from service.recognition.recognizer import recognize
-from tests.gestures import act
 
 TRACK = act([("walk", 2)]).track
 
@@ -76,7 +76,7 @@ def test_damage_to_any_array_is_refused_or_harmless(saved, tmp_path, damage):
 def test_serving_needs_no_learning_library(saved, tmp_path):
     write_track(tmp_path / "walk.npz", TRACK)
     script = (
-        "import sys; from capture.tracks import read_track;"
+        "import sys; from capture.skeleton.tracks import read_track;"
         "from service.recognition import model, recognizer;"
         "spans = recognizer.recognize(model.load_model(sys.argv[1]), read_track(sys.argv[2]));"
         "print(spans[0].activity, *{'sklearn', 'torch', 'matplotlib'} & set(sys.modules))"

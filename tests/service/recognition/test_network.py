@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from service.recognition.arrays import log_softmax
-from service.recognition.network_training import gradients, new_network
+from service.recognition.training.backpropagation import gradients, new_network
 
 RNG = np.random.default_rng(0)
 NETWORK = new_network(5, 3, 6, [(1, 1), (4, 0), (2, 2)], RNG)

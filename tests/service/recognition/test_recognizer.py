@@ -8,12 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from capture.errors import InputError
-from capture.features import FeatureStream
-from capture.skeleton import LEFT_KNEE, LEFT_WRIST, RIGHT_WRIST
-from service.recognition.evaluation import evaluate
+from capture.skeleton.features import FeatureStream
+from capture.skeleton.joints import LEFT_KNEE, LEFT_WRIST, RIGHT_WRIST
+from harness.gestures import act, shift
+from service.recognition.evaluation.activities import evaluate
 from service.recognition.recognizer import Recognizer, recognize
 from service.recognition.scoring import Scorer, score_run
-from tests.gestures import act, shift
 
 SCRIPT = [("idle", 3), ("walk", 3), ("hammer", 4), ("bend", 3)]
 TRACK = act(SCRIPT, seed=9).track

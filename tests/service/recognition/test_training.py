@@ -5,16 +5,16 @@ import numpy as np
 import pytest
 
 from capture.errors import InputError
-from service.recognition.augmentation import mirrored
+from harness.gestures import BASIC, act, shift
 from service.recognition.classification import classify_clip
-from service.recognition.evaluation import evaluate
-from service.recognition.examples import sided_activities, unbroken_runs
+from service.recognition.evaluation.activities import evaluate
+from service.recognition.evaluation.summary import describe_training
 from service.recognition.model import load_model, save_model
 from service.recognition.recognizer import recognize
-from service.recognition.splits import folds, hold_out
-from service.recognition.summary import describe_training
 from service.recognition.training import TrainingOptions, train
-from tests.gestures import BASIC, act, shift
+from service.recognition.training.augmentation import mirrored
+from service.recognition.training.examples import sided_activities, unbroken_runs
+from service.recognition.training.splits import folds, hold_out
 
 QUICK = TrainingOptions(effort=0.1)
 

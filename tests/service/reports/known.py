@@ -3,9 +3,9 @@
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from service.config import Site
-from service.events import Deviation, Gap, Goal, Segment, to_ms
-from service.reports.motion import Sample
+from service.domain.events import Deviation, Gap, Goal, Segment, to_ms
+from service.domain.samples import Sample
+from service.domain.site import Site
 
 BERLIN = ZoneInfo("Europe/Berlin")
 HOSTILE = "=1+1<img src=x onerror=document.title='run'><a href=//x>"

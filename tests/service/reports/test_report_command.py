@@ -6,14 +6,14 @@ import pytest
 from typer.testing import CliRunner
 
 from capture.errors import InputError
+from harness.serving import write_crew_track
 from service.cli.main import app
+from service.domain.site_file import load_site
 from service.recognition.model import load_model
 from service.reports import provenance
-from service.site_file import load_site
 from service.store import Store
 from service.store.served import Served
 from tests.service.reports import known
-from tests.service.serving import write_crew_track
 
 
 @pytest.fixture

@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from capture.errors import InputError
-from service.config import Site
-from service.events import from_ms, to_ms
+from service.domain.events import from_ms, to_ms
+from service.domain.samples import Sample
+from service.domain.site import Site
 from service.reports import balance, charts
 from service.reports.export import segments_csv
-from service.reports.motion import Sample
 from service.reports.periods import named_periods
 from service.reports.scope import Scope, make_scope, selected
 from service.reports.shapes import FloorMap

@@ -11,13 +11,13 @@ import threading
 import pytest
 
 from capture.errors import InputError
-from service.events import Deviation, Gap, Goal, from_ms, to_ms
+from harness.stored_events import MONDAY_MS, sample, segment
+from service.domain.events import Deviation, Gap, Goal, from_ms, to_ms
 from service.store import SegmentFilter, Store, StoreFull, database, erasure, schema
 from service.store.backup import back_up
 from service.store.categories import OWN, CategoryMapping
 from service.store.check import find_faults
 from service.store.throw_away import throw_away_folder
-from tests.service.store.stored import MONDAY_MS, sample, segment
 
 HOUR, DAY = 3600, 86400
 

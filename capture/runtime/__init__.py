@@ -1,0 +1,1 @@
+"""The capture process: its jobs, its messages, and starting and stopping it."""

@@ -1,0 +1,101 @@
+"""What the capture process tells the service. No pixels, except those that were asked for."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from capture.skeleton.tracks import Track
+from capture.sources.frames import Frame, SourceInfo
+
+if TYPE_CHECKING:
+    from capture.crew import Sighting
+    from capture.skeleton.features import Features
+
+
+@dataclass(frozen=True, slots=True)
+class Opened:
+    """The first message about a source."""
+
+    info: SourceInfo
+
+
+@dataclass(frozen=True, slots=True)
+class WorkerUpdate:
+    worker: int
+    """Counts from 1 within one run of capture."""
+    track: Track
+    """The sightings since this worker's last update; at least one."""
+    zones: tuple[str | None, ...]
+    """The zone of each sighting, after hysteresis."""
+    features: "Features"
+
+
+@dataclass(frozen=True, slots=True)
+class CrewUpdate:
+    """Everything up to frame time `t`. It comes even when nobody is in view."""
+
+    t: float
+    workers: tuple[WorkerUpdate, ...] = ()
+    departed: tuple[int, ...] = ()
+    """Visits that are over, applied after `workers`. Each ended at its last sighting."""
+    arrived: float = 0.0
+    """The frame's `arrived`."""
+
+
+@dataclass(frozen=True, slots=True)
+class CaptureStatus:
+    """Sent about once a second."""
+
+    frames: int
+    dropped: int
+    frame_rate_hz: float
+    pose_rate_hz: float
+    """Achieved poses a second for each worker."""
+    frame_cost_s: float
+    """Mean time spent on a frame."""
+    notes: tuple[str, ...]
+    blind: bool = False
+    """Frames arrive but nobody may be reported, as when exclusion has failed closed."""
+
+
+@dataclass(frozen=True, slots=True)
+class SiteFrameFound:
+    camera_to_site: NDArray[np.float64]
+    """`[4, 4]`. The service stores it and hands it to the next run, to notice a moved camera."""
+    walls: NDArray[np.float64] | None = None
+    """`[N, 4]` planes, which show a camera that was turned on the spot, as the floor cannot."""
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    jpeg: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Picture:
+    """A frame to annotate, sent after its `CrewUpdate`."""
+
+    t: float
+    image: NDArray[np.uint8]
+    sightings: "tuple[Sighting, ...]"
+
+
+@dataclass(frozen=True, slots=True)
+class Footage:
+    """A frame to record, with exclusion zones blanked."""
+
+    frame: Frame
+    dropped: int
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class PoseSpeed:
+    poses_a_second: float
+
+
+Message = (
+    Opened | CrewUpdate | CaptureStatus | SiteFrameFound | Preview | Picture | Footage | PoseSpeed
+)

@@ -1,0 +1,31 @@
+"""Passes on a source's frames to be recorded, with its exclusion zones blanked."""
+
+import dataclasses
+from collections.abc import Generator
+from contextlib import closing
+
+from capture.runtime.job import CaptureJob
+from capture.runtime.messages import Footage, Message, Opened, SiteFrameFound
+from capture.sources import open_source
+
+
+def observe_footage(job: CaptureJob) -> Generator[Message, None, None]:
+    with closing(open_source(job.camera)) as source:
+        yield Opened(source.info)
+        if not any(zone.exclude for zone in job.camera.zones):
+            yield from (Footage(frame, source.dropped, source.info.notes) for frame in source)
+            return
+        from capture.pose import open_backend
+        from capture.runtime.observe_frames import tracker_for
+
+        with closing(open_backend(job.pose)) as backend:
+            tracker = tracker_for(job, backend, live=source.info.live)
+            for frame in source:
+                tracker.update(frame)
+                if not tracker.blind and (placed := tracker.camera_to_site) is not None:
+                    yield SiteFrameFound(placed, tracker.walls)
+                color, depth = tracker.masked(frame), tracker.masked_depth(frame)
+                notes = source.info.notes + (tracker.notes if tracker.blind else ())
+                yield Footage(
+                    dataclasses.replace(frame, color=color, depth=depth), source.dropped, notes
+                )

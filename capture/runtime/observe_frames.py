@@ -1,0 +1,143 @@
+"""Turns the frames of a camera or a recording into each worker's sightings and features."""
+
+import itertools
+import time
+from collections import defaultdict
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+
+import cv2
+import numpy as np
+
+from capture.crew import CrewFrame, CrewTracker
+from capture.evidence import EvidenceReader
+from capture.pose import open_backend
+from capture.pose.landmarks import PoseBackend
+from capture.runtime.job import CaptureJob
+from capture.runtime.messages import (
+    CaptureStatus,
+    CrewUpdate,
+    Message,
+    Opened,
+    Picture,
+    Preview,
+    SiteFrameFound,
+    WorkerUpdate,
+)
+from capture.runtime.pacing import Pacer
+from capture.skeleton.features import FeatureStream
+from capture.skeleton.tracks import Track
+from capture.sources import open_source
+from capture.sources.frames import Frame, FrameSource
+
+STATUS_PERIOD_S = 1.0
+PREVIEW_PERIOD_S = 0.25
+
+
+def observe_frames(
+    job: CaptureJob,
+    wants_preview: Callable[[], bool] = lambda: False,
+    source: FrameSource | None = None,
+) -> Generator[Message, None, None]:
+    """`source` stands in for the job's own, as when frames are simulated in memory."""
+    source = source or open_source(job.camera)
+    with closing(source), closing(open_backend(job.pose)) as backend:
+        live = source.info.live
+        tracker = tracker_for(job, backend, live=live)
+        frames = iter(source)
+        # A live source knows its wall clock only once a frame has come.
+        first = list(itertools.islice(frames, 1))
+        yield Opened(source.info)
+        describer, meter, pacer = _Describer(job, tracker), _Meter(source, tracker), Pacer(job)
+        reported_site: list[bytes] = []
+        previewed = t = 0.0
+        for frame in itertools.chain(first, frames):
+            t = frame.t
+            arrived = frame.arrived if live else pacer.wait_for(t)
+            started = time.monotonic()
+            crew = tracker.update(frame)
+            placed, walls = tracker.camera_to_site, tracker.walls
+            site = [array.tobytes() for array in (placed, walls) if array is not None]
+            if placed is not None and site != reported_site:
+                reported_site = site
+                yield SiteFrameFound(placed, walls)
+            update = CrewUpdate(t, tuple(describer.describe(frame, crew)), crew.departed, arrived)
+            meter.count(time.monotonic() - started)
+            yield update
+            if job.images:
+                yield Picture(t, tracker.masked(frame), crew.sightings)
+            if wants_preview() and started - previewed >= PREVIEW_PERIOD_S:
+                previewed = started
+                image = cv2.cvtColor(tracker.masked(frame), cv2.COLOR_RGB2BGR)
+                yield Preview(cv2.imencode(".jpg", image)[1].tobytes())
+            if meter.due:
+                yield meter.status()
+        yield meter.status()
+        yield CrewUpdate(t, departed=describer.workers, arrived=time.monotonic())
+
+
+def tracker_for(job: CaptureJob, backend: PoseBackend, *, live: bool) -> CrewTracker:
+    return CrewTracker(
+        job.camera, job.pose, backend, live=live, camera_to_site=job.camera_to_site, walls=job.walls
+    )
+
+
+class _Describer:
+    """Adds object evidence and features to the tracker's sightings."""
+
+    def __init__(self, job: CaptureJob, tracker: CrewTracker) -> None:
+        self._tracker = tracker
+        self._evidence = EvidenceReader(job.camera)
+        self._features: defaultdict[int, FeatureStream] = defaultdict(FeatureStream)
+
+    @property
+    def workers(self) -> tuple[int, ...]:
+        return tuple(self._features)
+
+    def describe(self, frame: Frame, crew: CrewFrame) -> Iterator[WorkerUpdate]:
+        evidence = self._evidence.read(frame, self._tracker.camera_to_site, crew.sightings)
+        for worker in sorted({sighting.worker for sighting in crew.sightings}):
+            rows = [row for row, seen in enumerate(crew.sightings) if seen.worker == worker]
+            own = [crew.sightings[row] for row in rows]
+            track = Track(
+                np.array([seen.t for seen in own], np.float64),
+                np.array([seen.joints for seen in own], np.float32),
+                np.array([seen.confidence for seen in own], np.float32),
+                evidence[rows],
+                self._evidence.names,
+            )
+            zones = tuple(seen.zone for seen in own)
+            yield WorkerUpdate(worker, track, zones, self._features[worker].update(track))
+        for worker in crew.departed:
+            self._features.pop(worker, None)
+
+
+class _Meter:
+    def __init__(self, source: FrameSource, tracker: CrewTracker) -> None:
+        self._source, self._tracker = source, tracker
+        self._frames = self._recent_frames = 0
+        self._busy_s = 0.0
+        self._since = time.monotonic()
+
+    @property
+    def due(self) -> bool:
+        return self._frames == 1 or time.monotonic() - self._since >= STATUS_PERIOD_S
+
+    def count(self, cost_s: float) -> None:
+        self._frames += 1
+        self._recent_frames += 1
+        self._busy_s += cost_s
+
+    def status(self) -> CaptureStatus:
+        now = time.monotonic()
+        status = CaptureStatus(
+            frames=self._frames,
+            dropped=self._source.dropped,
+            frame_rate_hz=self._recent_frames / max(now - self._since, 1e-3),
+            pose_rate_hz=self._tracker.pose_rate_hz,
+            frame_cost_s=self._busy_s / max(self._recent_frames, 1),
+            notes=(*self._source.info.notes, *self._tracker.notes),
+            blind=self._tracker.blind,
+        )
+        self._since, self._recent_frames, self._busy_s = now, 0, 0.0
+        return status

@@ -1,0 +1,1 @@
+"""Joints, track files, skeletal features, and importers for other tools' files."""

@@ -1,0 +1,1 @@
+"""Wires the layers together and starts the service or the hub."""

@@ -1,0 +1,170 @@
+"""Runs uvicorn and the periodic chores, and stops in the order that loses nothing."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import signal
+import socket
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import uvicorn
+from fastapi import APIRouter
+
+from capture.errors import InputError
+from service.cli.startup.serve import Task
+from service.runtime.overlap.doubles import mark_doubles
+from service.runtime.supervision.service import Service
+from service.store import StoreFull
+from service.store.erasure import expire
+from service.web.api.access import Access
+from service.web.api.app import create_app
+from service.web.api.fan_out import BatchingProtocol
+from service.web.api.tls import tls_files
+from service.web.api.tokens import Tokens
+
+log = logging.getLogger(__name__)
+
+STATUS_INTERVAL_S = 1.0
+RETENTION_INTERVAL_S = 3600.0
+DOUBLES_INTERVAL_S = 5.0
+DOUBLES_SHARE = 0.05
+"""The most of a core that matching cameras may take, on a hub with many boxes."""
+FAREWELL_S = 0.2
+"""Time for subscribers to be sent the segments that stopping closed."""
+LARGEST_CLIENT_MESSAGE = 4096
+
+
+class _Server(uvicorn.Server):
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """uvicorn would drop the subscribers before the last segments are closed."""
+        yield
+
+
+def serve(
+    service: Service,
+    listener: socket.socket,
+    home: Path,
+    *,
+    exposed: bool,
+    tasks: Sequence[Task],
+    routers: Sequence[APIRouter],
+) -> None:
+    """`home` keeps the tokens and the certificate, which outlive a throw-away store."""
+    site, settings = service.site, service.site.server
+    tokens = Tokens(home) if exposed or settings.allowed_hosts else None
+    secure = (exposed or settings.certificate is not None) if settings.tls is None else settings.tls
+    certificate, key = tls_files(settings, home) if secure else (None, None)
+    config = uvicorn.Config(
+        create_app(service, Access(settings, tokens), routers),
+        loop="asyncio",
+        http="h11",
+        ws=BatchingProtocol,
+        ws_max_size=LARGEST_CLIENT_MESSAGE,
+        ws_per_message_deflate=False,
+        lifespan="on",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=bool(settings.allowed_hosts),
+        timeout_graceful_shutdown=2,
+        ssl_certfile=certificate,
+        ssl_keyfile=key and str(key),
+    )
+
+    async def announce(_: Service) -> None:
+        # Not at once, so that a source that cannot be opened gives its one message and no more.
+        deadline = time.monotonic() + 5
+        while time.monotonic() < deadline and any(
+            source.state == "starting" for source in service.status().sources
+        ):
+            await asyncio.sleep(0.02)
+        if service.fatal:
+            return
+        print(f"Dashboard: {_address(listener, secure=secure)}", flush=True)
+        if tokens:
+            log.info("Logging in needs a token: `workface token --data-dir %s` prints it.", home)
+        mapped = {
+            name for table in (site.categories, *site.zone_categories.values()) for name in table
+        }
+        if strangers := sorted(mapped - {"unknown", *service.model.activities}):
+            log.warning("categories: the model has no activity called %s.", ", ".join(strangers))
+        if exposed and not secure:
+            log.warning("server.tls is off, so tokens cross the network readable.")
+
+    chores = (announce, _publish_status, _apply_retention, _mark_doubles, *tasks)
+    # What start-up made lives for good; left in, each full collection would pause the stream.
+    gc.freeze()
+    asyncio.run(_run(service, _Server(config), listener, chores))
+    if service.fatal:
+        raise service.fatal
+
+
+async def _run(
+    service: Service, server: _Server, listener: socket.socket, chores: Sequence[Task]
+) -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        # nohup asks for SIGHUP to be ignored.
+        if signal.getsignal(number) != signal.SIG_IGN:
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    service.start()
+    serving = asyncio.create_task(server.serve([listener]))
+    running = [asyncio.create_task(_attend(service, chore)) for chore in chores]
+    while not (stop.is_set() or service.fatal or serving.done()):
+        await asyncio.sleep(0.05)
+    await asyncio.to_thread(service.stop)
+    if service.broadcast.subscribers:
+        await asyncio.sleep(FAREWELL_S)
+    for task in running:
+        task.cancel()
+    server.should_exit = True
+    await asyncio.gather(*running, return_exceptions=True)
+    await serving
+    service.broadcast.close()
+
+
+async def _attend(service: Service, chore: Task) -> None:
+    """A chore that dies ends the service, rather than leaving it to look well and do nothing."""
+    try:
+        await chore(service)
+    except InputError as error:
+        service.give_up(error)
+    except Exception as error:
+        log.exception("A background task failed.")
+        service.give_up(InputError(f"A background task failed ({error!r}); see the log above."))
+
+
+async def _publish_status(service: Service) -> None:
+    while True:
+        await asyncio.sleep(STATUS_INTERVAL_S)
+        service.publish_status()
+
+
+async def _apply_retention(service: Service) -> None:
+    while days := service.site.store.retention_days:
+        with contextlib.suppress(StoreFull):
+            now_ms = round(time.time() * 1000)
+            if deleted := await asyncio.to_thread(
+                expire, service.store, days, now_ms, service.stopping
+            ):
+                log.info("Deleted %d events older than %g days.", deleted, days)
+        await asyncio.sleep(RETENTION_INTERVAL_S)
+
+
+async def _mark_doubles(service: Service) -> None:
+    while True:
+        started = time.monotonic()
+        with contextlib.suppress(StoreFull):
+            await asyncio.to_thread(mark_doubles, service.store, service.stopping)
+        rest_s = (time.monotonic() - started) / DOUBLES_SHARE
+        await asyncio.sleep(min(60, max(DOUBLES_INTERVAL_S, rest_s)))
+
+
+def _address(listener: socket.socket, *, secure: bool) -> str:
+    host, port = listener.getsockname()[:2]
+    host = socket.gethostname() if host in ("0.0.0.0", "::") else host
+    return f"{'https' if secure else 'http'}://{f'[{host}]' if ':' in host else host}:{port}/"

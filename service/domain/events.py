@@ -1,0 +1,237 @@
+"""The shapes that the stream, the REST routes, the store and `analyze` share."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, PlainSerializer, WithJsonSchema
+
+
+def format_time(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+_UNIX_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+
+
+def to_ms(moment: datetime) -> int:
+    """Unix milliseconds, cut as `format_time` cuts them."""
+    return (moment - _UNIX_EPOCH) // _MILLISECOND
+
+
+def from_ms(unix_ms: int) -> datetime:
+    return _UNIX_EPOCH + unix_ms * _MILLISECOND
+
+
+Timestamp = Annotated[
+    datetime,
+    PlainSerializer(format_time, when_used="json"),
+    WithJsonSchema({"type": "string", "format": "date-time"}),
+]
+
+
+class Schema(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Segment(Schema):
+    """A stretch of time in which one worker did one thing in one zone."""
+
+    id: str
+    source: str
+    worker: int
+    activity: str
+    category: str
+    start: Timestamp | None
+    end: Timestamp | None
+    start_s: float
+    end_s: float
+    confidence: float
+    zone: str | None = None
+    goal: str | None = None
+
+
+def segment_id(source: str, worker: int, start_s: float) -> str:
+    """The same on every run over a recording, so that a store can drop repeats."""
+    return f"{source}:{worker}:{round(start_s * 1000)}"
+
+
+class Gap(Schema):
+    """Time in which a source saw nothing, so that nobody knows what was done."""
+
+    id: str
+    source: str
+    start: Timestamp | None
+    end: Timestamp | None
+    reason: str
+
+
+class Goal(Schema):
+    """One whole goal, told with hindsight once it is over."""
+
+    id: str
+    source: str
+    worker: int
+    goal: str
+    start: Timestamp | None
+    end: Timestamp | None
+    start_s: float
+    end_s: float
+    confidence: float
+    completed: bool
+    parent: str | None = None
+    """The goal that this one interrupted, if it is a sub-goal."""
+
+
+class Deviation(Schema):
+    """A departure from the normal way to reach a goal, and its likely cause."""
+
+    id: str
+    source: str
+    worker: int
+    goal: str
+    kind: Literal["skipped", "added", "out_of_order", "too_long"]
+    activity: str
+    start: Timestamp | None
+    end: Timestamp | None
+    start_s: float
+    end_s: float
+    cause: str | None
+    """The scene feature that explains it, or null for something that the camera cannot see."""
+    probability: float
+    reason: str
+
+
+class Current(Schema):
+    """A worker's provisional activity, which the final segments may yet contradict."""
+
+    source: str
+    worker: int
+    activity: str
+    category: str
+    confidence: float
+    since: Timestamp | None
+    since_s: float
+    time: Timestamp | None
+    time_s: float
+    zone: str | None = None
+    position: tuple[float, float] | None = None
+    """`[x, z]` on the floor plan."""
+    goals: dict[str, float] = {}
+    """The live probability of each goal."""
+    next_activity: str | None = None
+
+
+Stored = Segment | Gap | Goal | Deviation
+
+
+class Hello(Schema):
+    """Lets a client tell a new store, or events that have expired, from a quiet site."""
+
+    store_id: str
+    oldest_seq: int | None
+    """The first event still held; null if none is."""
+    newest_seq: int
+    """The last event ever stored; zero in a new store."""
+
+
+class Pose(Schema):
+    """A worker's latest skeleton, in the site frame where there is depth."""
+
+    source: str
+    worker: int
+    time: Timestamp | None
+    time_s: float
+    joints: list[tuple[float, float, float] | None]
+    """Head, then left and right shoulder, elbow, wrist, hip, knee and ankle. Null if missing."""
+    confidence: list[float]
+    zone: str | None = None
+
+
+SourceState = Literal["starting", "running", "stalled", "finished", "failed"]
+
+
+class SourceStatus(Schema):
+    name: str
+    state: SourceState
+    live: bool
+    simulated: bool = False
+    has_depth: bool | None = None
+    time: Timestamp | None = None
+    """When the latest frame was taken."""
+    time_s: float | None = None
+    duration_s: float | None = None
+    workers: tuple[int, ...] = ()
+    """Who is in view."""
+    frames: int = 0
+    dropped: int = 0
+    frame_rate_hz: float = 0.0
+    pose_rate_hz: float = 0.0
+    restarts: int = 0
+    notes: tuple[str, ...] = ()
+    error: str | None = None
+
+
+class Status(Schema):
+    sources: tuple[SourceStatus, ...]
+    store_error: str | None = None
+    """Why events cannot be stored, and so are not being published."""
+
+
+class SegmentEvent(Schema):
+    type: Literal["segment"] = "segment"
+    seq: int
+    segment: Segment
+
+
+class GapEvent(Schema):
+    type: Literal["gap"] = "gap"
+    seq: int
+    gap: Gap
+
+
+class GoalEvent(Schema):
+    type: Literal["goal"] = "goal"
+    seq: int
+    goal: Goal
+
+
+class DeviationEvent(Schema):
+    type: Literal["deviation"] = "deviation"
+    seq: int
+    deviation: Deviation
+
+
+class HelloEvent(Schema):
+    type: Literal["hello"] = "hello"
+    hello: Hello
+
+
+class CurrentEvent(Schema):
+    type: Literal["current"] = "current"
+    current: Current
+
+
+class StatusEvent(Schema):
+    type: Literal["status"] = "status"
+    status: Status
+
+
+class PoseEvent(Schema):
+    type: Literal["pose"] = "pose"
+    pose: Pose
+
+
+StoredEvent = SegmentEvent | GapEvent | GoalEvent | DeviationEvent
+StreamEvent = StoredEvent | HelloEvent | CurrentEvent | StatusEvent | PoseEvent
+
+
+def event_json(body: Stored | Hello | Current | Status | Pose, seq: int | None = None) -> str:
+    return envelope(type(body), body.model_dump_json(), seq)
+
+
+def envelope(shape: type[Schema], body_json: str, seq: int | None) -> str:
+    """A body as the stream sends it: under its type's name, and numbered if it is stored."""
+    name = shape.__name__.lower()
+    number = "" if seq is None else f'"seq":{seq},'
+    return f'{{"type":"{name}",{number}"{name}":{body_json}}}'

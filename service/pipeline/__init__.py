@@ -1,0 +1,1 @@
+"""Turns capture's messages into events, for every command."""

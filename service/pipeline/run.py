@@ -1,0 +1,119 @@
+"""One run of capture, from its updates to events: stored ones, and passing ones."""
+
+import math
+import time
+from typing import TYPE_CHECKING
+
+from capture.runtime.messages import CrewUpdate, WorkerUpdate
+from capture.sources.frames import SourceInfo
+from service.domain.events import Current, Pose, Segment, from_ms
+from service.domain.samples import MotionSampler, Sample
+from service.pipeline.segmenter import Segmenter
+from service.runtime.supervision.history import History
+from service.runtime.supervision.write_buffer import WriteBuffer
+
+if TYPE_CHECKING:
+    from service.runtime.supervision.service import Service
+
+CURRENT_REFRESH_S = 0.5
+"""A changed activity is published at once, and an unchanged one this often."""
+POSE_INTERVAL_S = 0.03
+
+
+class Pipeline:
+    def __init__(
+        self, service: "Service", history: History, journal: WriteBuffer, info: SourceInfo
+    ) -> None:
+        self.in_view: frozenset[int] = frozenset()
+        self.current: list[Current] = []
+        self._service = service
+        self._history = history
+        self._journal = journal
+        self._has_depth = info.has_depth
+        self._model = service.model
+        epoch = history.epoch_ms / 1000
+        self._segmenter = Segmenter(
+            history.name,
+            self._model,
+            lambda activity, zone: service.site.categorize(activity, zone),
+            epoch=epoch,
+            first_worker=history.first_worker,
+            max_delay_s=service.site.max_delay_s,
+            goals=service.site.goals,
+        )
+        self._sampler = MotionSampler(history.name, epoch)
+        self._refreshed = self._posed = 0.0
+        self._poses: dict[int, WorkerUpdate] = {}
+        journal.open_segments = self._open_segments
+
+    def update(self, update: CrewUpdate, *, blind: bool) -> None:
+        if self._service.model is not self._model:
+            self._model = self._service.model
+            self._journal.add(self._history.close(self._segmenter.switch_model(self._model)))
+        events = self._segmenter.update(update)
+        seen = {self._segmenter.number(worker.worker): worker for worker in update.workers}
+        departed = set(map(self._segmenter.number, update.departed))
+        samples: list[Sample] = []
+        for number, worker in seen.items():
+            samples += self._sampler.update(
+                number, worker.track, worker.zones, on_floor=self._has_depth
+            )
+        for number in departed:
+            self._sampler.forget(number)
+        self.in_view = self.in_view.union(seen) - departed
+        self._journal.add(
+            *self._history.follow(update, events, samples, empty=not self.in_view, blind=blind)
+        )
+        if self._history.is_news(update.t):
+            self._publish_current(changed=bool(seen or departed))
+            self._publish_poses(seen)
+            for number, worker in seen.items():
+                self._service.tell_listeners(self._history.name, number, worker)
+
+    def finish(self) -> None:
+        self._journal.add(self._history.close(self._segmenter.finish()))
+
+    def _open_segments(self) -> list[Segment]:
+        return self._history.admit(self._segmenter.open_segments())
+
+    def _publish_current(self, *, changed: bool) -> None:
+        now = time.monotonic()
+        due = now - self._refreshed >= CURRENT_REFRESH_S
+        if not (changed or due):
+            return
+        before = {(each.worker, each.activity, each.zone) for each in self.current}
+        self.current = [self._on_the_clock(each) for each in self._segmenter.current()]
+        if due:
+            self._refreshed, before = now, set()
+        self._service.broadcast.publish(
+            [each for each in self.current if (each.worker, each.activity, each.zone) not in before]
+        )
+
+    def _on_the_clock(self, current: Current) -> Current:
+        if not self._history.live:
+            return current
+        since, now = (from_ms(self._history.time_ms(t)) for t in (current.since_s, current.time_s))
+        return current.model_copy(update={"since": since, "time": now})
+
+    def _publish_poses(self, seen: dict[int, WorkerUpdate]) -> None:
+        self._poses.update(seen)
+        if (now := time.monotonic()) - self._posed < POSE_INTERVAL_S:
+            return
+        if self._service.broadcast.pose_subscribers:
+            self._service.broadcast.publish(
+                [self._pose(*latest) for latest in self._poses.items() if latest[0] in self.in_view]
+            )
+        self._posed, self._poses = now, {}
+
+    def _pose(self, number: int, worker: WorkerUpdate) -> Pose:
+        t = float(worker.track.t[-1])
+        joints = worker.track.joints[-1].astype(float).round(3).tolist()
+        return Pose(
+            source=self._history.name,
+            worker=number,
+            time=from_ms(self._history.time_ms(t)),
+            time_s=round(t, 3),
+            joints=[joint if math.isfinite(sum(joint)) else None for joint in joints],
+            confidence=worker.track.confidence[-1].astype(float).round(2).tolist(),
+            zone=worker.zones[-1],
+        )

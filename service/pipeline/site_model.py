@@ -1,0 +1,36 @@
+"""Loads a model for a site, whose goals and categories must speak of that model's activities."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from capture.errors import InputError
+from service.domain.goal_settings import check_names
+from service.domain.site import Site
+from service.recognition.model import Model, load_model
+
+
+def load_model_for(site: Site, path: Path | None) -> Model:
+    model = load_model(path)
+    try:
+        check_names(site.goals, activities=model.activities)
+    except ValueError as error:
+        raise InputError(f"The site's goals do not fit the model: {error}.") from None
+    _check_spellings(site, model.activities)
+    return model
+
+
+def _check_spellings(site: Site, activities: Sequence[str]) -> None:
+    """Other names pass, since a site keeps the categories of models that it may go back to."""
+
+    def plain(name: str) -> str:
+        return re.sub(r"[\s_-]+", "", name.casefold())
+
+    spelt = {plain(activity): activity for activity in activities}
+    for mapping in (site.categories, *site.zone_categories.values()):
+        for name in mapping.keys() - {*activities}:
+            if (meant := spelt.get(plain(name))) and meant not in mapping:
+                raise InputError(
+                    f"The site file gives a category to {name!r}, which the model calls "
+                    f"{meant!r}. Spell it as the model does."
+                )

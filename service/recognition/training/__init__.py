@@ -1,0 +1,232 @@
+"""From labelled recordings to a model.
+
+A pilot model first learns from three quarters of the labels. How it does on the rest sets the
+final model's confidence and its threshold for `unknown`. The final model learns from everything.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from capture.errors import InputError
+from capture.skeleton.features import FLAT, STEP_S
+from service.recognition.dataset import UNLABELLED, Recording
+from service.recognition.inputs import ALL_COLUMNS, InputSpace, has_skeleton
+from service.recognition.metadata import (
+    MAX_ACTIVITIES,
+    FeatureSettings,
+    HeldOutCheck,
+    Metadata,
+    TrainingData,
+)
+from service.recognition.model import Model
+from service.recognition.training.adaptation import adapt
+from service.recognition.training.calibration import Trial, learn_doubt, try_out
+from service.recognition.training.classic import learn_discrete, learn_gaussian, learn_pose_bag
+from service.recognition.training.examples import Run, sided_activities, unbroken_runs
+from service.recognition.training.hybrid import learn_hybrid
+from service.recognition.training.options import Progress, part_of
+from service.recognition.training.options import TrainingOptions as TrainingOptions
+from service.recognition.training.splits import hold_out
+from service.recognition.training.structure import build_hmm
+from service.recognition.training.training_set import Learned, TrainingSet
+
+_PILOT_SHARE = 0.3
+_LEAST_PILOT_EFFORT = 0.3
+"""With less, the pilot is too poor to say anything about the final model."""
+_CLASSIC = {"bag-of-poses": learn_pose_bag, "discrete": learn_discrete, "gaussian": learn_gaussian}
+
+
+def train(
+    recordings: Sequence[Recording],
+    options: TrainingOptions | None = None,
+    progress: Progress = lambda share, text: None,
+) -> Model:
+    """The same recordings and options give the same model."""
+    options = options or TrainingOptions()
+    has_goals = any(label.goal for recording in recordings for label in recording.labels)
+    # The matrices are too small to gain from threads, and their number would change the sums.
+    with threadpool_limits(1):
+        model = _train(recordings, options, part_of(progress, 0, 0.6 if has_goals else 1))
+        if has_goals:
+            from service.recognition.training.goal_level import add_goals
+
+            model = add_goals(model, recordings, part_of(progress, 0.6, 1))
+        elif options.base is not None and options.base.goals is not None:
+            from service.recognition.training.goal_level import keep_goals
+
+            model = keep_goals(model, options.base)
+    progress(1.0, "Done")
+    return model
+
+
+def _train(recordings: Sequence[Recording], options: TrainingOptions, progress: Progress) -> Model:
+    progress(0.0, "Reading the labels")
+    activities = _activities(recordings, options.base)
+    runs = unbroken_runs(recordings, activities)
+    metadata = _metadata(recordings, runs, activities, options)
+    if options.base is not None:
+        inputs = options.base.inputs
+    else:
+        columns = ALL_COLUMNS[:0] if metadata.features.skeleton == "none" else ALL_COLUMNS
+        examples = [run.steps.features for run in runs]
+        inputs = InputSpace.fit(examples, columns, metadata.features.evidence)
+    rng = np.random.default_rng(options.seed)
+    sided = sided_activities(runs, activities)
+    lesson = TrainingSet(runs, activities, sided, inputs, rng, options.effort, options.variation)
+
+    def assemble(
+        learned: Learned, taught: TrainingSet, labelled: Sequence[Recording], trial: Trial | None
+    ) -> Model:
+        base = options.base.doubt if options.base else None
+        doubt = learn_doubt(learned, taught, trial, base)
+        hmm = build_hmm(learned, labelled, activities, options)
+        return Model(metadata, learned.inputs, learned.emitter, hmm, doubt)
+
+    pilot = trial = None
+    if split := hold_out(recordings):
+        kind, kept, held = split
+        kept_runs, held_runs = unbroken_runs(kept, activities), unbroken_runs(held, activities)
+        if held_runs and _steps(kept_runs).keys() == _steps(runs).keys():
+            first = replace(lesson, runs=kept_runs, effort=_pilot_effort(options))
+            pilot = _learn(first, options, part_of(progress, 0.02, 0.27), None)
+            progress(0.27, "Checking on labels that were kept back")
+            trial = try_out(assemble(pilot, first, kept, None), pilot, held, held_runs)
+            metadata = metadata.model_copy(update={"held_out": _check(kind, trial)})
+    learned = _learn(lesson, options, part_of(progress, 0.3 if trial else 0.02, 0.97), pilot)
+    progress(0.97, "Learning what is familiar")
+    return assemble(learned, lesson, recordings, trial)
+
+
+def _pilot_effort(options: TrainingOptions) -> float:
+    if options.method != "hybrid":
+        return options.effort
+    return min(options.effort, max(_PILOT_SHARE * options.effort, _LEAST_PILOT_EFFORT))
+
+
+def _learn(
+    lesson: TrainingSet, options: TrainingOptions, progress: Progress, pilot: Learned | None
+) -> Learned:
+    if options.base is not None:
+        if options.method != "hybrid":
+            raise InputError("Only the hybrid method adapts a model. Leave out --method or --from.")
+        return adapt(options.base, lesson, progress)
+    if options.method == "hybrid":
+        return learn_hybrid(lesson, progress, pilot)
+    return _CLASSIC[options.method](lesson, progress)
+
+
+def _activities(recordings: Sequence[Recording], base: Model | None) -> tuple[str, ...]:
+    known = base.activities if base else ()
+    labelled = {label.activity for recording in recordings for label in recording.labels}
+    activities = (*known, *sorted(labelled.difference(known)))
+    if not labelled or len(activities) < 2:
+        raise InputError(
+            "A model needs at least two activities to tell apart. Label another one, name a class "
+            "for the unlabelled time with --background, or add to a model with --from."
+        )
+    spelled = {name.casefold(): name for name in known}
+    for name in activities[len(known) :]:
+        if name.casefold() in spelled:
+            raise InputError(
+                f"The labels have {name!r} where the model has {spelled[name.casefold()]!r}. "
+                "Spell it as the model does, or give it a different name."
+            )
+    if len(activities) > MAX_ACTIVITIES:
+        raise InputError(
+            f"The labels name {len(activities):,} activities, and a model holds at most "
+            f"{MAX_ACTIVITIES}. Check the `activity` column, or merge some."
+        )
+    return activities
+
+
+def _steps(runs: Sequence[Run]) -> Counter[int]:
+    """How many each activity has."""
+    steps = Counter(index for run in runs for index in run.steps.activity.tolist())
+    del steps[UNLABELLED]
+    return steps
+
+
+def _metadata(
+    recordings: Sequence[Recording],
+    runs: Sequence[Run],
+    activities: tuple[str, ...],
+    options: TrainingOptions,
+) -> Metadata:
+    labels = [label for recording in recordings for label in recording.labels]
+    examples, steps = Counter(label.activity for label in labels), _steps(runs)
+    for index, name in enumerate(activities):
+        if examples[name] and not steps[index]:
+            raise InputError(
+                f"The worker is not in sight during any label of {name!r}, so there is nothing to "
+                "learn it from. Check those rows' times, or delete them."
+            )
+    features = FeatureSettings(skeleton=_skeleton_kind(runs), evidence=_known_evidence(recordings))
+    before = TrainingData(sequences=0, subjects=0, seconds={}, examples={}, fingerprints=(), seed=0)
+    if options.base is not None:
+        base = options.base.metadata
+        if features.skeleton != base.features.skeleton:
+            raise InputError(
+                f"These tracks' skeletons ({features.skeleton}) are not of the kind that the model "
+                f"was trained on ({base.features.skeleton}). Train without --from."
+            )
+        features, before = base.features, base.trained_on
+    trained_on = TrainingData(
+        sequences=before.sequences + len(recordings),
+        subjects=before.subjects + len({label.subject for label in labels} - {None}),
+        seconds={
+            name: round(before.seconds.get(name, 0) + steps[index] * STEP_S, 1)
+            for index, name in enumerate(activities)
+        },
+        examples={name: before.examples.get(name, 0) + examples[name] for name in activities},
+        fingerprints=(*before.fingerprints, *(one.fingerprint for one in recordings)),
+        seed=options.seed,
+        adapted=options.base is not None,
+    )
+    return Metadata(
+        method=options.method, activities=activities, features=features, trained_on=trained_on
+    )
+
+
+def _known_evidence(recordings: Sequence[Recording]) -> tuple[str, ...]:
+    """A column that is never known teaches nothing, and would only disturb the model later."""
+    names = [
+        name
+        for track in (recording.track for recording in recordings)
+        if track.evidence is not None
+        for name, column in zip(track.evidence_names, track.evidence.T, strict=True)
+        if not np.isnan(column).all()
+    ]
+    return tuple(dict.fromkeys(names))
+
+
+def _skeleton_kind(runs: Sequence[Run]) -> Literal["3d", "2d", "none"]:
+    example: dict[bool, str] = {}
+    with_skeleton = 0
+    for run in runs:
+        values = run.steps.features.values[run.steps.activity != UNLABELLED]
+        flat = values[has_skeleton(values), FLAT]
+        with_skeleton += len(flat)
+        if len(flat):
+            example[bool(flat.all())] = run.recording.name
+    if with_skeleton < _steps(runs).total() / 2:
+        return "none"
+    if len(example) == 2:
+        raise InputError(
+            f"{example[True]} is a 2D track and {example[False]} is a 3D one. "
+            "Train a model on each kind."
+        )
+    return "2d" if True in example else "3d"
+
+
+def _check(split: Literal["subject", "sequence", "label"], trial: Trial) -> HeldOutCheck:
+    return HeldOutCheck(
+        split=split,
+        seconds=round(trial.scores.seconds, 1),
+        accuracy=round(trial.scores.accuracy, 3),
+        recall={name: round(recall, 3) for name, recall in trial.scores.recall.items()},
+    )

@@ -1,0 +1,31 @@
+"""What a caller may choose about training. The defaults suit every data set tried."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from service.recognition.metadata import Method
+from service.recognition.model import Model
+from service.recognition.training.augmentation import Variation
+
+Progress = Callable[[float, str], None]
+"""Called with the share that is done, and a few words on what is being done."""
+
+
+@dataclass(frozen=True)
+class TrainingOptions:
+    method: Method = "hybrid"
+    seed: int = 0
+    base: Model | None = None
+    """A hybrid model to adapt. It keeps its activities, and gains those that are new."""
+    effort: float = 1.0
+    """A factor on the amount of training."""
+    uniform_transitions: bool = False
+    """Any activity is as likely to follow as any other, whatever order the labels have."""
+    broad_durations: bool = False
+    """Trust the labels' lengths little, as when they come from a script."""
+    variation: Variation = field(default_factory=Variation)
+    """How much the examples are varied."""
+
+
+def part_of(progress: Progress, start: float, stop: float) -> Progress:
+    return lambda share, text: progress(start + share * (stop - start), text)

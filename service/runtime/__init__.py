@@ -1,0 +1,1 @@
+"""Long-running work: supervised sources, batches of recordings and teaching."""

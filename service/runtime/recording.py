@@ -1,0 +1,73 @@
+"""`workface record`: writes what a capture process reads, and outlasts a lost camera.
+
+The files are written here, so they stay whole when the camera's driver hangs or crashes.
+"""
+
+import sys
+import threading
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import replace
+
+from capture.networks.weights import load_weights
+from capture.runtime.job import CaptureJob
+from capture.runtime.messages import Footage, Message, Opened, SiteFrameFound
+from capture.runtime.process import CaptureFailed, CaptureProcess
+from capture.sources import is_live
+from capture.sources.recorder import RollingRecorder
+
+_REOPEN_S = 2.0
+
+
+def record_camera(
+    job: CaptureJob, recorder: RollingRecorder, duration_s: float, stop: threading.Event
+) -> None:
+    """Until `duration_s` are recorded, the source ends or `stop` is set."""
+    if any(zone.exclude for zone in job.camera.zones):
+        load_weights(job.pose.weights)
+    session = _Session(replace(job, purpose="footage"), recorder, duration_s)
+    while not stop.is_set():
+        try:
+            with CaptureProcess(session.job) as process, closing(recorder):
+                session.record(process.messages(until=stop))
+            break
+        except CaptureFailed as failure:
+            if not (recorder.paths and is_live(job.camera)):
+                raise
+            session.say(f"{failure} Waiting for it to come back.")
+            stop.wait(_REOPEN_S)
+    if session.dropped:
+        session.say(f"{session.dropped} frames were shed: the disk or processor is too slow.")
+
+
+class _Session:
+    """What carries over from one opening of the camera to the next."""
+
+    def __init__(self, job: CaptureJob, recorder: RollingRecorder, duration_s: float) -> None:
+        self.job = job
+        """With the camera's place, since a replugging is when cameras get knocked."""
+        self.dropped = 0
+        self._recorder, self._left_s = recorder, duration_s
+        self._said: set[str] = set()
+
+    def record(self, messages: Iterable[Message]) -> None:
+        left_s, dropped = self._left_s, self.dropped
+        for message in messages:
+            match message:
+                case Opened(info):
+                    self._said.clear()
+                    self.say("Recording. Ctrl-C stops it.")
+                case SiteFrameFound(placed, walls):
+                    self.job = replace(self.job, camera_to_site=placed, walls=walls)
+                case Footage(frame, shed, notes):
+                    self._left_s, self.dropped = left_s - frame.t, dropped + shed
+                    if self._left_s <= 1e-4:
+                        return
+                    self.say(*notes)
+                    self._recorder.write(frame, info)
+
+    def say(self, *lines: str) -> None:
+        for line in lines:
+            if line not in self._said:
+                self._said.add(line)
+                print(line, file=sys.stderr)

@@ -1,0 +1,18 @@
+"""What the service knows of a camera, for the commands that use it while the service is stopped."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from capture.runtime.job import CaptureJob
+from capture.sources import is_live, source_name
+from service.runtime.supervision.live_history import LiveHistory
+from service.store.database import FILE_NAME, Store
+
+
+def with_stored_place(job: CaptureJob, data_dir: Path) -> CaptureJob:
+    """Zones were drawn from there. Without it, a camera that was moved would exclude elsewhere."""
+    if not (is_live(job.camera) and job.camera.zones and (data_dir / FILE_NAME).exists()):
+        return job
+    with Store(data_dir, exclusive=False) as store:
+        history = LiveHistory(store, source_name(job.camera))
+    return replace(job, camera_to_site=history.camera_to_site, walls=history.walls)

@@ -1,0 +1,79 @@
+"""What Prometheus reads."""
+
+import shutil
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, get_args
+
+from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+
+from service.domain.events import SourceState
+
+if TYPE_CHECKING:
+    from service.runtime.supervision.service import Service
+
+_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 10)
+_OF_EACH_SOURCE = (
+    (CounterMetricFamily, "frames", "frames", "Frames processed"),
+    (CounterMetricFamily, "dropped_frames", "dropped", "Frames that a live source shed"),
+    (CounterMetricFamily, "restarts", "restarts", "Restarts of capture after a failure"),
+    (GaugeMetricFamily, "frame_rate_hz", "frame_rate_hz", "Frames a second"),
+    (GaugeMetricFamily, "pose_rate_hz", "pose_rate_hz", "Poses a second for each worker"),
+)
+
+
+class Metrics:
+    def __init__(self, service: "Service") -> None:
+        self._service = service
+        self.registry = CollectorRegistry()
+        self._stages = Histogram(
+            "workface_stage_seconds",
+            "Time in a stage: capture (a second's mean for a frame), recognition (a frame), "
+            "store (a commit)",
+            ("source", "stage"),
+            buckets=_BUCKETS,
+            registry=self.registry,
+        )
+        self._latency = Histogram(
+            "workface_frame_latency_seconds",
+            "From a frame's arrival until its provisional activities are known",
+            ("source",),
+            buckets=_BUCKETS,
+            registry=self.registry,
+        )
+        ProcessCollector(registry=self.registry)
+        self.registry.register(self)
+
+    def stage(self, source: str, stage: str, seconds: float) -> None:
+        self._stages.labels(source, stage).observe(seconds)
+
+    def latency(self, source: str, seconds: float) -> None:
+        self._latency.labels(source).observe(seconds)
+
+    def collect(self) -> Iterator[Metric]:
+        service, store = self._service, self._service.store
+        sources = service.status().sources
+        for kind, name, field, meaning in _OF_EACH_SOURCE:
+            family = kind(f"workface_{name}", meaning, labels=["source"])
+            for source in sources:
+                family.add_metric([source.name], getattr(source, field))
+            yield family
+        workers = GaugeMetricFamily("workface_workers", "Workers in view", labels=["source"])
+        states = GaugeMetricFamily(
+            "workface_source_state",
+            "1 for the state that a source is in",
+            labels=["source", "state"],
+        )
+        for source in sources:
+            workers.add_metric([source.name], len(source.workers))
+            for state in get_args(SourceState):
+                states.add_metric([source.name, state], source.state == state)
+        yield from (workers, states)
+        yield CounterMetricFamily("workface_events", "Events stored", store.hello().newest_seq)
+        for name, meaning, value in (
+            ("subscribers", "Open subscriptions to the stream", service.broadcast.subscribers),
+            ("store_writable", "0 while events cannot be stored", service.store_error is None),
+            ("store_bytes", "The size of the store", store.path.stat().st_size),
+            ("disk_free_bytes", "Room on the store's disk", shutil.disk_usage(store.path).free),
+        ):
+            yield GaugeMetricFamily(f"workface_{name}", meaning, value)

@@ -1,0 +1,309 @@
+"""Keeps one source running: starts its child, watches it, and restarts it with back-off."""
+
+import contextlib
+import logging
+import threading
+import time
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from capture.errors import InputError
+from capture.runtime.job import CaptureJob
+from capture.runtime.messages import (
+    CaptureStatus,
+    CrewUpdate,
+    Message,
+    Opened,
+    Preview,
+    SiteFrameFound,
+)
+from capture.runtime.process import CaptureFailed, CaptureProcess
+from capture.settings import CameraSettings
+from capture.sources.frames import SourceInfo
+from service.domain.events import Current, SourceState, SourceStatus, from_ms
+from service.pipeline.run import Pipeline
+from service.reports.provenance import note_simulated
+from service.runtime.overlap.doubles import note_source
+from service.runtime.supervision.plan import PlannedSource
+from service.runtime.supervision.preview import PreviewSlot
+from service.runtime.supervision.replay_history import ReplayHistory
+from service.runtime.supervision.write_buffer import RETRY_S, WriteBuffer
+from service.store import StoreFull
+
+if TYPE_CHECKING:
+    from service.runtime.supervision.service import Service
+
+log = logging.getLogger(__name__)
+
+POLL_S = 0.1
+STALLED_S = 4.0
+HUNG_S = 15.0
+"""Silence after which a child is killed. It doubles with each failure, for a slow box's sake."""
+OPENING_S = 120.0
+"""The same before the first frame, which may wait for weights and for kernels to compile."""
+COMPILING_SLOWNESS = 30
+"""Silence counts this much less while a kernel compiles, as when a first run first sees someone."""
+FIRST_BACK_OFF_S, LONGEST_BACK_OFF_S = 0.5, 30.0
+STEADY_S = 10.0
+"""A run that lasted this long starts the back-off afresh."""
+MOST_FRUITLESS_RUNS = 5
+"""A recording that crashes capture this often, with no headway, is given up."""
+
+
+@dataclass(slots=True)
+class _Run:
+    """What is known of the present child."""
+
+    info: SourceInfo | None = None
+    pipeline: Pipeline | None = None
+    report: CaptureStatus | None = None
+    made_headway: bool = False
+    first_s: float = 0.0
+    frames_for_s: float = 0.0
+
+
+class SourceRunner:
+    def __init__(self, service: "Service", planned: PlannedSource) -> None:
+        self.camera = planned.camera
+        self.history = planned.history
+        self.preview = PreviewSlot()
+        self._has_had_frames = False
+        self._service = service
+        self._planned = planned
+        self._journal = WriteBuffer(service.store, self.history, service.metrics)
+        self._run = _Run()
+        self._status = SourceStatus(
+            name=self.history.name, state="starting", live=self.history.live
+        )
+        self._time_s: tuple[float, int] | None = None
+        self._interrupt = threading.Event()
+        self._stopping = False
+        self._log = logging.LoggerAdapter(log, {"source": self.history.name})
+        self._thread = threading.Thread(
+            target=self._supervise_or_give_up, name=f"source {self.history.name}"
+        )
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def ask_to_stop(self) -> None:
+        self._stopping = True
+        self._interrupt.set()
+
+    def join(self) -> None:
+        if self._thread.is_alive():
+            self._thread.join()
+
+    def reconfigure(self, camera: CameraSettings) -> None:
+        self.camera = camera
+        self._interrupt.set()
+
+    @property
+    def store_error(self) -> str | None:
+        return self._journal.error
+
+    def workers(self) -> list[Current]:
+        pipeline = self._run.pipeline
+        return pipeline.current if pipeline else []
+
+    def status(self) -> SourceStatus:
+        pipeline = self._run.pipeline
+        latest: dict[str, Any] = {"workers": tuple(sorted(pipeline.in_view)) if pipeline else ()}
+        if self._time_s:
+            latest |= {"time_s": round(self._time_s[0], 3), "time": from_ms(self._time_s[1])}
+        return self._status.model_copy(update=latest)
+
+    def _supervise_or_give_up(self) -> None:
+        """As with a damaged store. A service that looked well and did nothing would be worse."""
+        try:
+            self._supervise()
+        except Exception as error:
+            self._log.exception("Supervision failed.")
+            self._service.give_up(InputError(f"Stopped by {error!r}. Try `workface check`."))
+
+    def _supervise(self) -> None:
+        child, failures = self._planned.child, 0
+        while child is not None:
+            failure = self._follow_to_its_end(child, failures)
+            lasted = self._run.frames_for_s > STEADY_S or not self.history.live
+            if failure is None or (lasted and self._run.made_headway):
+                failures = 0
+            if failure is not None:
+                failures += 1
+                if not self._back_off(failure, failures):
+                    return
+            child = self._next_child()
+        if not self._stopping:
+            self._change("finished")
+            self._log.info("The recording is stored to its end. Still serving.")
+
+    def _next_child(self) -> CaptureJob | None:
+        self._interrupt.clear()
+        return None if self._stopping else self.history.plan(self.camera, self._service.site.pose)
+
+    def _follow_to_its_end(
+        self, child: CaptureProcess | CaptureJob, failures: int
+    ) -> InputError | None:
+        self._run, failure, ended = _Run(), None, False
+        try:
+            with child if isinstance(child, CaptureProcess) else CaptureProcess(child) as process:
+                self._follow(process, failures)
+        except EOFError:
+            ended = True
+            failure = InputError("The camera stopped.") if self.history.live else None
+        except InputError as error:
+            failure = error
+        except Exception as error:
+            self._log.exception("Recognition failed.")
+            failure = CaptureFailed(f"Recognition failed ({error!r}).", crashed=True)
+            # Its state cannot be trusted; the last checkpoint stands for it.
+            self._run.pipeline, self._journal.open_segments = None, None
+        self._settle(failure, ended=ended)
+        return failure
+
+    def _follow(self, process: CaptureProcess, failures: int) -> None:
+        """Returns when interrupted. Silence is counted in polls, so a slow disk adds none."""
+        silent_s, previewing = 0.0, False
+        slowness = 1 / min(1.0, self._planned.speed or 1.0)
+        while not self._interrupt.is_set():
+            if self.preview.is_wanted() != previewing:
+                previewing = not previewing
+                process.set_preview(previewing)
+            message = process.receive(0)
+            if self._run.pipeline:
+                self._journal.flush_if_due(more_coming=message is not None)
+            if self._journal.is_full:
+                self._flush_until_stored()
+            if message := message or process.receive(POLL_S):
+                self._handle(message)
+                if isinstance(message, CrewUpdate) or not self.history.live:
+                    silent_s = 0.0
+                continue
+            silent_s += POLL_S / (COMPILING_SLOWNESS if process.is_compiling else slowness)
+            if silent_s > (HUNG_S if self._run.pipeline else OPENING_S) * 2 ** min(failures, 3):
+                raise CaptureFailed(f"Capture hung for {silent_s:.0f} s.", crashed=True)
+            if silent_s > STALLED_S and self._status.state == "running":
+                self._change("stalled")
+
+    def _handle(self, message: Message) -> None:
+        run, status = self._run, self._status
+        match message:
+            case CrewUpdate():
+                self._recognize(message)
+            case Opened(info):
+                run.info = info
+                with contextlib.suppress(StoreFull):
+                    note_source(self._service.store, self.camera, info)
+                if info.simulated:
+                    note_simulated(self._service.store, status.name)
+                self._change(
+                    status.state,
+                    simulated=info.simulated,
+                    has_depth=info.has_depth,
+                    duration_s=info.duration_s,
+                    notes=info.notes,
+                )
+            case CaptureStatus():
+                frames, dropped = (run.report.frames, run.report.dropped) if run.report else (0, 0)
+                run.report = message
+                self._change(
+                    status.state,
+                    frames=status.frames + message.frames - frames,
+                    dropped=status.dropped + message.dropped - dropped,
+                    frame_rate_hz=round(message.frame_rate_hz, 1),
+                    pose_rate_hz=round(message.pose_rate_hz, 1),
+                    notes=message.notes,
+                )
+                self._service.metrics.stage(status.name, "capture", message.frame_cost_s)
+            # A recording that is named after a camera does not replace the camera's own frame.
+            case SiteFrameFound(camera_to_site, walls) if (
+                self.history.live or self.history.seen_until_ms is None
+            ):
+                self.history.camera_to_site, self.history.walls = camera_to_site, walls
+            case Preview(jpeg):
+                self.preview.offer(jpeg)
+
+    def _recognize(self, update: CrewUpdate) -> None:
+        run, started = self._run, time.monotonic()
+        if run.pipeline is None:
+            assert run.info is not None
+            run.first_s = update.t
+            self.history.begin(update, run.info.started_at)
+            run.pipeline = Pipeline(self._service, self.history, self._journal, run.info)
+        in_view = run.pipeline.in_view
+        run.pipeline.update(update, blind=run.report is not None and run.report.blind)
+        run.made_headway |= self.history.is_news(update.t)
+        run.frames_for_s = update.t - run.first_s
+        self._time_s = update.t, self.history.time_ms(update.t)
+        self._service.metrics.stage(self.history.name, "recognition", time.monotonic() - started)
+        if update.arrived:
+            self._service.metrics.latency(self.history.name, time.monotonic() - update.arrived)
+        if self._status.state != "running":
+            self._has_had_frames = True
+            self._change("running", error=None)
+        elif run.pipeline.in_view != in_view:
+            self._service.publish_status()
+
+    def _settle(self, failure: InputError | None, *, ended: bool) -> None:
+        """Stores what the run leaves behind."""
+        history, pipeline = self.history, self._run.pipeline
+        self._run.pipeline = None
+        # A recording that is tried again brings its open segments again, whole.
+        if pipeline and (history.live or not _is_crash(failure)):
+            pipeline.finish()
+        elif history.live:
+            self._journal.close_checkpoint()
+        if isinstance(history, ReplayHistory):
+            if ended:
+                self._journal.add(history.finish())
+            if self._planned.loop and not failure:
+                history.rewind()
+        elif pipeline or failure:
+            stop = "The service was stopped." if self._stopping else "The settings were changed."
+            history.outage = history.outage or (str(failure) if failure else stop)
+        if self._has_had_frames or ended or history.seen_until_ms is not None:
+            self._flush_until_stored()
+        self._journal.open_segments = None
+
+    def _back_off(self, failure: InputError, failures: int) -> bool:
+        """Reports the failure and waits. False if the source is not to be tried again."""
+        message = str(failure)
+        repeated = message == self._status.error
+        may_be_chance = _is_crash(failure) and failures < MOST_FRUITLESS_RUNS
+        retry = self.history.live or may_be_chance
+        if not (self._has_had_frames or self._planned.waits or may_be_chance):
+            self._change("failed", error=message)
+            self._service.give_up(InputError(message))
+            return False
+        self._change("stalled" if retry and not self.history.live else "failed", error=message)
+        if not repeated:
+            self._log.error("%s%s", message, " Trying again." if retry else "")
+        if not retry:
+            self._journal.close_checkpoint()
+            self._flush_until_stored()
+            return False
+        self._interrupt.wait(min(LONGEST_BACK_OFF_S, FIRST_BACK_OFF_S * 2 ** min(failures - 1, 9)))
+        self._change(self._status.state, restarts=self._status.restarts + 1)
+        return True
+
+    def _flush_until_stored(self) -> None:
+        while not self._journal.flush():
+            if self._stopping:
+                self._log.error("Stopping with events that could not be stored.")
+                return
+            time.sleep(RETRY_S)
+
+    def _change(self, state: SourceState, **fields: object) -> None:
+        before = self._status.state
+        if state not in ("running", before):
+            fields |= {"frame_rate_hz": 0.0, "pose_rate_hz": 0.0}
+        self._status = self._status.model_copy(update={"state": state, **fields})
+        if state == before:
+            return
+        self._service.publish_status()
+        if state == "running" and before != "starting":
+            self._log.info("Frames are arriving again.")
+
+
+def _is_crash(failure: InputError | None) -> bool:
+    return isinstance(failure, CaptureFailed) and failure.crashed

@@ -1,0 +1,182 @@
+"""The running service, as routes and tasks see it."""
+
+import contextlib
+import logging
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from capture.errors import InputError
+from capture.runtime.messages import WorkerUpdate
+from capture.settings import CameraSettings
+from service.domain.events import Current, SourceStatus, Status
+from service.domain.site import Site
+from service.domain.site_file import SAVED_SITE
+from service.pipeline.site_model import load_model_for
+from service.recognition.model import DEFAULT_MODEL
+from service.reports.provenance import note_model
+from service.runtime.supervision.broadcast import Broadcast
+from service.runtime.supervision.metrics import Metrics
+from service.runtime.supervision.plan import PlannedSource
+from service.runtime.supervision.runner import SourceRunner
+from service.store import Store, StoreFull
+from service.store.categories import OWN, CategoryMapping
+from service.store.served import Served
+
+log = logging.getLogger(__name__)
+
+Listener = Callable[[str, int, WorkerUpdate], None]
+
+
+class Service:
+    def __init__(
+        self,
+        site: Site,
+        store: Store,
+        sources: Sequence[PlannedSource] = (),
+        *,
+        model_path: Path | None = None,
+        throw_away: bool = False,
+    ) -> None:
+        self.site = site
+        self.store = store
+        self.data_dir = store.path.parent
+        self.throw_away = throw_away
+        self.model_path = None if model_path == DEFAULT_MODEL else model_path
+        self.model = load_model_for(self.site, model_path)
+        self.broadcast = Broadcast(store)
+        self.metrics = Metrics(self)
+        self.remote_sources: dict[str, SourceStatus] = {}
+        self.remote_workers: dict[str, list[Current]] = {}
+        """A hub's view of its boxes."""
+        self.fatal: InputError | None = None
+        """Why the service must end: a source could not be opened."""
+        self.stopping = threading.Event()
+        self._listeners: tuple[Listener, ...] = ()
+        self._editing = threading.RLock()
+        self._runners = {each.history.name: SourceRunner(self, each) for each in sources}
+
+    @property
+    def cameras(self) -> dict[str, CameraSettings]:
+        return {name: runner.camera for name, runner in self._runners.items()}
+
+    @property
+    def store_error(self) -> str | None:
+        """A nearly full disk may still take one source's small write while refusing another's."""
+        errors = (self.store.error, *(runner.store_error for runner in self._runners.values()))
+        return next(filter(None, errors), None)
+
+    def start(self) -> None:
+        self._note_model()
+        self._note_site()
+        for runner in self._runners.values():
+            runner.start()
+
+    def stop(self) -> None:
+        """Closes and stores the open segments, and ends every child."""
+        self.stopping.set()
+        for runner in self._runners.values():
+            runner.ask_to_stop()
+        for runner in self._runners.values():
+            runner.join()
+
+    def give_up(self, error: InputError) -> None:
+        self.fatal = self.fatal or error
+
+    def status(self) -> Status:
+        own = (runner.status() for runner in self._runners.values())
+        return Status(sources=(*own, *self.remote_sources.values()), store_error=self.store_error)
+
+    def publish_status(self) -> None:
+        if self.broadcast.subscribers:
+            self.broadcast.publish([self.status()])
+
+    def is_healthy(self) -> bool:
+        """A hub is not unwell because one of its boxes is."""
+        states = {runner.status().state for runner in self._runners.values()}
+        return self.store_error is None and not states & {"stalled", "failed"}
+
+    def workers(self) -> list[Current]:
+        own = (runner.workers() for runner in self._runners.values())
+        return [worker for crew in (*own, *self.remote_workers.values()) for worker in crew]
+
+    def preview(self, source: str) -> bytes | None:
+        runner = self._runners.get(source)
+        return runner.preview.ask() if runner and runner.status().state == "running" else None
+
+    def add_listener(self, listener: Listener) -> None:
+        """It hears of every sighting, on the source's thread, so it must be quick."""
+        with self._editing:
+            self._listeners += (listener,)
+
+    def remove_listener(self, listener: Listener) -> None:
+        with self._editing:
+            self._listeners = tuple(each for each in self._listeners if each != listener)
+
+    def tell_listeners(self, source: str, worker: int, update: WorkerUpdate) -> None:
+        for listener in self._listeners:
+            try:
+                listener(source, worker, update)
+            except Exception:
+                log.exception("A listener to live tracks failed, and is dropped.")
+                self.remove_listener(listener)
+
+    def switch_model(self, path: Path | None) -> None:
+        """Open segments are closed, and the same workers carry on. None is the default model."""
+        path = path and path.absolute()
+        model = load_model_for(self.site, path)
+        with self._editing:
+            # A model in a throw-away folder will be gone at the next start.
+            if not self.throw_away:
+                # Relative, so that a backup finds its own copy of the model.
+                folder = self._site_file.absolute().parent
+                beside = path and path.is_relative_to(folder) and path.relative_to(folder)
+                self.change_site({"model": beside or path})
+            self.model, self.model_path = model, path
+            self._note_model()
+            self._note_site()
+        log.info("Now using %s.", path or "the default model")
+
+    def change_site(self, changes: Mapping[str, Any], camera: str | None = None) -> None:
+        """Saves top-level keys, or a camera's, and applies them. A changed camera is reopened."""
+        from service.domain.site_editing import change_site
+
+        if camera is not None and camera not in self._runners:
+            raise InputError(f"No camera is called {camera!r}.")
+        with self._editing:
+            path = self._site_file
+            running = None if camera is None else self._runners[camera].camera
+            try:
+                self.site = change_site(self.site, path, changes, running)
+            except OSError as error:
+                raise InputError(
+                    f"{path} cannot be saved: {error.strerror}. Make its folder writable."
+                ) from None
+            self._note_site()
+            for runner in self._runners.values():
+                if saved := self.site.camera_behind(runner.camera):
+                    identity = {"source": runner.camera.source, "name": runner.camera.name}
+                    if (updated := saved.model_copy(update=identity)) != runner.camera:
+                        runner.reconfigure(updated)
+
+    @property
+    def _site_file(self) -> Path:
+        return self.site.path or self.data_dir / SAVED_SITE
+
+    def _note_site(self) -> None:
+        """For whatever reads the store, here and in other processes."""
+        with contextlib.suppress(StoreFull):
+            self.store.save_mappings({OWN: CategoryMapping.of(self.site)})
+            site_file, model = (
+                path and path.absolute() for path in (self.site.path, self.model_path)
+            )
+            served = Served(time_zone=self.site.time_zone.key, site_file=site_file, model=model)
+            if served != Served.of(self.store):
+                served.note(self.store)
+
+    def _note_model(self) -> None:
+        # On a full disk the service must still come up, to report it.
+        with contextlib.suppress(StoreFull):
+            if self._runners:
+                note_model(self.store, self.model.metadata, built_in=self.model_path is None)

@@ -1,0 +1,107 @@
+"""The models that Teach has made, and the one that was in use before them."""
+
+import functools
+from pathlib import Path
+
+from capture.errors import InputError
+from service.domain.events import Schema
+from service.recognition.metadata import Metadata
+from service.recognition.model import DEFAULT_MODEL, load_model
+from service.reports.provenance import note_site_check
+from service.runtime.supervision.service import Service
+from service.runtime.teach.shapes import SITE_CHECK, SiteCheck
+
+ORIGINAL = 0
+"""The number of the model from before any teaching. Taught ones count from 1."""
+_ORIGINAL_KEY = "teach:original_model"
+
+
+class ShelvedModel(Schema):
+    number: int
+    name: str
+    in_use: bool
+    trained_at: float | None = None
+    check: SiteCheck | None = None
+
+
+class Shelf:
+    def __init__(self, service: Service, folder: Path) -> None:
+        self._service = service
+        self._folder = folder.absolute()
+
+    @property
+    def original(self) -> Path | None:
+        in_use = self._service.model_path
+        if self._number_of(in_use) == ORIGINAL:
+            return in_use
+        remembered = self._service.store.get(_ORIGINAL_KEY)
+        return remembered and Path(remembered)
+
+    @property
+    def name_in_use(self) -> str:
+        return self._name(self._number_of(self._service.model_path))
+
+    def next_path(self) -> Path:
+        return self._folder / f"{max(self._taught(), default=0) + 1}.npz"
+
+    def file(self, number: int) -> Path:
+        return self._path(number) or DEFAULT_MODEL
+
+    def listing(self) -> list[ShelvedModel]:
+        """Newest first."""
+        in_use = self._number_of(self._service.model_path)
+        taught = [
+            ShelvedModel(
+                number=number,
+                name=self._name(number),
+                in_use=number == in_use,
+                trained_at=path.stat().st_mtime,
+                check=_check(path, path.stat().st_mtime_ns),
+            )
+            for number, path in sorted(self._taught().items(), reverse=True)
+        ]
+        return [
+            *taught,
+            ShelvedModel(number=ORIGINAL, name=self._name(ORIGINAL), in_use=in_use == ORIGINAL),
+        ]
+
+    def switch(self, number: int) -> None:
+        original = self.original
+        self._service.store.put(_ORIGINAL_KEY, original and str(original.absolute()))
+        self._service.switch_model(self._path(number))
+
+    def note_scores(self, taught: Path, rival: Metadata) -> None:
+        """For the analysis to quote, of the new model and of the one that it was scored beside."""
+        check, store = _check(taught, taught.stat().st_mtime_ns), self._service.store
+        if check:
+            note_site_check(store, load_model(taught).metadata, check.accuracy, check.seconds)
+            if not check.rival_saw_tracks:
+                note_site_check(store, rival, check.rival.accuracy, check.seconds)
+
+    def _taught(self) -> dict[int, Path]:
+        return {
+            int(path.stem): path for path in self._folder.glob("*.npz") if path.stem.isdecimal()
+        }
+
+    def _number_of(self, path: Path | None) -> int:
+        numbers = {each.resolve(): number for number, each in self._taught().items()}
+        return numbers.get(path.resolve(), ORIGINAL) if path else ORIGINAL
+
+    def _path(self, number: int) -> Path | None:
+        if number == ORIGINAL:
+            return self.original
+        if path := self._taught().get(number):
+            return path
+        raise InputError(f"There is no model {number}. Reload the page.")
+
+    def _name(self, number: int) -> str:
+        if number != ORIGINAL:
+            return f"Model {number}"
+        original = self.original
+        return original.name if original else "Built-in model"
+
+
+@functools.lru_cache(maxsize=1000)
+def _check(path: Path, modified_ns: int) -> SiteCheck | None:
+    noted = load_model(path).metadata.notes.get(SITE_CHECK)
+    return SiteCheck.model_validate(noted) if noted else None

@@ -1,0 +1,81 @@
+"""Trains on Teach's labels and scores the result beside the present model.
+
+It runs as a process of its own, at low priority, so that capture goes on undisturbed. Its argument
+is a `Request`, and it prints a `TrainingState` a line.
+"""
+
+import os
+import sys
+from dataclasses import replace
+
+from capture.errors import InputError
+from service.recognition.dataset import Recording, load_recordings
+from service.recognition.evaluation.activities import evaluate
+from service.recognition.model import Model, load_model, save_model
+from service.recognition.training import train
+from service.recognition.training.options import Progress, TrainingOptions, part_of
+from service.recognition.training.splits import hold_out
+from service.runtime.teach.shapes import SITE_CHECK, Request, Score, SiteCheck, TrainingState
+
+
+def teach(request: Request, progress: Progress) -> None:
+    recordings = load_recordings(request.tracks, request.labels)
+    options = TrainingOptions(base=load_model(request.original) if request.adapt else None)
+    check = _check(recordings, options, request, part_of(progress, 0, 0.5))
+    model = train(recordings, options, part_of(progress, 0.5 if check else 0, 0.99))
+    notes = {SITE_CHECK: check.model_dump()} if check else {}
+    save_model(
+        request.output, replace(model, metadata=model.metadata.model_copy(update={"notes": notes}))
+    )
+
+
+def _check(
+    recordings: list[Recording], options: TrainingOptions, request: Request, progress: Progress
+) -> SiteCheck | None:
+    """Scores a model that is trained in the same way, but without the held-out labels."""
+    split = hold_out(recordings)
+    if split is None:
+        return None
+    kind, kept, held = split
+    trial = train(kept, options, lambda share, _: progress(0.9 * share, "Training a trial model"))
+    progress(0.9, "Scoring both models on the held-out labels")
+    present = load_model(request.present)
+
+    def score(model: Model) -> tuple[Score, float]:
+        scores = evaluate(model, held, max_delay_s=request.max_delay_s)
+        figures = Score(
+            accuracy=scores.accuracy,
+            f1=scores.f1[50],
+            misallocated=scores.misallocated,
+            recall=scores.recall,
+        )
+        return figures, scores.seconds
+
+    new, seconds = score(trial)
+    seen = set(present.metadata.trained_on.fingerprints)
+    return SiteCheck(
+        **new.model_dump(),
+        split=kind,
+        seconds=seconds,
+        rival=score(present)[0],
+        rival_name=request.present_name,
+        rival_saw_tracks=any(recording.fingerprint in seen for recording in held),
+    )
+
+
+def _tell(state: TrainingState) -> None:
+    # If the service has gone, this fails, and training ends with it.
+    print(state.model_dump_json(), flush=True)
+
+
+if __name__ == "__main__":
+    os.nice(15)
+    try:
+        teach(
+            Request.model_validate_json(sys.argv[1]),
+            lambda share, step: _tell(TrainingState(running=True, share=share, step=step)),
+        )
+    except InputError as error:
+        _tell(TrainingState(error=str(error)))
+    else:
+        _tell(TrainingState(share=1))

@@ -1,0 +1,64 @@
+"""The page, its files, and every route that exists for its sake."""
+
+from fastapi import APIRouter, Request, Response
+from fastapi.staticfiles import StaticFiles
+
+from capture.skeleton.joints import BONES
+from service.domain.events import Schema
+from service.reports.charts import plotly_script
+from service.reports.document import STATIC
+from service.reports.palette import CATEGORY_COLORS
+from service.web.api.dependencies import Running
+from service.web.dashboard import analysis_routes, setup_routes, teach_routes
+from service.web.dashboard.setup_routes import CameraPlan
+
+# Plotly styles its charts inline. Nothing may come from, or go to, another host.
+_POLICY = (
+    "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
+    "base-uri 'none'; form-action 'self'"
+)
+_files = StaticFiles(directory=STATIC)
+
+router = APIRouter()
+for _part in (analysis_routes, teach_routes, setup_routes):
+    router.include_router(_part.router)
+
+
+class PageFacts(Schema):
+    time_zone: str
+    cameras: list[CameraPlan]
+    category_colors: dict[str, str]
+    bones: tuple[tuple[int, int], ...]
+    throw_away: bool
+
+
+@router.get("/", include_in_schema=False)
+async def page(request: Request) -> Response:
+    response = await _files.get_response("index.html", request.scope)
+    response.headers["Content-Security-Policy"] = _POLICY
+    return response
+
+
+@router.get("/static/plotly.min.js", include_in_schema=False)
+async def chart_library(request: Request) -> Response:
+    script = plotly_script()
+    return _files.file_response(script, script.stat(), request.scope)
+
+
+@router.get("/static/{path:path}", include_in_schema=False)
+async def static_file(path: str, request: Request) -> Response:
+    return await _files.get_response(path, request.scope)
+
+
+@router.get("/api/v1/dashboard", include_in_schema=False)
+async def page_facts(service: Running) -> PageFacts:
+    return PageFacts(
+        time_zone=service.site.time_zone.key,
+        cameras=[
+            CameraPlan(name=name, zones=camera.zones, stations=camera.stations)
+            for name, camera in service.cameras.items()
+        ],
+        category_colors=CATEGORY_COLORS,
+        bones=BONES,
+        throw_away=service.throw_away,
+    )
