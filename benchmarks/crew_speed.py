@@ -38,6 +38,7 @@ from capture.settings import CameraSettings, PoseSettings
 from capture.simulator.scene import Scene
 from capture.sources.bag_writer import BagWriter
 from capture.sources.frames import Frame
+from service.default_model import DEFAULT_MODEL
 from service.pipeline.segmenter import Segmenter
 from service.recognition.model import load_model
 
@@ -105,7 +106,7 @@ def empty_scene() -> str:
 
 def real_time() -> str:
     scene = working_crew(SEED, 6, REAL_TIME_S)
-    segmenter = Segmenter("crew", load_model(None), lambda *_: "unclassified", epoch=None)
+    segmenter = Segmenter("crew", load_model(DEFAULT_MODEL), lambda *_: "unclassified", epoch=None)
     latencies, sightings = [], 0
     with tempfile.TemporaryDirectory() as folder:
         bag = Path(folder, "crew.bag")

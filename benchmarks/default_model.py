@@ -29,7 +29,7 @@ from capture.simulator.recording import truth_folder, write_recording
 from capture.simulator.scene import Scene
 from capture.skeleton.joints import LEFT_WRIST, RIGHT_WRIST
 from capture.skeleton.tracks import Track, read_track
-from service.default_model import public, trials
+from service.default_model import DEFAULT_MODEL, public, trials
 from service.domain.site_file import load_site
 from service.recognition.dataset import UNKNOWN, Recording
 from service.recognition.labels import Label
@@ -130,7 +130,7 @@ def construction_table(model: Model) -> str:
 
 
 def measure() -> str:
-    model = load_model(None)
+    model = load_model(DEFAULT_MODEL)
     cmu_mocap, uw_iom = (
         list(filter(public.is_held_out, read(DATA / "tracks")))
         for read in (public.cmu_mocap, public.uw_iom)

@@ -30,9 +30,10 @@ from capture.sources.bag_repair import repair_bag
 from capture.sources.file_checks import check_recording, count_color_images
 from harness.recordings import write_bag
 from harness.serving import serve, write_crew_track
+from service.default_model import DEFAULT_MODEL
 from service.domain.site_file import load_site
 from service.recognition.labels import read_labels
-from service.recognition.model import DEFAULT_MODEL, load_model
+from service.recognition.model import load_model
 
 MUTANTS = 1500
 EXAMPLES = 100

@@ -16,7 +16,7 @@ def model_option(name: str, meaning: str) -> Any:
     def locate(path: Path | None) -> Path | None:
         if path != Path("default"):
             return path
-        from service.recognition.model import DEFAULT_MODEL
+        from service.default_model import DEFAULT_MODEL
 
         return DEFAULT_MODEL
 

@@ -11,10 +11,10 @@ import typer
 from rich.progress import Progress
 
 from capture.errors import InputError
-from service.default_model import public, rendered
+from service.default_model import DEFAULT_MODEL, public, rendered
 from service.default_model.corpus import corpus
 from service.default_model.fitting import fit
-from service.recognition.model import DEFAULT_MODEL, save_model
+from service.recognition.model import save_model
 
 
 def build(

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from capture.errors import InputError
+from service.default_model import DEFAULT_MODEL
 from service.domain.goal_settings import check_names
 from service.domain.site import Site
 from service.recognition.model import Model, load_model
 
 
 def load_model_for(site: Site, path: Path | None) -> Model:
-    model = load_model(path)
+    model = load_model(path or DEFAULT_MODEL)
     try:
         check_names(site.goals, activities=model.activities)
     except ValueError as error:

@@ -20,7 +20,6 @@ from service.recognition.inputs import InputSpace
 from service.recognition.metadata import FORMAT_VERSION, Metadata
 from service.recognition.rejection import RejectionModel
 
-DEFAULT_MODEL = Path(__file__).parent.parent / "default_model" / "model.npz"
 MAX_MODEL_BYTES = 128 << 20
 """Unpacked. A model of twenty activities takes about 1 MiB."""
 
@@ -78,9 +77,9 @@ def check_replaceable(path: Path) -> None:
             raise InputError(f"{path} exists and is not a model file. {remedy}")
 
 
-def load_model(path: Path | str | None = None) -> Model:
-    """By default, the model that ships with Workface."""
-    file = DEFAULT_MODEL if path is None else Path(path)
+def load_model(path: Path | str) -> Model:
+    """Read a model file and check every part of it. Raises InputError if it is damaged."""
+    file = Path(path)
     remedy = "`workface train` writes model files."
     arrays = read_arrays(file, "model file", remedy, MAX_MODEL_BYTES)
     try:

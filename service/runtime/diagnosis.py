@@ -15,6 +15,7 @@ from capture.settings import CameraSettings, PoseSettings
 from capture.sources import source_name
 from capture.sources.address import kind_of
 from capture.sources.usb import PERMISSION_REMEDY, plugged_cameras
+from service.default_model import DEFAULT_MODEL
 from service.domain.site import Site
 from service.recognition.model import load_model
 from service.runtime.stored_place import with_stored_place
@@ -56,7 +57,8 @@ def check_store_folder(folder: Path) -> Finding:
 
 def _check_model(path: Path | None) -> Finding:
     try:
-        return Finding("ok", "model", f"It knows {', '.join(load_model(path).activities)}.")
+        activities = load_model(path or DEFAULT_MODEL).activities
+        return Finding("ok", "model", f"It knows {', '.join(activities)}.")
     except InputError as error:
         return Finding("FAIL", "model", str(error))
 

@@ -66,8 +66,8 @@ def _from_recordings(
     inputs: Sequence[str], site: Site, model_path: Path | None, cleanup: ExitStack
 ) -> tuple[Study, list[str]]:
     load_numba()
+    from service.default_model import DEFAULT_MODEL
     from service.pipeline.site_model import load_model_for
-    from service.recognition.model import DEFAULT_MODEL
     from service.runtime.batch import plan_jobs
     from service.runtime.report_recordings import store_recordings
 

@@ -22,13 +22,14 @@ def classify(
     load_numba()
     from capture.errors import InputError
     from capture.skeleton.tracks import read_track
+    from service.default_model import DEFAULT_MODEL
     from service.recognition.classification import Classified, classify_clip
     from service.recognition.dataset import track_files
     from service.recognition.model import load_model
 
     paths = [path for clip in clips for path in (track_files(clip) if clip.is_dir() else [clip])]
     check_row_file(output, format_, [*paths, model])
-    loaded = load_model(model)
+    loaded = load_model(model or DEFAULT_MODEL)
     rows, errors = [], []
     for path in paths:
         try:

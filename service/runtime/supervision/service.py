@@ -10,11 +10,11 @@ from typing import Any
 from capture.errors import InputError
 from capture.runtime.messages import WorkerUpdate
 from capture.settings import CameraSettings
+from service.default_model import DEFAULT_MODEL
 from service.domain.events import Current, SourceStatus, Status
 from service.domain.site import Site
 from service.domain.site_file import SAVED_SITE
 from service.pipeline.site_model import load_model_for
-from service.recognition.model import DEFAULT_MODEL
 from service.reports.provenance import note_model
 from service.runtime.supervision.broadcast import Broadcast
 from service.runtime.supervision.metrics import Metrics

@@ -4,9 +4,10 @@ import functools
 from pathlib import Path
 
 from capture.errors import InputError
+from service.default_model import DEFAULT_MODEL
 from service.domain.events import Schema
 from service.recognition.metadata import Metadata
-from service.recognition.model import DEFAULT_MODEL, load_model
+from service.recognition.model import load_model
 from service.reports.provenance import note_site_check
 from service.runtime.supervision.service import Service
 from service.runtime.teach.shapes import SITE_CHECK, SiteCheck

@@ -9,6 +9,7 @@ import sys
 from dataclasses import replace
 
 from capture.errors import InputError
+from service.default_model import DEFAULT_MODEL
 from service.recognition.dataset import Recording, load_recordings
 from service.recognition.evaluation.activities import evaluate
 from service.recognition.model import Model, load_model, save_model
@@ -20,7 +21,8 @@ from service.runtime.teach.shapes import SITE_CHECK, Request, Score, SiteCheck, 
 
 def teach(request: Request, progress: Progress) -> None:
     recordings = load_recordings(request.tracks, request.labels)
-    options = TrainingOptions(base=load_model(request.original) if request.adapt else None)
+    base = load_model(request.original or DEFAULT_MODEL) if request.adapt else None
+    options = TrainingOptions(base=base)
     check = _check(recordings, options, request, part_of(progress, 0, 0.5))
     model = train(recordings, options, part_of(progress, 0.5 if check else 0, 0.99))
     notes = {SITE_CHECK: check.model_dump()} if check else {}
@@ -39,7 +41,7 @@ def _check(
     kind, kept, held = split
     trial = train(kept, options, lambda share, _: progress(0.9 * share, "Training a trial model"))
     progress(0.9, "Scoring both models on the held-out labels")
-    present = load_model(request.present)
+    present = load_model(request.present or DEFAULT_MODEL)
 
     def score(model: Model) -> tuple[Score, float]:
         scores = evaluate(model, held, max_delay_s=request.max_delay_s)

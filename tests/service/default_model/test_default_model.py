@@ -9,7 +9,7 @@ from capture.simulator.crews import random_shift
 from capture.simulator.script import Script
 from capture.skeleton import joints as body
 from capture.skeleton.tracks import Track
-from service.default_model import public, rendered, trials
+from service.default_model import DEFAULT_MODEL, public, rendered, trials
 from service.default_model.corpus import corpus
 from service.default_model.errors import ErrorBank
 from service.recognition.dataset import Recording
@@ -24,7 +24,7 @@ WRISTS = [body.LEFT_WRIST, body.RIGHT_WRIST]
 
 @pytest.fixture(scope="module")
 def model():
-    return load_model(None)
+    return load_model(DEFAULT_MODEL)
 
 
 def seen(motion, hidden=()):

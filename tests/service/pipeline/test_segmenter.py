@@ -9,6 +9,7 @@ from capture.runtime.messages import CrewUpdate, WorkerUpdate
 from capture.skeleton.features import FeatureStream
 from capture.skeleton.tracks import read_track
 from harness.serving import write_crew_track
+from service.default_model import DEFAULT_MODEL
 from service.pipeline.segmenter import Segmenter
 from service.recognition.model import load_model
 
@@ -17,7 +18,7 @@ RATE_HZ = 15
 
 @pytest.fixture(scope="module")
 def model():
-    return load_model(None)
+    return load_model(DEFAULT_MODEL)
 
 
 @pytest.fixture(scope="module")

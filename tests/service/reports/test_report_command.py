@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 from capture.errors import InputError
 from harness.serving import write_crew_track
 from service.cli.main import app
+from service.default_model import DEFAULT_MODEL
 from service.domain.site_file import load_site
 from service.recognition.model import load_model
 from service.reports import provenance
@@ -33,7 +34,7 @@ def report(tmp_path):
 def data_dir(tmp_path):
     """Open, as it is while a service runs."""
     with Store(tmp_path / "data", durable=False) as store:
-        provenance.note_model(store, load_model().metadata, built_in=True)
+        provenance.note_model(store, load_model(DEFAULT_MODEL).metadata, built_in=True)
         known.fill(store)
         (tmp_path / "data" / "site.toml").write_text(known.SITE_FILE)
         yield store
@@ -58,7 +59,9 @@ def test_a_data_folder_is_reported_on_the_sites_clock(report, data_dir):
 
 
 def test_a_report_tells_of_simulation_and_of_a_change_of_model(report, data_dir):
-    taught = load_model().metadata.model_copy(update={"held_out": None, "notes": {"by": "us"}})
+    taught = load_model(DEFAULT_MODEL).metadata.model_copy(
+        update={"held_out": None, "notes": {"by": "us"}}
+    )
     provenance.note_site_check(data_dir, taught, 0.875, 90.0)
     provenance.note_model(data_dir, taught, built_in=False)
     provenance.note_simulated(data_dir, "south")
@@ -69,7 +72,7 @@ def test_a_report_tells_of_simulation_and_of_a_change_of_model(report, data_dir)
     later = report(data_dir.path, "--from", "2026-03-02 10:00")
     assert "right 87.5% of the time" in later
     assert not re.search("not been evaluated|was changed|Simulated", later)
-    provenance.note_site_check(data_dir, load_model().metadata, 0.5, 90.0)
+    provenance.note_site_check(data_dir, load_model(DEFAULT_MODEL).metadata, 0.5, 90.0)
     earlier = report(data_dir.path, "--to", "2026-03-02 10:00")
     assert "right 50.0% of the time" in earlier
     assert "not been evaluated" not in earlier

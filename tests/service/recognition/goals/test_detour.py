@@ -14,6 +14,7 @@ from capture.site.zones import ZoneFollower
 from capture.skeleton.features import FeatureStream
 from capture.skeleton.tracks import Track
 from service.cli.commands.demo import GOALS
+from service.default_model import DEFAULT_MODEL
 from service.domain.events import Deviation, Goal
 from service.domain.site import Site
 from service.pipeline.segmenter import Segmenter
@@ -27,7 +28,9 @@ def test_the_same_detour_has_a_cause_only_if_the_stack_is_empty(empty, cause):
     camera = replace(scene.camera, width=320, height=180)
     small = Scene(scene.motions, camera, scene.props)
     reader, zones, stream = EvidenceReader(settings), ZoneFollower(settings.zones), FeatureStream()
-    segmenter = Segmenter("x", load_model(), Site().categorize, epoch=None, goals=written(*GOALS))
+    segmenter = Segmenter(
+        "x", load_model(DEFAULT_MODEL), Site().categorize, epoch=None, goals=written(*GOALS)
+    )
     events = []
     for t in np.arange(0, scene.duration_s, 0.1).tolist():
         frame, (truth,) = small.render(t)

@@ -11,9 +11,9 @@ from harness.serving import write_crew_track
 from harness.stored_events import MONDAY_MS, segment
 from service.cli.commands.erase import erase
 from service.cli.commands.token import token
+from service.default_model import DEFAULT_MODEL
 from service.domain.site import ServerSettings, Site
 from service.domain.site_file import load_site
-from service.recognition.model import DEFAULT_MODEL
 from service.runtime.supervision.service import Service
 from service.runtime.teach.captured import note_captured
 from service.runtime.teach.workspace import Workspace

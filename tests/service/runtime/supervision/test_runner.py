@@ -11,10 +11,10 @@ import pytest
 
 from capture.settings import CameraSettings
 from harness.serving import wait_until, write_crew_track
+from service.default_model import DEFAULT_MODEL
 from service.domain.events import Gap, Segment
 from service.domain.site import Site
 from service.domain.site_file import load_site
-from service.recognition.model import DEFAULT_MODEL
 from service.runtime.supervision import plan, runner
 from service.runtime.supervision.service import Service
 from service.store import Store
