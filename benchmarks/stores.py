@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from service.domain.events import Goal, Segment, from_ms, to_ms
-from service.domain.samples import Sample
+from service.domain.samples import MotionSample
 from service.domain.site import CATEGORIES, DEFAULT_CATEGORIES
 from service.runtime.overlap.doubles import mark_doubles
 from service.store import Store
@@ -92,7 +92,9 @@ def _one_day(plan):
                 events.append(Goal(goal="hang_board", completed=True, **common))
         places = random.normal((place - 2.5, 4), 0.4, (shift_s, 2)).tolist()
         samples += [
-            Sample(source, place, start_ms + s * 1000, zone, x, z, 0.2, s % 5 == 0, False, None)
+            MotionSample(
+                source, place, start_ms + s * 1000, zone, x, z, 0.2, s % 5 == 0, False, None
+            )
             for s, (x, z) in enumerate([] if plan.wrong_clock else places)
         ]
     return sorted(events, key=lambda event: event.end_s), samples

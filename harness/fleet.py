@@ -12,7 +12,7 @@ from datetime import UTC, datetime, timedelta
 from harness.serving import serve, wait_until
 from service.domain.events import Current, Segment, SourceStatus, Status
 from service.domain.fleet_settings import FleetSettings
-from service.domain.samples import Sample
+from service.domain.samples import MotionSample
 from service.publish.fleet.publisher import publisher
 from service.store import Store
 
@@ -96,7 +96,7 @@ class SimulatedBox:
         """Each segment brings its five samples, as on a real box."""
         made = [self.segment(n) for n in range(self.count, self.count + segments)]
         samples = [
-            Sample("cam", s.worker, at_ms, None, 0.5, 3.0, 0.4, False, False, None)
+            MotionSample("cam", s.worker, at_ms, None, 0.5, 3.0, 0.4, False, False, None)
             for s in made
             for at_ms in range(int(s.start.timestamp()) * 1000, int(s.end.timestamp()) * 1000, 1000)
         ]

@@ -1,7 +1,7 @@
 """Events to put in a store."""
 
 from service.domain.events import Segment, from_ms, segment_id
-from service.domain.samples import Sample
+from service.domain.samples import MotionSample
 from service.domain.site import DEFAULT_CATEGORIES
 
 MONDAY_MS = 1_799_049_600_000
@@ -24,4 +24,6 @@ def segment(start_s, end_s, *, source="north", worker=1, activity="walk", zone=N
 
 
 def sample(t, *, source="north", worker=1):
-    return Sample(source, worker, MONDAY_MS + round(t * 1000), None, 1, 2, 0.5, False, None, True)
+    return MotionSample(
+        source, worker, MONDAY_MS + round(t * 1000), None, 1, 2, 0.5, False, None, True
+    )

@@ -22,7 +22,7 @@ SPRINT_M_PER_S = 4.0
 Point = Sequence[float]
 
 
-class Sample(NamedTuple):
+class MotionSample(NamedTuple):
     """One second of one worker. Null means that the joints needed were missing."""
 
     source: str
@@ -69,7 +69,7 @@ class MotionSampler:
 
     def update(
         self, worker: int, track: Track, zones: Sequence[str | None], *, on_floor: bool = True
-    ) -> list[Sample]:
+    ) -> list[MotionSample]:
         """Without depth (`on_floor` false) a track has a posture but no place."""
         walker = self._walkers.setdefault(worker, _Walker())
         hips = (track.joints[:, skeleton.LEFT_HIP] + track.joints[:, skeleton.RIGHT_HIP]) / 2
@@ -84,7 +84,7 @@ class MotionSampler:
             seen = track.confidence[row, :, None] >= skeleton.SEEN_CONFIDENCE
             joints = np.where(seen, track.joints[row], np.nan).tolist()
             samples.append(
-                Sample(
+                MotionSample(
                     self._source,
                     worker,
                     round((self._epoch + t) * 1000),

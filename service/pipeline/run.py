@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from capture.runtime.messages import CrewUpdate, WorkerUpdate
 from capture.sources.frames import SourceInfo
 from service.domain.events import Current, Pose, Segment, from_ms
-from service.domain.samples import MotionSampler, Sample
+from service.domain.samples import MotionSample, MotionSampler
 from service.pipeline.segmenter import Segmenter
 from service.runtime.supervision.history import History
 from service.runtime.supervision.write_buffer import WriteBuffer
@@ -53,7 +53,7 @@ class Pipeline:
         events = self._segmenter.update(update)
         seen = {self._segmenter.number(worker.worker): worker for worker in update.workers}
         departed = set(map(self._segmenter.number, update.departed))
-        samples: list[Sample] = []
+        samples: list[MotionSample] = []
         for number, worker in seen.items():
             samples += self._sampler.update(
                 number, worker.track, worker.zones, on_floor=self._has_depth

@@ -10,7 +10,7 @@ from capture.runtime.job import CaptureJob
 from capture.runtime.messages import CrewUpdate, Message, Opened
 from capture.sources import source_name
 from service.domain.events import Stored
-from service.domain.samples import MotionSampler, Sample
+from service.domain.samples import MotionSample, MotionSampler
 from service.domain.site import Site
 from service.pipeline.analysis import analyze_source
 from service.pipeline.segmenter import Segmenter
@@ -38,7 +38,7 @@ def store_recordings(
         if epoch is None:
             epoch = _midnight_before_saving(Path(job.camera.source), site)
         sampler = MotionSampler(name, epoch)
-        samples: list[Sample] = []
+        samples: list[MotionSample] = []
 
         def sample(message: Message, segmenter: Segmenter, _: list[Stored]) -> None:
             for worker in message.workers if isinstance(message, CrewUpdate) else ():

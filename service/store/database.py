@@ -14,7 +14,7 @@ from typing import Any, Self
 
 from capture.errors import InputError
 from service.domain.events import Hello, Segment, Stored
-from service.domain.samples import Sample
+from service.domain.samples import MotionSample
 from service.store import rollup
 from service.store.categories import CategoryMapping, categorizer
 from service.store.pages import SegmentFilter, find_segments
@@ -24,7 +24,7 @@ from service.store.schema import migrate
 FILE_NAME = "workface.db"
 Numbered = list[tuple[int, Stored]]
 
-_SAMPLE_COLUMNS = ", ".join(Sample._fields)
+_SAMPLE_COLUMNS = ", ".join(MotionSample._fields)
 _IDLE_READERS = 4
 _DISK_FAULTS = (
     sqlite3.SQLITE_FULL,
@@ -63,7 +63,7 @@ class Transaction:
     def put(self, key: str, value: object) -> None:
         self.connection.execute("REPLACE INTO meta VALUES (?, ?)", (key, json.dumps(value)))
 
-    def append(self, events: Iterable[Stored], samples: Iterable[Sample] = ()) -> None:
+    def append(self, events: Iterable[Stored], samples: Iterable[MotionSample] = ()) -> None:
         """Numbers and stores whatever is not stored yet."""
         execute = self.connection.execute
         seq = read_meta(self.connection, "last_seq")
@@ -83,7 +83,7 @@ class Transaction:
             self.stored += new
         insert = (
             f"INSERT INTO samples ({_SAMPLE_COLUMNS}) "
-            f"VALUES ({', '.join('?' * len(Sample._fields))}) ON CONFLICT DO NOTHING"
+            f"VALUES ({', '.join('?' * len(MotionSample._fields))}) ON CONFLICT DO NOTHING"
         )
         if new_samples := [sample for sample in samples if execute(insert, sample).rowcount]:
             rollup.add_samples(self.connection, new_samples)
@@ -185,7 +185,7 @@ class Store:
             else:
                 connection.close()
 
-    def append(self, events: Iterable[Stored], samples: Iterable[Sample] = ()) -> Numbered:
+    def append(self, events: Iterable[Stored], samples: Iterable[MotionSample] = ()) -> Numbered:
         """Stores what is new, and returns it. Repeats are known by their ids."""
         with self.writing() as transaction:
             transaction.append(events, samples)
@@ -238,13 +238,13 @@ class Store:
                 )
             )
 
-    def samples_after(self, n: int, limit: int = 1000) -> list[tuple[int, Sample]]:
+    def samples_after(self, n: int, limit: int = 1000) -> list[tuple[int, MotionSample]]:
         with self.reading() as connection:
             rows = connection.execute(
                 f"SELECT n, {_SAMPLE_COLUMNS} FROM samples WHERE n > ? ORDER BY n LIMIT ?",
                 (n, limit),
             )
-            return [(row[0], Sample(*row[1:])) for row in rows]
+            return [(row[0], MotionSample(*row[1:])) for row in rows]
 
     def segments(
         self, wanted: SegmentFilter | None = None, after: int = 0, limit: int = 1000

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from service.domain.events import Segment, to_ms
-from service.domain.samples import Sample
+from service.domain.samples import MotionSample
 from service.store.pages import OVERLAPS, SEGMENTS_IN_PERIOD
 
 QUARTER_MS = 900_000
@@ -65,7 +65,7 @@ MOTION = {
 CELL = ", ".join(f"CAST({axis} / {CELL_M} + 1e9 AS INTEGER) - 1000000000" for axis in "xz")
 """The square that a sample lies on."""
 
-_ONE_SAMPLE = f"(SELECT {', '.join(f'? AS {name}' for name in Sample._fields)})"
+_ONE_SAMPLE = f"(SELECT {', '.join(f'? AS {name}' for name in MotionSample._fields)})"
 _SAMPLES_IN_PERIOD = "(SELECT * FROM samples WHERE time_ms >= :from_ms AND time_ms < :to_ms)"
 _ADD_MOTION = f"""
     INSERT INTO motion_totals
@@ -159,7 +159,7 @@ def _note_changed(connection: sqlite3.Connection, changed: Iterable[int]) -> Non
     )
 
 
-def add_samples(connection: sqlite3.Connection, samples: Sequence[Sample]) -> None:
+def add_samples(connection: sqlite3.Connection, samples: Sequence[MotionSample]) -> None:
     by_day = _ADD_PLACE.format(table="floor_days", step_ms=DAY_MS, samples=_ONE_SAMPLE)
     for statement in (*_adding(_ONE_SAMPLE), by_day):
         connection.executemany(statement, samples)

@@ -20,10 +20,10 @@ from service.runtime.supervision.service import Service
 from service.store import StoreFull
 from service.store.erasure import expire
 from service.web.api.access import Access
-from service.web.api.app import create_app
 from service.web.api.fan_out import BatchingProtocol
 from service.web.api.tls import tls_files
 from service.web.api.tokens import Tokens
+from service.web.app import create_app
 
 log = logging.getLogger(__name__)
 

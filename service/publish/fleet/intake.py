@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
 from service.domain.events import Segment, Stored, to_ms
-from service.domain.samples import Sample
+from service.domain.samples import MotionSample
 from service.publish.fleet.protocol import Batch, Position, Run, Wire
 from service.store import Store
 from service.store.database import Transaction
@@ -129,8 +129,8 @@ def _without_twins(transaction: Transaction, batch: Batch, relatives: list[Insta
         query = f"SELECT 1 FROM {TABLES[type(event)].name} WHERE {where}"
         return execute(query, values).fetchone() is None
 
-    def is_new_sample(sample: Sample) -> bool:
-        alike = " AND ".join(f"{name} IS ?" for name in Sample._fields[1:])
+    def is_new_sample(sample: MotionSample) -> bool:
+        alike = " AND ".join(f"{name} IS ?" for name in MotionSample._fields[1:])
         rows = execute(f"SELECT source FROM samples WHERE {alike}", sample[1:])
         return {source for (source,) in rows}.isdisjoint(
             each.qualify(sample.source) for each in relatives

@@ -5,7 +5,7 @@ import secrets
 
 from pydantic import TypeAdapter
 
-from service.domain.samples import Sample
+from service.domain.samples import MotionSample
 from service.publish.fleet.protocol import Batch, Entry, Position, Run, Wire
 from service.store import Store, StoreFull
 from service.store.categories import OWN
@@ -15,7 +15,7 @@ _KEY = "fleet.outbox"
 _EVENTS_A_BATCH = 500
 _SAMPLES_AN_EVENT = 4
 _RUNS_TOLD = 12
-_SAMPLES = TypeAdapter(list[Sample])
+_SAMPLES = TypeAdapter(list[MotionSample])
 """SQLite gives booleans back as numbers."""
 
 

@@ -10,7 +10,7 @@ from typing import Annotated, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from service.domain.events import Current, Deviation, Gap, Goal, Segment, Status, Stored
-from service.domain.samples import Sample
+from service.domain.samples import MotionSample
 from service.store.categories import CategoryMapping
 
 STREAM = "WORKFACE"
@@ -86,7 +86,7 @@ class Batch(Wire):
     through: Position
     mapping: CategoryMapping | None = None
     events: list[Entry] = []
-    samples: list[Sample] = []
+    samples: list[MotionSample] = []
     open_segments: list[Segment] | None = None
     """All that are open, or null while the box is still catching up."""
 

@@ -11,7 +11,7 @@ from capture.runtime.job import CaptureJob
 from capture.runtime.messages import CrewUpdate
 from capture.settings import CameraSettings, PoseSettings
 from service.domain.events import Gap, Stored, from_ms
-from service.domain.samples import Sample
+from service.domain.samples import MotionSample
 from service.store import Store, Transaction
 
 Event = TypeVar("Event", bound=Stored)
@@ -59,11 +59,11 @@ class History(ABC):
         self,
         update: CrewUpdate,
         events: Sequence[Stored],
-        samples: Sequence[Sample],
+        samples: Sequence[MotionSample],
         *,
         empty: bool,
         blind: bool,
-    ) -> tuple[list[Stored], list[Sample]]:
+    ) -> tuple[list[Stored], list[MotionSample]]:
         """Of what a frame brought, what is to be stored, with any gap that it ends."""
 
     @abstractmethod

@@ -9,7 +9,7 @@ from capture.runtime.job import CaptureJob
 from capture.runtime.messages import CrewUpdate
 from capture.settings import CameraSettings, PoseSettings
 from service.domain.events import Gap, Stored
-from service.domain.samples import Sample
+from service.domain.samples import MotionSample
 from service.runtime.supervision.history import BLIND, Event, History
 from service.store import Store
 from service.store.pages import OVERLAPS, SEGMENTS_IN_PERIOD
@@ -53,11 +53,11 @@ class LiveHistory(History):
         self,
         update: CrewUpdate,
         events: Sequence[Stored],
-        samples: Sequence[Sample],
+        samples: Sequence[MotionSample],
         *,
         empty: bool,
         blind: bool,
-    ) -> tuple[list[Stored], list[Sample]]:
+    ) -> tuple[list[Stored], list[MotionSample]]:
         self._count_workers(update)
         admitted = self.admit(events)
         samples = [

@@ -16,7 +16,7 @@ from capture.runtime.job import CaptureJob
 from capture.runtime.messages import CrewUpdate
 from capture.settings import CameraSettings, PoseSettings
 from service.domain.events import Segment, Stored, from_ms, segment_id
-from service.domain.samples import Sample
+from service.domain.samples import MotionSample
 from service.runtime.supervision.history import BLIND, Event, History
 from service.store import Store, Transaction
 
@@ -107,11 +107,11 @@ class ReplayHistory(History):
         self,
         update: CrewUpdate,
         events: Sequence[Stored],
-        samples: Sequence[Sample],
+        samples: Sequence[MotionSample],
         *,
         empty: bool,
         blind: bool,
-    ) -> tuple[list[Stored], list[Sample]]:
+    ) -> tuple[list[Stored], list[MotionSample]]:
         progress = self._progress
         self._t = update.t
         self._count_workers(update)

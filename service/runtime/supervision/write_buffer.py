@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from service.domain.events import Segment, Stored
-from service.domain.samples import Sample
+from service.domain.samples import MotionSample
 from service.runtime.supervision.history import History
 from service.runtime.supervision.metrics import Metrics
 from service.store import Store, StoreFull
@@ -31,7 +31,7 @@ class WriteBuffer:
         self._history = history
         self._metrics = metrics
         self._events: list[Stored] = []
-        self._samples: list[Sample] = []
+        self._samples: list[MotionSample] = []
         self._tried = 0.0
         self.error: str | None = None
 
@@ -39,7 +39,7 @@ class WriteBuffer:
     def is_full(self) -> bool:
         return len(self._events) + len(self._samples) > MOST_WAITING
 
-    def add(self, events: Sequence[Stored], samples: Sequence[Sample] = ()) -> None:
+    def add(self, events: Sequence[Stored], samples: Sequence[MotionSample] = ()) -> None:
         self._events += events
         self._samples += samples
 

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from service.domain.events import Deviation, Gap, Goal, Segment, to_ms
-from service.domain.samples import Sample
+from service.domain.samples import MotionSample
 from service.domain.site import Site
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -91,7 +91,7 @@ def fill(store):
     ]
     # A hundred seconds across 08:15: half a metre each, bent for 30, with the knees seen for 40.
     samples = [
-        Sample(
+        MotionSample(
             "north",
             2,
             to_ms(at("08:14") + timedelta(seconds=n)),
@@ -121,5 +121,5 @@ def fill_with_hostile_names(store):
             goal("08:00", "08:01", name=HOSTILE).model_copy(update=moved),
             deviation("08:00", "08:01", HOSTILE, HOSTILE).model_copy(update=moved),
         ],
-        [Sample(HOSTILE, 1, to_ms(start), HOSTILE, 0.0, 3.0, 0.0, False, False, False)],
+        [MotionSample(HOSTILE, 1, to_ms(start), HOSTILE, 0.0, 3.0, 0.0, False, False, False)],
     )

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from capture.errors import InputError
 from service.domain.events import from_ms, to_ms
-from service.domain.samples import Sample
+from service.domain.samples import MotionSample
 from service.domain.site import Site
 from service.reports import balance, charts
 from service.reports.export import segments_csv
@@ -303,7 +303,8 @@ ANY_MOMENT = DAYS_OF_MOMENTS | DAYS_OF_MOMENTS.map(lambda moment: moment + 70_00
 def test_the_floor_map_counts_each_second_once_over_any_period_and_after_erasure(places, moments):
     (start, end), erased = sorted(moments[:2]), range(*sorted(moments[2:]))
     samples = [
-        Sample("north", 1, ms, None, x, 1.0, 1.0, True, None, None) for ms, x in places.items()
+        MotionSample("north", 1, ms, None, x, 1.0, 1.0, True, None, None)
+        for ms, x in places.items()
     ]
     with tempfile.TemporaryDirectory() as folder, Store(Path(folder), durable=False) as store:
         store.append([], samples)
