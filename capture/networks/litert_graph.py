@@ -1,13 +1,11 @@
 """Edits to a network's LiteRT graph."""
 
-import contextlib
 import hashlib
 from typing import Any
 
 import numpy as np
 
-from capture.files import replacing
-from capture.networks.weights import cache_folder
+from capture.networks.cache import cached
 
 # Change it whenever an edit changes, so that no cached network outlives its recipe.
 RECIPE = "2"
@@ -18,20 +16,14 @@ INTEGER_GRID_SIDES = (8, 16)
 
 def streamlined(network: bytes) -> bytes:
     """The landmark network as our loop runs it: without its mask, and partly in integers."""
-    digest = hashlib.sha256(network).hexdigest()[:16]
-    cached = cache_folder() / f"streamlined-{RECIPE}-{digest}.tflite"
-    with contextlib.suppress(OSError):
-        checksum, content = (stored := cached.read_bytes())[:32], stored[32:]
-        if hashlib.sha256(content).digest() == checksum:
-            return content
-    model = unpack(network)
-    _quantise_pointwise_weights(model)
-    _cut_mask(model)
-    content = pack(model)
-    # A read-only home folder only makes each start slower.
-    with contextlib.suppress(OSError), replacing(cached) as file:
-        file.write(hashlib.sha256(content).digest() + content)
-    return content
+
+    def build() -> bytes:
+        model = unpack(network)
+        _quantise_pointwise_weights(model)
+        _cut_mask(model)
+        return pack(model)
+
+    return cached(f"streamlined-{RECIPE}-{hashlib.sha256(network).hexdigest()[:16]}.tflite", build)
 
 
 def unpack(network: bytes) -> Any:

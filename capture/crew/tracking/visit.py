@@ -27,7 +27,7 @@ class Visits:
         self._zones = zones
         self._excludes = any(zone.exclude for zone in zones)
         self._survey = survey
-        self._visits: dict[Worker, _Visit] = {}
+        self._visits: dict[Worker, _OpenVisit] = {}
         self._count = 0
 
     def report(
@@ -54,16 +54,16 @@ class Visits:
     def _can_place(self, worker: Worker) -> bool:
         return worker.body.support is not None and self._survey.is_sure
 
-    def _visit_of(self, worker: Worker) -> "_Visit":
+    def _visit_of(self, worker: Worker) -> "_OpenVisit":
         if worker not in self._visits:
-            self._visits[worker] = _Visit(ZoneFollower(self._zones))
+            self._visits[worker] = _OpenVisit(ZoneFollower(self._zones))
         visit = self._visits[worker]
         if worker.resumes is not None:
             earlier, worker.resumes = self._visits.pop(worker.resumes), None
             visit.number, visit.released_until = earlier.number, earlier.released_until
         return visit
 
-    def _release(self, visit: "_Visit") -> list[Sighting]:
+    def _release(self, visit: "_OpenVisit") -> list[Sighting]:
         if visit.number is None:
             self._count += 1
             visit.number = self._count
@@ -72,7 +72,7 @@ class Visits:
         return fresh
 
 
-class _Visit:
+class _OpenVisit:
     def __init__(self, zones: ZoneFollower) -> None:
         self.zones = zones
         self.number: int | None = None

@@ -1,0 +1,71 @@
+import hashlib
+from dataclasses import replace
+
+import huggingface_hub
+import numpy as np
+import pytest
+from safetensors.numpy import save_file
+
+from capture.errors import InputError
+from capture.networks import cache, catalogue
+from capture.networks.hub import HubNetwork, load_graph
+from capture.networks.onnx_runtime import OnnxNetwork
+
+RANDOM = np.random.default_rng(0)
+WEIGHT, BIAS = RANDOM.normal(size=(8, 64)).astype("f"), RANDOM.normal(size=8).astype("f")
+
+
+def one_layer(graph):
+    x = graph.input("x", np.float32, [1, "rows", 64])
+    graph.output(graph.linear(x, "layer"))
+    graph.output(graph.linear(x, "layer", exact=True))
+
+
+@pytest.fixture
+def network(tmp_path, monkeypatch):
+    """A network of one layer, on a stand-in for the hub, with an empty cache."""
+    path = tmp_path / "model.safetensors"
+    save_file({"layer.weight": WEIGHT, "layer.bias": BIAS}, path)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda *_, **__: str(path))
+    monkeypatch.setattr(cache, "cache_folder", lambda: tmp_path / "cache")
+    digest = hashlib.sha256(path.read_bytes()).hexdigest()
+    return HubNetwork("maker/tiny", "main", digest, "1 kB", 1, one_layer)
+
+
+def go_offline(monkeypatch):
+    def fail(*_, **__):
+        raise OSError("no route")
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", fail)
+
+
+def test_eight_bits_stay_close_to_the_exact_product(network):
+    x = RANDOM.normal(size=(1, 5, 64)).astype("f")
+    rounded, exact = OnnxNetwork(load_graph(network)).run(x)
+    assert exact == pytest.approx(x @ WEIGHT.T + BIAS, abs=1e-4)
+    assert 0 < np.abs(rounded - exact).max() < 0.03 * np.abs(exact).max()
+
+
+def test_a_graph_is_fetched_once_and_rebuilt_if_damaged(network, tmp_path, monkeypatch):
+    graph = load_graph(network)
+    stored = tmp_path / "cache" / network.graph_name
+    stored.write_bytes(stored.read_bytes()[:-1])
+    assert load_graph(network) == graph
+    go_offline(monkeypatch)
+    assert load_graph(network) == graph
+
+
+def test_a_filled_folder_needs_neither_hub_nor_cache(network, tmp_path, monkeypatch):
+    monkeypatch.setattr(catalogue, "HUB_NETWORKS", (network,))
+    monkeypatch.setattr(catalogue, "fetch_weights", lambda _: None)
+    folder = catalogue.fill_folder(tmp_path / "kit")
+    (tmp_path / "cache" / network.graph_name).unlink()
+    go_offline(monkeypatch)
+    assert load_graph(network, str(folder))
+    with pytest.raises(InputError, match=r"maker/tiny .*no route.*workface weights --to"):
+        load_graph(network)
+
+
+def test_weights_with_the_wrong_checksum_are_not_used(network):
+    with pytest.raises(InputError, match="checksum is wrong"):
+        load_graph(replace(network, sha256="0" * 64))
