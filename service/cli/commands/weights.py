@@ -11,6 +11,7 @@ def weights(
     ] = None,
 ) -> None:
     """Fetch the pose networks and print their folder."""
-    from capture.networks.weights import cache_folder, fetch_weights
+    from capture.networks.cache import cache_folder
+    from capture.networks.weights import fetch_weights
 
     print(fetch_weights(to or cache_folder()))
