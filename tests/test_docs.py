@@ -25,7 +25,7 @@ from tests.manual import (
 )
 
 MANUAL = "\n".join(page.read_text() for page in PAGES)
-# pycon is run by hmm_core/test_manual.py, and html by service/dashboard/test_browser.py.
+# pycon is run by hmm_core/test_manual.py, and html by service/web/dashboard/test_live.py.
 CHECKED_LANGUAGES = {"sh", "python", "pycon", "html", "toml", "json", "csv", "mermaid"}
 
 

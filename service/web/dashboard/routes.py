@@ -1,7 +1,9 @@
 """The page, its files, and every route that exists for its sake."""
 
 from fastapi import APIRouter, Request, Response
+from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
+from jinja2 import Environment, FileSystemLoader
 
 from capture.skeleton.joints import BONES
 from service.domain.events import Schema
@@ -18,6 +20,7 @@ _POLICY = (
     "base-uri 'none'; form-action 'self'"
 )
 _files = StaticFiles(directory=STATIC)
+_templates = Environment(loader=FileSystemLoader(STATIC.parent), trim_blocks=True, autoescape=True)
 
 router = APIRouter()
 for _part in (analysis_routes, teach_routes, setup_routes):
@@ -33,10 +36,9 @@ class PageFacts(Schema):
 
 
 @router.get("/", include_in_schema=False)
-async def page(request: Request) -> Response:
-    response = await _files.get_response("index.html", request.scope)
-    response.headers["Content-Security-Policy"] = _POLICY
-    return response
+async def page() -> Response:
+    html = _templates.get_template("index.html").render()
+    return HTMLResponse(html, headers={"Content-Security-Policy": _POLICY})
 
 
 @router.get("/static/plotly.min.js", include_in_schema=False)

@@ -1,15 +1,9 @@
-// Shows the view that the address names. A view is a module with `show()` and `hide()`.
+// Shows the view that the address names. Its NAME/view.js exports `show()` and `hide()`.
 import { get, send } from "./api.js";
 import { byId, guarded, showProblem } from "./dom.js";
 import { watch } from "./live/watch.js";
 import { loadSite, site } from "./site.js";
 
-const VIEWS = {
-  live: () => import("./live/view.js"),
-  analysis: () => import("./analysis.js"),
-  teach: () => import("./teach/view.js"),
-  setup: () => import("./setup/view.js"),
-};
 const links = [...document.querySelectorAll("nav a")];
 let shown;
 
@@ -22,7 +16,7 @@ async function route() {
   const link = wantedLink();
   const name = link.hash.slice(1);
   // Someone else may have changed the zones or the time zone since the last view.
-  const [view] = await Promise.all([VIEWS[name](), shown && loadSite().catch(showProblem)]);
+  const [view] = await Promise.all([import(`./${name}/view.js`), shown && loadSite().catch(showProblem)]);
   if (link !== wantedLink()) return;
   shown?.hide();
   shown = view;
@@ -36,10 +30,9 @@ async function route() {
 
 async function start() {
   const [session] = await Promise.all([get("session"), loadSite()]);
-  for (const link of links) link.hidden = "admin" in link.dataset && session.role !== "admin";
+  for (const link of links) link.hidden = link.dataset.role === "admin" && session.role !== "admin";
   byId("sign-out").hidden = !session.login;
   for (const notice of document.querySelectorAll("[data-hub]")) notice.hidden = !site.isHub;
-  byId("categories-form").hidden = byId("floor-setup").hidden = site.isHub;
   watch.start();
   addEventListener("hashchange", guarded(route));
   await route();

@@ -15,7 +15,7 @@ expect.set_options(timeout=PATIENCE_S * 1000)
 
 
 # Playwright keeps an event loop running in this thread, so it must end before other tests start.
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     with chromium() as browser:
         yield browser
@@ -47,7 +47,7 @@ def page(browser, errors):
         assert errors == []
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def other_site(tmp_path_factory):
     """A folder, and the origin that serves it."""
     folder = tmp_path_factory.mktemp("other_site")
@@ -59,7 +59,7 @@ def other_site(tmp_path_factory):
         server.shutdown()
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def known_server(tmp_path_factory, other_site):
     """The known morning, a day of hostile names, and a short recording."""
     folder = tmp_path_factory.mktemp("known")

@@ -1,7 +1,7 @@
 // The filters. The box works out and writes the analysis itself, as it does for a report.
-import { address, get, request } from "./api.js";
-import { drawCharts, removeCharts } from "./charts.js";
-import { byId, el, fillSelect, guarded } from "./dom.js";
+import { address, get, request } from "../api.js";
+import { drawCharts, removeCharts } from "../charts.js";
+import { byId, el, fillSelect, guarded } from "../dom.js";
 
 const CUSTOM = "Other dates";
 const form = byId("filters");
