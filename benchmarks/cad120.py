@@ -30,8 +30,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.page import table
 from harness.cad120_tracks import FOLDER, KINDS, SUBJECTS, convert, kind_of
+from service.pipeline.goal_evaluation import score_goals
 from service.recognition.dataset import Recording, load_recordings
-from service.recognition.evaluation.goals import score_goals
 from service.recognition.goals.executions import find_executions
 from service.recognition.metrics import Decoding, score
 from service.recognition.model import Model, load_model
@@ -69,9 +69,9 @@ def scored(model: Model, tested: Sequence[Recording], goals: bool = True) -> Fig
 
 
 def blind_to_goals(model: Model) -> Model:
-    head = model.extras["network/head"].copy()
+    head = model.goal_arrays["network/head"].copy()
     head[:, len(model.goals.metadata.object_states) :] = 0
-    return replace(model, extras=model.extras | {"network/head": head})
+    return replace(model, goal_arrays=model.goal_arrays | {"network/head": head})
 
 
 def without_second_opinion(model: Model) -> Model:

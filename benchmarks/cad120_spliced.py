@@ -44,8 +44,8 @@ from benchmarks.page import table
 from benchmarks.splices import DEVIATIONS, SUB_GOAL, Splice, splices
 from harness.cad120_tracks import SUBJECTS, convert
 from service.domain.events import Deviation, Goal, Segment, Stored
+from service.pipeline.goal_evaluation import replay
 from service.recognition.dataset import Recording, load_recordings
-from service.recognition.evaluation.goals import replay
 from service.recognition.model import Model
 from service.recognition.training import train
 from service.recognition.training.goal_level import add_goals

@@ -15,7 +15,7 @@ LSTM_UPDATES = 500
 LSTM_LOOK_AHEAD = 10
 
 
-def _lesson(recordings: list[Recording], columns: np.ndarray) -> TrainingSet:
+def _training_set(recordings: list[Recording], columns: np.ndarray) -> TrainingSet:
     activities = tuple(sorted({label.activity for one in recordings for label in one.labels}))
     runs = unbroken_runs(recordings, activities)
     inputs = InputSpace.fit([run.steps.features for run in runs], columns, ())
@@ -28,12 +28,12 @@ def hmmlearn(recordings: list[Recording], tests: list[Features], clips: bool) ->
     from sklearn.decomposition import PCA
 
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
-    lesson = _lesson(recordings, np.r_[POSITIONS, VELOCITIES, TRAVEL])
-    names, steps = np.array(lesson.activities), [run.steps for run in lesson.runs]
-    rows = [lesson.inputs(one.features).astype(float) for one in steps]
+    training_set = _training_set(recordings, np.r_[POSITIONS, VELOCITIES, TRAVEL])
+    names, steps = np.array(training_set.activities), [run.steps for run in training_set.runs]
+    rows = [training_set.inputs(one.features).astype(float) for one in steps]
     pca = PCA(30, whiten=True, random_state=0).fit(np.concatenate(rows))
     rows = [pca.transform(one) for one in rows]
-    tested = [pca.transform(lesson.inputs(features).astype(float)) for features in tests]
+    tested = [pca.transform(training_set.inputs(features).astype(float)) for features in tests]
     if clips:
         models = []
         for activity in range(len(names)):
@@ -63,12 +63,12 @@ def lstm(recordings: list[Recording], tests: list[Features], clips: bool) -> lis
 
     torch.manual_seed(0)
     torch.set_num_threads(1)
-    lesson = _lesson(recordings, ALL_COLUMNS)
-    memory = torch.nn.LSTM(lesson.inputs.width, 128)
-    head = torch.nn.Linear(128, len(lesson.activities))
+    training_set = _training_set(recordings, ALL_COLUMNS)
+    memory = torch.nn.LSTM(training_set.inputs.width, 128)
+    head = torch.nn.Linear(128, len(training_set.activities))
 
     def logits(runs: list[Features], training: bool) -> torch.Tensor:
-        inputs = pad_sequence([torch.from_numpy(lesson.inputs(run)) for run in runs])
+        inputs = pad_sequence([torch.from_numpy(training_set.inputs(run)) for run in runs])
         inputs = torch.cat([inputs, torch.zeros(LSTM_LOOK_AHEAD, *inputs.shape[1:])])
         hidden = memory(dropout(inputs, 0.1, training))[0][LSTM_LOOK_AHEAD:]
         return head(dropout(hidden, 0.2, training))
@@ -77,7 +77,7 @@ def lstm(recordings: list[Recording], tests: list[Features], clips: bool) -> lis
     optimiser = torch.optim.AdamW(parameters, weight_decay=0.05)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.01, LSTM_UPDATES, pct_start=0.1)
     for _ in range(LSTM_UPDATES):
-        batch = lesson.varied_sample(1000)
+        batch = training_set.varied_sample(1000)
         wanted = pad_sequence([torch.from_numpy(one.activity) for one in batch], False, UNLABELLED)
         said = logits([one.features for one in batch], True)
         optimiser.zero_grad()
@@ -87,7 +87,7 @@ def lstm(recordings: list[Recording], tests: list[Features], clips: bool) -> lis
         schedule.step()
     with torch.no_grad():
         scores = [logits([run], False)[:, 0].log_softmax(1).numpy() for run in tests]
-    return [np.array(lesson.activities)[best_without_hmm(one, clips)] for one in scores]
+    return [np.array(training_set.activities)[best_without_hmm(one, clips)] for one in scores]
 
 
 def best_without_hmm(log_posteriors: np.ndarray, clips: bool) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Everything that the default model learns from."""
+"""Assembles the default model's training set."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

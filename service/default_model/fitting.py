@@ -1,4 +1,4 @@
-"""How training the default model differs from training a site's own."""
+"""Trains the default model, with the settings in which it differs from a site's own."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -33,10 +33,12 @@ def fit(
 ) -> Model:
     model = train(recordings, options, progress)
     needs_hands = np.isin(model.activities, NEED_HANDS)
-    doubt = replace(model.doubt, needs_hands=needs_hands, far=model.doubt.far + STRANGER_MARGIN)
+    rejection = replace(
+        model.rejection, needs_hands=needs_hands, far=model.rejection.far + STRANGER_MARGIN
+    )
     # Training's own check splits copies of the same motions, so it would flatter the model.
     metadata = model.metadata.model_copy(update={"held_out": None})
-    return replace(model, doubt=doubt, metadata=metadata, hmm=_with_usual_starts(model))
+    return replace(model, rejection=rejection, metadata=metadata, hmm=_with_usual_starts(model))
 
 
 def _with_usual_starts(model: Model) -> hmm_core.Network:

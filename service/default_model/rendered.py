@@ -20,23 +20,23 @@ TRIAL_S = 45.0
 RATES_HZ = (10, 15, 10, 15, 10)
 SHORTEST_RECORDED_S = 4.5
 
-Trial = tuple[str, Callable[[], Scene]]
+Validation = tuple[str, Callable[[], Scene]]
 
 
-def scripted_trials() -> Iterator[Trial]:
+def scripted_trials() -> Iterator[Validation]:
     for seed, tasks in enumerate(TASK_MIXES):
         view, fps = VIEWS[seed % len(VIEWS)], RATES_HZ[seed % len(RATES_HZ)]
         yield f"script-{seed}", partial(trials.scripted_trial, seed, TRIAL_S, view, fps, tasks)
 
 
-def recorded_trials(recordings: Sequence[Recording]) -> Iterator[Trial]:
+def recorded_trials(recordings: Sequence[Recording]) -> Iterator[Validation]:
     for seed, recording in enumerate(recordings):
         fps = RATES_HZ[seed % len(RATES_HZ)]
         if recording.track.t[-1] - recording.track.t[0] >= SHORTEST_RECORDED_S:
             yield f"mocap-{recording.name}", partial(trials.recorded_trial, seed, recording, fps)
 
 
-def capture_trial(trial: Trial, cache: Path) -> list[Captured]:
+def capture_trial(trial: Validation, cache: Path) -> list[Captured]:
     """Read from the folder `cache` if it is there."""
     name, make_scene = trial
     path = cache / f"{name}.pickle"

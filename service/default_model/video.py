@@ -1,4 +1,4 @@
-"""Errors that real people bring out without depth, and that rendered ones largely do not."""
+"""Simulates the pose errors of video without depth, which rendered people largely lack."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -17,7 +17,10 @@ _MAY_BE_EMPTY = ("columns",)
 
 
 def checked(arrays: Arrays, name: str, dtype: type[np.generic], *shape: int | None) -> NDArray[Any]:
-    """Kernels do not check bounds, so this does. None is any length."""
+    """Return a stored array once its type, shape and values are checked.
+
+    The numba kernels check no bounds, so this must. In `shape`, None is any length.
+    """
     if name not in arrays:
         raise ValueError(f"it has no array `{name}`")
     array = arrays[name]

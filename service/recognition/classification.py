@@ -1,4 +1,4 @@
-"""One activity for a clip that holds exactly one."""
+"""Names the activity in a trimmed clip that holds exactly one."""
 
 import itertools
 
@@ -25,7 +25,7 @@ class Classified(BaseModel):
 
 
 def classify_clip(model: Model, track: Track) -> tuple[str, float]:
-    """The activity whose own HMM explains the clip best, and the chance that this is right."""
+    """Return the activity whose HMM explains the clip best, and the chance that this is right."""
     features = FeatureStream().update(track)
     scores = score_run(model, features)[~model.inputs.blank(features)]
     if not len(scores) or np.median(scores[:, -1] - scores[:, :-1].max(axis=1)) > _CLEARLY_UNKNOWN:
@@ -43,5 +43,5 @@ def classify_clip(model: Model, track: Track) -> tuple[str, float]:
     )
     shares = np.exp(log_softmax(_SHARPNESS * fits / len(scores)))
     activity = model.activities[int(shares.argmax())]
-    confidence = calibrated(float(shares.max()), model.doubt.clip_odds)
+    confidence = calibrated(float(shares.max()), model.rejection.clip_odds)
     return activity, 0.0 if activity == UNKNOWN else confidence

@@ -1,4 +1,4 @@
-"""Tracks joined with their labels."""
+"""Loads track files and joins them with their labels."""
 
 import hashlib
 import itertools
@@ -25,7 +25,7 @@ class Recording:
 
     @property
     def fingerprint(self) -> str:
-        """Known by its content, so that a renamed copy still counts as training data."""
+        """A hash of the track's content, so that a renamed copy still counts as training data."""
         digest = hashlib.sha256(self.track.t.tobytes() + self.track.joints.tobytes())
         if self.track.evidence is not None:
             digest.update(self.track.evidence.tobytes())
@@ -43,7 +43,7 @@ def track_files(folder: Path) -> list[Path]:
 def load_recordings(
     folder: Path, labels_path: Path, background: str | None = None
 ) -> list[Recording]:
-    """The sequences that the labels name. `background` names a class for unlabelled time.
+    """Load the sequences that the labels name. `background` is a class for unlabelled time.
 
     A row that says `unknown` leaves its time unlabelled.
     """
@@ -85,7 +85,7 @@ def with_background(recording: Recording, activity: str) -> Recording:
 
 
 def trimmed_clips(recordings: Sequence[Recording]) -> list[Recording]:
-    """Each label as a recording of its own, with nothing before or after it."""
+    """Cut each label out as a recording of its own."""
     clips = [
         Recording(recording.name, recording.track.between(label.start_s, label.end_s), (label,))
         for recording in recordings

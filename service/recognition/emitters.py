@@ -1,4 +1,4 @@
-"""What each method leaves in a model: a way from inputs to a score for every state."""
+"""Emission models: each method's way to score every HMM state from a step's inputs."""
 
 from dataclasses import dataclass
 from typing import Protocol, Self
@@ -33,7 +33,7 @@ class Emitter(Protocol):
 
 
 def nearest_matrix(centres: Singles) -> Singles:
-    """With `affine`, gives each squared distance to a centre, less the point's squared length."""
+    """A matrix for `affine` that gives squared distances to centres, less a constant a point."""
     return np.vstack([-2 * centres.T, (centres**2).sum(axis=1)]).astype(np.float32)
 
 
@@ -93,7 +93,7 @@ class _PoseBagStream:
 
 @dataclass(frozen=True)
 class _StepByStep:
-    """Scores each step by itself, so it is its own stream."""
+    """An emitter that needs no context, and so serves as its own stream."""
 
     projection: Singles
     """`[D + 1, channels]`"""
@@ -151,7 +151,7 @@ class Mixtures(_StepByStep):
 
 @dataclass(frozen=True)
 class Symbols(_StepByStep):
-    """Several streams of symbols, one for each part of the body, and each state's odds of them."""
+    """Discrete emissions over several streams of symbols, one for each part of the body."""
 
     quantizer: "hmm_core.Quantizer"
     emissions: "hmm_core.Discrete"

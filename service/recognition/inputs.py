@@ -28,7 +28,7 @@ def has_skeleton(values: Singles) -> Flags:
 
 @dataclass(frozen=True)
 class InputSpace:
-    """Columns: the chosen features, the evidence, then 1 for each piece of evidence not known."""
+    """Standardises a model's inputs: features, evidence, then a missing flag for each evidence."""
 
     columns: Indices
     """Of `Features.values`. None at all for a model that learned from evidence alone."""
@@ -55,7 +55,7 @@ class InputSpace:
         return len(self.columns) + 2 * len(self.evidence_names)
 
     def __call__(self, features: Features) -> Singles:
-        """`[N, width]`. What is missing reads as average."""
+        """Return the inputs, `[N, width]`. A missing value reads as the mean."""
         values = (self._raw(features) - self.mean) / self.spread
         missing = np.isnan(values)
         values[missing] = 0
@@ -65,7 +65,7 @@ class InputSpace:
         return np.concatenate([values, missing[:, len(self.columns) :]], axis=1)
 
     def varied(self, features: Features, rng: np.random.Generator) -> Singles:
-        """For training: as if each piece of evidence read a little high or low throughout."""
+        """Return the inputs for training, with a random offset on each evidence column."""
         values = self(features)
         if count := len(self.evidence_names):
             offsets = _EVIDENCE_OFFSET * rng.standard_normal(count, np.float32)
@@ -73,7 +73,7 @@ class InputSpace:
         return values
 
     def blank(self, features: Features) -> Flags:
-        """`[N]`: the steps that give this model nothing to go by."""
+        """`[N]`: True for the steps at which every input that this model relies on is missing."""
         if len(self.columns):
             return ~has_skeleton(features.values)
         return np.asarray(np.isnan(self._raw(features)).all(axis=1))

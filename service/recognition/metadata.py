@@ -1,8 +1,8 @@
-"""The part of a model file that people and reports read."""
+"""A model's description, which its file stores as JSON."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from capture.skeleton.features import FEATURE_VERSION, STEP_S
 
@@ -38,7 +38,7 @@ class TrainingData(_Table):
 
 
 class HeldOutCheck(_Table):
-    """How a first, rougher model did on labels that were kept from it, before they were added."""
+    """The scores of the pilot model, a quick first fit, on labels held out from it."""
 
     split: Literal["subject", "sequence", "label"]
     seconds: float
@@ -54,5 +54,5 @@ class Metadata(_Table):
     trained_on: TrainingData
     held_out: HeldOutCheck | None = None
     """None if there were too few labels to keep any back."""
-    goals: dict[str, Any] | None = None
-    notes: dict[str, Any] = {}
+    goals: dict[str, JsonValue] | None = None
+    notes: dict[str, JsonValue] = {}

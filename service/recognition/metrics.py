@@ -1,4 +1,4 @@
-"""Compares spans with labels. Unlabelled time is ignored."""
+"""Scores recognised spans against labels. Unlabelled time is ignored."""
 
 import itertools
 from bisect import bisect
@@ -35,7 +35,7 @@ class Decoding:
 
 @dataclass(frozen=True)
 class Scores:
-    """From 0 to 1, with `unknown` counted as wrong.
+    """Accuracy, F1 and the other measures, from 0 to 1. `unknown` counts as wrong.
 
     Shares of time are in seconds, and include time in which the worker was hidden. The rest is
     counted in the track's frames, as the literature does.
@@ -78,7 +78,7 @@ def overlaps(spans: Sequence[Span], labels: Sequence[Label]) -> Iterator[tuple[S
             yield span, label, min(span.end_s, label.end_s) - max(span.start_s, label.start_s)
 
 
-class Frames(NamedTuple):
+class LabelledFrames(NamedTuple):
     """The labelled frames of a decoding. Every array is `[T]`."""
 
     number: Indices
@@ -89,13 +89,13 @@ class Frames(NamedTuple):
     """Until the next frame."""
 
 
-class _Run(NamedTuple):
+class _FrameSegment(NamedTuple):
     activity: str
     first: int
     stop: int
 
 
-def labelled_frames(decoding: Decoding) -> Frames:
+def labelled_frames(decoding: Decoding) -> LabelledFrames:
     intervals = np.diff(decoding.frames, append=np.inf)
     last = intervals > MAX_GAP_S + TIME_TOLERANCE_S
     intervals[last] = np.median(intervals[~last]) if not last.all() else STEP_S
@@ -103,7 +103,7 @@ def labelled_frames(decoding: Decoding) -> Frames:
     # The last frame before the worker is hidden, or leaves, is the end of its span.
     span = _covering(decoding.spans, decoding.frames + np.where(last, -1e-6, 1e-6))
     rows = np.flatnonzero(label >= 0)
-    return Frames(
+    return LabelledFrames(
         rows,
         np.array([x.activity for x in decoding.labels], object)[label[rows]],
         np.array([*(x.activity for x in decoding.spans), UNKNOWN], object)[span[rows]],
@@ -120,9 +120,9 @@ def _covering(items: Sequence[Span] | Sequence[Label], t: Doubles) -> Indices:
 
 
 def score(decodings: Sequence[Decoding], background: Collection[str] = ()) -> Scores:
-    """`background` activities count as frames and time, but not in F1 and the edit score."""
+    """Score decodings. `background` activities count in frames and time, but not as segments."""
     each = [labelled_frames(decoding) for decoding in decodings]
-    frames = Frames(*map(np.concatenate, zip(*each, strict=True)))
+    frames = LabelledFrames(*map(np.concatenate, zip(*each, strict=True)))
     right = frames.truth == frames.said
     confusion: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     for truth, said, seconds in zip(
@@ -177,7 +177,7 @@ def _totals(decodings: Sequence[Decoding]) -> tuple[dict[str, float], dict[str, 
     return true_s, reported_s, _mean(shares)
 
 
-def _calibration_error(frames: Frames) -> float:
+def _calibration_error(frames: LabelledFrames) -> float:
     """The gap between confidence and accuracy, averaged over tenths of confidence."""
     claimed = frames.said != UNKNOWN
     gaps = (frames.confidence - (frames.said == frames.truth))[claimed]
@@ -185,15 +185,17 @@ def _calibration_error(frames: Frames) -> float:
     return float(np.abs(np.bincount(bins.astype(int), gaps)).sum() / max(len(gaps), 1))
 
 
-def _runs(names: NDArray[np.object_], number: Indices, background: Collection[str]) -> list[_Run]:
+def _runs(
+    names: NDArray[np.object_], number: Indices, background: Collection[str]
+) -> list[_FrameSegment]:
     """Segments: frames in a row that have the same activity."""
     breaks = np.flatnonzero((names[1:] != names[:-1]) | (np.diff(number) > 1)) + 1
     edges = itertools.pairwise([0, *breaks.tolist(), len(names)])
-    return [_Run(names[a], a, b) for a, b in edges if a < b and names[a] not in background]
+    return [_FrameSegment(names[a], a, b) for a, b in edges if a < b and names[a] not in background]
 
 
-def _f1(runs: Sequence[tuple[list[_Run], list[_Run]]], overlap: float) -> float:
-    """A reported segment is a hit if it is the first to claim the true one that it fits best."""
+def _f1(runs: Sequence[tuple[list[_FrameSegment], list[_FrameSegment]]], overlap: float) -> float:
+    """Segmental F1. A true segment is matched once, by the first reported one that fits it best."""
     hits = 0
     for said, truth in runs:
         stops, claimed = [run.stop for run in truth], set()
@@ -206,13 +208,13 @@ def _f1(runs: Sequence[tuple[list[_Run], list[_Run]]], overlap: float) -> float:
     return 2 * hits / (sum(len(said) + len(truth) for said, truth in runs) or 1)
 
 
-def _shared(a: _Run, b: _Run) -> float:
+def _shared(a: _FrameSegment, b: _FrameSegment) -> float:
     """Intersection over union."""
     both = min(a.stop, b.stop) - max(a.first, b.first)
     return both / (max(a.stop, b.stop) - min(a.first, b.first))
 
 
-def _edit_score(said: Sequence[_Run], truth: Sequence[_Run]) -> float:
+def _edit_score(said: Sequence[_FrameSegment], truth: Sequence[_FrameSegment]) -> float:
     """One less the Levenshtein distance between the two orders of activities, over the longer."""
     _, codes = np.unique([run.activity for run in (*said, *truth)], return_inverse=True)
     true_codes, offsets = codes[len(said) :], np.arange(len(truth) + 1)

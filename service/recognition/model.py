@@ -1,10 +1,9 @@
-"""A trained model, and its file."""
+"""A trained model, and reading and writing its file."""
 
 import json
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
@@ -16,6 +15,7 @@ from capture.skeleton.npz import Arrays, read_arrays, write_arrays
 from service.recognition.arrays import Indices, prefixed, under
 from service.recognition.dataset import UNKNOWN
 from service.recognition.emitters import EMITTERS, Emitter
+from service.recognition.goals.level import GoalLevel, read_goal_level
 from service.recognition.inputs import InputSpace
 from service.recognition.metadata import FORMAT_VERSION, Metadata
 from service.recognition.rejection import RejectionModel
@@ -30,10 +30,9 @@ class Model:
     inputs: InputSpace
     emitter: Emitter
     hmm: "hmm_core.Network"
-    """A chain of equally many states for each activity, then one of a single state for doubt."""
-    doubt: RejectionModel
-    extras: Arrays = field(default_factory=dict)
-    """The goal level's arrays."""
+    """A chain of equally many states for each activity, then a single state for `unknown`."""
+    rejection: RejectionModel
+    goal_arrays: Arrays = field(default_factory=dict)
 
     @property
     def activities(self) -> tuple[str, ...]:
@@ -51,13 +50,12 @@ class Model:
         return np.repeat(np.arange(len(sizes)), sizes)
 
     @cached_property
-    def goals(self) -> Any:
+    def goals(self) -> GoalLevel | None:
         """The learned goal level, or None."""
         if self.metadata.goals is None:
             return None
-        from service.recognition.goals.level import goal_level
-
-        return goal_level(self)
+        parts = self.goal_arrays, self.inputs, self.state_outcomes, self.emitter.look_ahead
+        return read_goal_level(self.metadata, *parts)
 
 
 def save_model(path: Path | str, model: Model) -> None:
@@ -65,12 +63,12 @@ def save_model(path: Path | str, model: Model) -> None:
     arrays |= prefixed("inputs", model.inputs.to_arrays())
     arrays |= prefixed("emitter", model.emitter.to_arrays())
     arrays |= prefixed("hmm", model.hmm.to_arrays())
-    arrays |= prefixed("doubt", model.doubt.to_arrays())
-    write_arrays(Path(path), arrays | prefixed("extras", model.extras))
+    arrays |= prefixed("doubt", model.rejection.to_arrays())
+    write_arrays(Path(path), arrays | prefixed("extras", model.goal_arrays))
 
 
 def check_replaceable(path: Path) -> None:
-    """A slip of the hand must not put a model in place of a track or a label file."""
+    """Refuse to overwrite a file that is not a model, such as a track or a label file."""
     if path.exists() and path.stat().st_size:
         remedy = "Name another file to write."
         if not read_arrays(path, "model file", remedy, MAX_MODEL_BYTES, ["metadata"]):
@@ -102,8 +100,10 @@ def _checked_model(arrays: Arrays) -> Model:
         raise ValueError("its states do not match its activities")
     states = sum(sizes) - 1
     emitter = EMITTERS[metadata.method].from_arrays(under("emitter", arrays), inputs.width, states)
-    doubt = RejectionModel.from_arrays(under("doubt", arrays), activities, states, emitter.channels)
-    model = Model(metadata, inputs, emitter, hmm, doubt, under("extras", arrays))
+    rejection = RejectionModel.from_arrays(
+        under("doubt", arrays), activities, states, emitter.channels
+    )
+    model = Model(metadata, inputs, emitter, hmm, rejection, under("extras", arrays))
     _ = model.goals  # so that damage there shows now, not at the first sighting
     return model
 

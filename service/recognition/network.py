@@ -72,7 +72,7 @@ class TemporalNetwork:
 
 
 class NetworkStream:
-    """Outputs trail inputs by the look-ahead, and are the same to the bit however inputs come."""
+    """Runs the network online. Outputs trail by the look-ahead, the same in any batching."""
 
     def __init__(self, network: TemporalNetwork) -> None:
         self._network = network
@@ -82,7 +82,7 @@ class NetworkStream:
         self._count = 0
 
     def advance(self, inputs: Singles, last: bool = False) -> tuple[Singles, Singles]:
-        """With `last`, also the outputs still owed, as if the track ended here. It need not."""
+        """Return logits and embeddings. `last` adds the pending ones, as at the end of a track."""
         network, first = self._network, self._count
         self._count += len(inputs)
         stop = self._count + (self._look_ahead if last else 0)

@@ -1,9 +1,8 @@
-"""One worker's features in, final spans out, a bounded time behind."""
+"""Recognises one worker's activities online: features in, spans out after a bounded delay."""
 
 import itertools
 from collections import deque
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -24,7 +23,9 @@ _BLOCK = 4096
 
 
 class Recognizer:
-    """Spans tile the visit from first to last sighting, however the track is cut into pieces.
+    """Decodes one worker's features into spans that cover their visit without gaps.
+
+    The spans are the same however the track is cut into pieces.
 
     Each is final within `max_delay_s` of its end. The emitter's look-ahead and the decoder's lag
     share that time. When sightings pause, steps that fall due are settled on what has been seen.
@@ -37,10 +38,11 @@ class Recognizer:
         lag = max(0, int(self._patience_s / STEP_S + 1e-6) - 1 - look_ahead)
         # Sightings closer together than this leave no step overdue.
         self._safe_pause_s = min(self._patience_s - (look_ahead + lag) * STEP_S, MAX_GAP_S)
-        self._decoder: Any = (
-            model.hmm.online(lag) if model.goals is None else model.goals.decoder(lag)
+        self._goal_decoder = model.goals.decoder(lag) if model.goals else None
+        self._decoder = self._goal_decoder or model.hmm.online(lag)
+        self._spans = SpanBuilder(
+            lambda raw: calibrated(raw, model.rejection.span_odds), self._goals
         )
-        self._spans = SpanBuilder(lambda raw: calibrated(raw, model.doubt.span_odds), self._goals)
         self._scorer: Scorer | None = None
         self._unsettled: deque[float] = deque()
         self._settled = 0
@@ -48,7 +50,7 @@ class Recognizer:
         self._provisional: hmm_core.Decisions | None = None
 
     def update(self, features: Features) -> list[Span]:
-        """The spans that have just become final."""
+        """Take new features, and return the spans that have become final."""
         sighted = features.sighted
         if len(sighted) == 1:
             self._take(features)
@@ -60,7 +62,7 @@ class Recognizer:
         return self._spans.take()
 
     def advance(self, t: float) -> list[Span]:
-        """Frame time has reached `t` with no new sighting."""
+        """Move the clock to `t` with no new sighting, and return the spans that became final."""
         self._wait_until(t)
         return self._spans.take()
 
@@ -99,8 +101,8 @@ class Recognizer:
         if len(features.t):
             self._provisional = None
             self._unsettled.extend(features.t.tolist())
-            if self._model.goals is not None:
-                self._decoder.see(features)
+            if self._goal_decoder:
+                self._goal_decoder.see(features)
             if len(scores := self._scorer.update(features)):
                 self._settle(self._decoder.update(scores))
 
@@ -121,22 +123,22 @@ class Recognizer:
         self._spans.end(self._last_sighting)
         self._scorer = self._provisional = None
 
-    def _peek(self, scorer: Scorer) -> "hmm_core.Decisions":
+    def _peek(self, scorer: Scorer) -> hmm_core.Decisions:
         if self._provisional is None:
             self._provisional = self._decoder.peek(scorer.peek())
         return self._provisional
 
-    def _settle(self, decisions: "hmm_core.Decisions", before: float = np.inf) -> None:
+    def _settle(self, decisions: hmm_core.Decisions, before: float = np.inf) -> None:
         self._settled += self._add(decisions, self._spans, self._unsettled, before)
 
     def _add(
         self,
-        decisions: "hmm_core.Decisions",
+        decisions: hmm_core.Decisions,
         spans: SpanBuilder,
         times: deque[float],
         before: float = np.inf,
     ) -> int:
-        """Skips the steps that were settled early, and returns how many it added."""
+        """Add the decided steps to `spans`, except those settled early, and return how many."""
         skip, step = self._settled - decisions.first_frame, self._settled
         outcomes, shares = decisions.states[skip:].tolist(), decisions.confidence[skip:].tolist()
         for outcome, share in zip(outcomes, shares, strict=True):
@@ -147,10 +149,10 @@ class Recognizer:
         return step - self._settled
 
     def _goals(self, step: int) -> Mapping[str, float]:
-        return {} if self._model.goals is None else dict(self._decoder.goals_at(step))
+        return self._goal_decoder.goals_at(step) if self._goal_decoder else {}
 
 
 def recognize(model: Model, track: Track, max_delay_s: float = 2.0) -> list[Span]:
-    """The spans that the service would publish for a whole track."""
+    """Return the spans that the service would publish for a whole track."""
     recognizer = Recognizer(model, max_delay_s)
     return recognizer.update(FeatureStream().update(track)) + recognizer.finish()

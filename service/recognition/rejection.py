@@ -1,4 +1,4 @@
-"""When a model should say `unknown`, and how sure it is when it does not."""
+"""Rejects unfamiliar motion as `unknown`, and calibrates the confidence of the rest."""
 
 import math
 from dataclasses import dataclass, fields

@@ -1,4 +1,4 @@
-"""From one worker's features to a score for each state of the model's HMM, `unknown` included."""
+"""Turns one worker's features into a log score for each HMM state, `unknown` included."""
 
 import numpy as np
 
@@ -38,7 +38,7 @@ def drift_m(values: Singles) -> Singles:
 
 
 class Scorer:
-    """Serves one unbroken run of steps. Scores trail the steps by the emitter's look-ahead."""
+    """Scores one unbroken run of steps. Scores trail the steps by the emitter's look-ahead."""
 
     def __init__(self, model: Model) -> None:
         self._model = model
@@ -50,18 +50,18 @@ class Scorer:
         self._kind_confirmed = model.metadata.features.skeleton == "none"
 
     def update(self, features: Features) -> Doubles:
-        """`[N, states]`"""
+        """Take new steps, and return the scores that are ready, `[N, states + 1]`."""
         self._waiting = np.concatenate([self._waiting, self._conditions(features)])
         scores, embeddings = self._stream.advance(self._model.inputs(features))
-        result = self._with_doubt(scores, embeddings)
+        result = self._with_rejection(scores, embeddings)
         scored, self._waiting = self._waiting[: len(scores)], self._waiting[len(scores) :]
         hidden = np.concatenate([self._hidden_before, scored[:, _HANDS_HIDDEN]])
         self._hidden_before = hidden[-_GLIMPSE_MEMORY:]
         return result
 
     def peek(self) -> Doubles:
-        """The scores still owed, if the run were to end here."""
-        return self._with_doubt(*self._stream.advance(self._no_inputs, last=True))
+        """Return the pending scores, as if the run ended here."""
+        return self._with_rejection(*self._stream.advance(self._no_inputs, last=True))
 
     def _conditions(self, features: Features) -> Flags:
         values = features.values
@@ -97,23 +97,23 @@ class Scorer:
         stop = np.minimum(steps + 1 + self._model.emitter.look_ahead, len(hidden) - 1)
         return np.asarray(shown[stop] - shown[first] < _GLIMPSES * (stop - first))
 
-    def _with_doubt(self, scores: Singles, embeddings: Singles) -> Doubles:
-        doubt, conditions = self._model.doubt, self._waiting[: len(scores)]
+    def _with_rejection(self, scores: Singles, embeddings: Singles) -> Doubles:
+        rejection, conditions = self._model.rejection, self._waiting[: len(scores)]
         result = np.empty((len(scores), scores.shape[1] + 1))
         if not len(scores):
             return result
         known, unknown = result[:, :-1], result[:, -1]
         np.subtract(scores, scores.max(axis=1, keepdims=True), out=known)
         np.fmax(known, _FLOOR, out=known)
-        novelty = _NOVELTY_SLOPE * (doubt.log_distances(embeddings) - doubt.far)
+        novelty = _NOVELTY_SLOPE * (rejection.log_distances(embeddings) - rejection.far)
         np.fmin(np.fmax(novelty, _FLOOR), _RULED_OUT, out=unknown)
         if conditions[:, _HANDS_HIDDEN].any():
             activities = self._model.state_outcomes[:-1]
             hidden = conditions[:, _HANDS_HIDDEN] & self._out_of_sight(len(scores))
-            unproven = hidden[:, None] & doubt.needs_hands[activities]
+            unproven = hidden[:, None] & rejection.needs_hands[activities]
             known -= _UNPROVEN * (unproven & conditions[:, _UNDER_WAY, None])
             known -= known.max(axis=1, keepdims=True)
-            barred = unproven & (doubt.stationary[activities] | conditions[:, _STILL, None])
+            barred = unproven & (rejection.stationary[activities] | conditions[:, _STILL, None])
             np.maximum(unknown, known.max(axis=1, where=barred, initial=_FLOOR), out=unknown)
             known -= _RULED_OUT * barred
         blank = conditions[:, _BLANK]

@@ -1,4 +1,4 @@
-"""Joins decided steps into spans that tile a visit."""
+"""Merges decoded steps into spans of one activity."""
 
 from collections import deque
 from collections.abc import Callable, Mapping
@@ -19,7 +19,7 @@ class Span:
 
 
 class SpanBuilder:
-    """Steps with the same activity are one span, until a cut or a break in the sightings."""
+    """Merges steps of one activity into a span, until a cut or a break in the sightings."""
 
     def __init__(
         self,
@@ -66,7 +66,7 @@ class SpanBuilder:
         return self._span(self._last_step_s if end_s is None else end_s)
 
     def fork(self) -> "SpanBuilder":
-        """A copy to try provisional steps on."""
+        """Return a copy, to which provisional steps can be added."""
         fork = SpanBuilder(self._calibrate, self._goals_at)
         vars(fork).update(vars(self), cuts=self.cuts.copy(), _final=[])
         return fork

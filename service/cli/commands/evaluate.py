@@ -63,7 +63,7 @@ def evaluate(
     scores = evaluation.score_folds(trained, [clean_name(background or "")], max_delay)
     goals, titled_goals = {}, {}
     if any(fold.model.goals for fold in trained):
-        from service.recognition.evaluation.goals import MEANINGS, score_goals
+        from service.pipeline.goal_evaluation import MEANINGS, score_goals
 
         goals = score_goals(trained)
         titled_goals = {MEANINGS[name]: share for name, share in goals.items()}

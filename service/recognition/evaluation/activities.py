@@ -1,4 +1,4 @@
-"""Scores models with the very code that serves them."""
+"""Evaluates and cross-validates activity recognition, with the recogniser that serves it."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -68,7 +68,7 @@ def train_folds(
     progress: Progress = lambda share, text: None,
     count: int = 5,
 ) -> tuple[Kind, list[Fold]]:
-    """A model for each group of subjects, trained on the others."""
+    """Train a model for each fold of subjects, on the other folds."""
     kind, splits = folds(recordings, count)
     trained = []
     for index, (kept, tested) in enumerate(splits):
@@ -78,7 +78,7 @@ def train_folds(
 
 
 def cautions(model: Model | None, base: Model | None, recordings: Sequence[Recording]) -> list[str]:
-    """Why scoring `model`, or else cross-validating from `base`, would mislead."""
+    """Return warnings on why scoring `model`, or cross-validating from `base`, would mislead."""
     labels = [label for recording in recordings for label in recording.labels]
     found = []
     if earlier := model or base:

@@ -1,70 +1,89 @@
-"""An evaluation's confusion matrix and timelines."""
+"""Draws an evaluation's confusion matrix and timelines as PNG files."""
 
-import warnings
+import colorsys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
+import cv2
 import numpy as np
-from matplotlib import colormaps, rc_context
-from matplotlib.figure import Figure
-from matplotlib.patches import Patch
+from numpy.typing import NDArray
 
 from service.recognition.dataset import UNKNOWN
 from service.recognition.metrics import Decoding, Scores, overlaps
 
 MOST_TIMELINES = 40
-_MOST_NUMBERED = 30
-# An activity's name is text, even with dollar signs in it.
-_STYLE: Any = {"text.parse_math": False, "font.size": 8}
+
+Canvas = NDArray[np.uint8]
+Colour = Sequence[float]  # blue, green, red
+
+_FONT, _FONT_SCALE = cv2.FONT_HERSHEY_SIMPLEX, 0.5
+_INK, _PAPER, _GREY, _BLUE = (25, 25, 25), (255, 255, 255), (217, 217, 217), (107, 48, 8)
+# In pixels.
+_GAP, _LINE, _CELL, _BAR, _TIMELINE = 10, 24, 34, 18, 1300
 
 
-@rc_context(_STYLE)
 def draw_confusion(scores: Scores, path: Path) -> None:
+    """Draw a row for each labelled activity, and a column for each reported one."""
     rows, columns = list(scores.confusion_s), list(scores.true_share)
     seconds = np.array([[scores.confusion_s[a].get(b, 0.0) for b in columns] for a in rows])
-    percent = 100 * seconds / seconds.sum(axis=1, keepdims=True)
-    side = min(3.5 + 0.3 * len(columns), 30)
-    figure = Figure((side, side), layout="constrained")
-    axes = figure.subplots()
-    axes.imshow(percent, cmap="Blues", vmin=0, vmax=100)
-    axes.set_xticks(range(len(columns)), columns, rotation=60, ha="right", rotation_mode="anchor")
-    axes.set_yticks(range(len(rows)), rows)
-    axes.set(xlabel="reported", ylabel="labelled", title="Per cent of each activity's time")
-    if len(columns) <= _MOST_NUMBERED:
-        for row, column in np.argwhere(percent >= 0.5):
-            value = percent[row, column]
-            ink = "white" if value > 55 else "black"
-            axes.text(column, row, f"{value:.0f}", ha="center", va="center", color=ink)
-    _save(figure, path)
+    shares = seconds / seconds.sum(axis=1, keepdims=True)
+    title = "Per cent of each activity's time: labelled (rows) and reported (columns)"
+    left, top = _width(*rows) + 2 * _GAP, 2 * _LINE
+    bottom = top + _CELL * len(rows)
+    width = max(left + _CELL * len(columns), _GAP + _width(title)) + _GAP
+    canvas = _page(width, bottom + _width(*columns) + 2 * _GAP, title)
+    for row, name in enumerate(rows):
+        y = top + _CELL * row
+        _text(canvas, name, left - _GAP, y + _CELL / 2, align=1)
+        for column, share in enumerate(shares[row]):
+            x, shade = left + _CELL * column, 0.04 + 0.96 * share
+            canvas[y : y + _CELL - 1, x : x + _CELL - 1] = 255 + shade * (np.array(_BLUE) - 255)
+            if share >= 0.005:
+                ink = _PAPER if share > 0.5 else _INK
+                _text(canvas, f"{100 * share:.0f}", x + _CELL / 2, y + _CELL / 2, 0.5, ink)
+    # The columns' names are written on the page turned by a quarter.
+    turned = np.rot90(canvas, -1).copy()
+    for column, name in enumerate(columns):
+        _text(turned, name, len(canvas) - bottom - _GAP, left + _CELL * (column + 0.5), align=1)
+    _save(np.rot90(turned), path)
 
 
-@rc_context(_STYLE)
 def draw_timelines(scores: Scores, path: Path) -> None:
-    """If there are too many sequences, those with the most wrong time."""
+    """Draw each sequence's labels above its spans. Of too many, those with most wrong time."""
     worst = sorted(scores.decodings, key=_wrong_s, reverse=True)[:MOST_TIMELINES]
     shown = sorted(worst, key=lambda decoding: decoding.name)
-    names = [name for name in scores.true_share if name != UNKNOWN]
-    palette = [colormaps[name](i) for name in ("tab10", "Set3", "tab20b") for i in range(10)]
-    colours = {name: palette[index % len(palette)] for index, name in enumerate(names)}
-    others = (0.85, 0.85, 0.85, 1.0)  # reported in unlabelled time only
-    colours[UNKNOWN] = (0.1, 0.1, 0.1, 1.0)
-    figure = Figure((14, 1.4 + 0.5 * len(shown) + 0.04 * len(names)), layout="constrained")
-    axes = figure.subplots()
-    for row, decoding in enumerate(shown):
-        origin = decoding.frames[0]
-        for top, items in ((row - 0.38, decoding.labels), (row + 0.02, decoding.spans)):
-            bars = [(x.start_s - origin, x.end_s - x.start_s) for x in items]
-            axes.broken_barh(
-                bars, (top, 0.36), facecolors=[colours.get(x.activity, others) for x in items]
-            )
-    axes.set_yticks(range(len(shown)), [decoding.name for decoding in shown])
     title = "Labelled (upper bar) and reported (lower bar)"
     if len(shown) < len(scores.decodings):
         title += f": the {len(shown)} of {len(scores.decodings)} sequences with most wrong time"
-    axes.set(ylim=(len(shown) - 0.5, -0.5), xlabel="seconds from the start", title=title)
-    patches = [Patch(color=colour) for colour in colours.values()]
-    figure.legend(patches, list(colours), loc="outside lower center", ncols=6, frameon=False)
-    _save(figure, path)
+    colours = {name: _colour(index) for index, name in enumerate(scores.true_share)}
+    colours[UNKNOWN] = _INK
+    left, top, pitch = _width(*(one.name for one in shown)) + 2 * _GAP, 2 * _LINE, 2 * _BAR + _GAP
+    bottom, key_width = top + pitch * len(shown), _width(*colours) + 2 * _LINE
+    across = max(_TIMELINE // key_width, 1)
+    height = bottom + _LINE * (4 + len(colours) // across)
+    canvas = _page(left + _TIMELINE + 4 * _GAP, height, title)
+    longest_s = max(max(one.frames[-1] - one.frames[0] for one in shown), 0.1)
+    scale = _TIMELINE / longest_s
+    for row, decoding in enumerate(shown):
+        y = top + pitch * row
+        _text(canvas, decoding.name, left - _GAP, y + _BAR, align=1)
+        for bar, items in ((y, decoding.labels), (y + _BAR, decoding.spans)):
+            for item in items:
+                times = np.clip(np.array([item.start_s, item.end_s]) - decoding.frames[0], 0, None)
+                first, stop = left + np.rint(np.minimum(times * scale, _TIMELINE)).astype(int)
+                # Grey is for an activity that was reported in unlabelled time only.
+                canvas[bar : bar + _BAR - 2, first:stop] = colours.get(item.activity, _GREY)
+    unit = 10 ** np.floor(np.log10(longest_s / 10))
+    tick_s = next(unit * n for n in (1, 2, 5, 10) if longest_s <= 12 * unit * n)
+    for t in np.arange(0, longest_s, tick_s):
+        canvas[bottom - 6 : bottom, left + round(t * scale)] = _INK
+        _text(canvas, f"{t:g}", left + t * scale, bottom + _GAP, align=0.5)
+    _text(canvas, "seconds from the start", left + _TIMELINE / 2, bottom + _GAP + _LINE, align=0.5)
+    for index, (name, colour) in enumerate(colours.items()):
+        x, y = left + key_width * (index % across), bottom + _LINE * (3 + index // across)
+        canvas[y - 7 : y + 7, x : x + _BAR] = colour
+        _text(canvas, name, x + _LINE, y)
+    _save(canvas, path)
 
 
 def _wrong_s(decoding: Decoding) -> float:
@@ -72,7 +91,29 @@ def _wrong_s(decoding: Decoding) -> float:
     return sum(seconds for span, label, seconds in shared if span.activity != label.activity)
 
 
-def _save(figure: Figure, path: Path) -> None:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        figure.savefig(path, dpi=110)
+def _colour(index: int) -> Colour:
+    """Hues a golden angle apart, in three lightnesses, so that many activities stay distinct."""
+    rgb = colorsys.hls_to_rgb((0.58 + 0.382 * index) % 1, (0.45, 0.68, 0.33)[index // 5 % 3], 0.7)
+    return [255 * channel for channel in reversed(rgb)]
+
+
+def _page(width: int, height: int, title: str) -> Canvas:
+    canvas = np.full((height, width, 3), 255, np.uint8)
+    _text(canvas, title, _GAP, _LINE)
+    return canvas
+
+
+def _width(*texts: str) -> int:
+    return max(cv2.getTextSize(text, _FONT, _FONT_SCALE, 1)[0][0] for text in texts)
+
+
+def _text(
+    canvas: Canvas, text: str, x: float, y: float, align: float = 0, ink: Colour = _INK
+) -> None:
+    """Write a line centred on `y`. It starts at `x` if `align` is 0, and ends there if it is 1."""
+    origin = round(x - align * _width(text)), round(y + 5)
+    cv2.putText(canvas, text, origin, _FONT, _FONT_SCALE, ink, 1, cv2.LINE_AA)
+
+
+def _save(canvas: Canvas, path: Path) -> None:
+    path.write_bytes(cv2.imencode(".png", canvas)[1].tobytes())

@@ -1,4 +1,4 @@
-"""What `train` and `evaluate` print."""
+"""Formats the tables that `train` and `evaluate` print."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -16,7 +16,7 @@ _KEPT_BACK = {
 
 
 def describe_training(metadata: Metadata, base: Metadata | None = None) -> str:
-    """The counts are of the labels just learned, without those behind the model `base`."""
+    """Summarise a trained model. The counts leave out the labels behind the model `base`."""
     data, check = metadata.trained_on, metadata.held_out
     recall = check.recall if check else {}
     examples, seconds = Counter(data.examples), dict(data.seconds)

@@ -17,7 +17,7 @@ from capture.skeleton.features import STEP_S, Features
 from hmm_core import Decisions, OnlineViterbi
 from service.recognition.arrays import Doubles, Singles
 from service.recognition.goals.alignment_graph import AlignmentGraph, Part, Role
-from service.recognition.goals.findings import Finding, FindingKind, too_long_clause
+from service.recognition.goals.findings import DeviationFinding, FindingKind, too_long_clause
 from service.recognition.goals.scene import known_evidence
 from service.recognition.inputs import InputSpace
 from service.recognition.network import NetworkStream, TemporalNetwork
@@ -89,8 +89,8 @@ class Aligner:
         self._logits: Singles = np.empty((0, standard.network.head.shape[1]), np.float32)
         self._undecided: deque[_Tick] = deque()
         self._paces: deque[float] = deque(maxlen=_PACE_STEPS)
-        self._suspected: deque[tuple[int, _Mark, Finding]] = deque()
-        self._found: deque[tuple[float, Finding]] = deque()
+        self._suspected: deque[tuple[int, _Mark, DeviationFinding]] = deque()
+        self._found: deque[tuple[float, DeviationFinding]] = deque()
         self._now_s = -math.inf
         self._begin_run()
 
@@ -123,7 +123,7 @@ class Aligner:
         self._steps, self._logits = [], self._logits[:0]
         self._begin_run()
 
-    def take(self, before_s: float) -> list[Finding]:
+    def take(self, before_s: float) -> list[DeviationFinding]:
         """The findings for which the steps before this time were enough."""
         taken = []
         while self._found and self._found[0][0] < before_s:
@@ -212,7 +212,9 @@ class Aligner:
         last = self._stays[-1]
         times = round(first.start_s, 3), round(last.start_s + last.ticks * self._tick_s, 3)
         evidence = known_evidence(self._evidence_names, first.evidence)
-        finding = Finding(kind, routine, step, activity, self._worker, *times, evidence, clause)
+        finding = DeviationFinding(
+            kind, routine, step, activity, self._worker, *times, evidence, clause
+        )
         self._suspected.append((self._marks[-1].ticks + _SURROUNDINGS, first.since, finding))
 
     def _confirm(self, ticks: float) -> None:

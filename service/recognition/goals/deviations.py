@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from service.domain.events import Segment
 from service.recognition.dataset import UNKNOWN
-from service.recognition.goals.findings import Finding, FindingKind, too_long_clause
+from service.recognition.goals.findings import DeviationFinding, FindingKind, too_long_clause
 from service.recognition.goals.graph import Kind, activities_of
 from service.recognition.goals.normal import Normal
 from service.recognition.goals.routines import END, START, Routine
@@ -72,7 +72,7 @@ def _may_be_misread(stay: Stay) -> bool:
 
 def find_deviations(
     attempt: Attempt, stays: Sequence[Stay], routine: Routine, normal: Normal
-) -> list[Finding]:
+) -> list[DeviationFinding]:
     """While the attempt goes on, only those that its latest stay can no longer change."""
     skipped = list(_skipped(attempt, stays, routine))
     findings = list(_too_long(stays, routine, normal))
@@ -94,7 +94,7 @@ def find_deviations(
     return sorted(findings, key=lambda finding: finding.start_s)
 
 
-def _added(stay: Stay, routine: Routine, skipped: list[Finding]) -> Finding:
+def _added(stay: Stay, routine: Routine, skipped: list[DeviationFinding]) -> DeviationFinding:
     """A step that is both added and skipped was out of order; it is taken from `skipped`."""
     activity = stay.main.activity
     for missing in skipped:
@@ -107,7 +107,9 @@ def _added(stay: Stay, routine: Routine, skipped: list[Finding]) -> Finding:
     return _finding("added", stay, routine.due_after(stay.step), clause)
 
 
-def _skipped(attempt: Attempt, stays: Sequence[Stay], routine: Routine) -> Iterator[Finding]:
+def _skipped(
+    attempt: Attempt, stays: Sequence[Stay], routine: Routine
+) -> Iterator[DeviationFinding]:
     """Nothing counts as skipped next to time in which the worker was not seen."""
     for before, after in itertools.pairwise([None, *stays, None]):
         if before is None and not attempt.start_seen:
@@ -125,10 +127,14 @@ def _skipped(attempt: Attempt, stays: Sequence[Stay], routine: Routine) -> Itera
         for number in missed:
             step = routine.steps[number]
             what = attempt.routine, number, step.activities[0], edge[-1].segment.worker
-            yield Finding("skipped", *what, t, t, edge[-1].scene.evidence, f"skipped {step.title}")
+            yield DeviationFinding(
+                "skipped", *what, t, t, edge[-1].scene.evidence, f"skipped {step.title}"
+            )
 
 
-def _too_long(stays: Sequence[Stay], routine: Routine, normal: Normal) -> Iterator[Finding]:
+def _too_long(
+    stays: Sequence[Stay], routine: Routine, normal: Normal
+) -> Iterator[DeviationFinding]:
     for stay in stays:
         if stay.is_extra:
             continue
@@ -140,11 +146,11 @@ def _too_long(stays: Sequence[Stay], routine: Routine, normal: Normal) -> Iterat
             yield _finding("too_long", stay, stay.step, clause)
 
 
-def _finding(kind: FindingKind, stay: Stay, step: int, clause: str) -> Finding:
+def _finding(kind: FindingKind, stay: Stay, step: int, clause: str) -> DeviationFinding:
     first, last = stay.fitting[0], stay.fitting[-1]
     what = first.state.routine, step, stay.main.activity, first.segment.worker
     times = first.segment.start_s, last.segment.end_s
-    return Finding(kind, *what, *times, first.scene.evidence, clause)
+    return DeviationFinding(kind, *what, *times, first.scene.evidence, clause)
 
 
 def _length(segment: Segment) -> float:

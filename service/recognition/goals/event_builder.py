@@ -9,7 +9,7 @@ from capture.evidence.names import station_occupied
 from service.domain.events import Deviation, Goal
 from service.recognition.goals.causes import Causes
 from service.recognition.goals.deviations import Stay, find_deviations, stays_of
-from service.recognition.goals.findings import EDGE_S, Finding
+from service.recognition.goals.findings import EDGE_S, DeviationFinding
 from service.recognition.goals.graph import Kind
 from service.recognition.goals.normal import Normal
 from service.recognition.goals.routines import END, START, Routine
@@ -30,13 +30,13 @@ class GoalEventBuilder:
     ) -> None:
         self._source, self._routines, self._normal, self._stamp = source, routines, normal, stamp
         self._causes = [Causes() for _ in routines]
-        self._findings = [deque[Finding](maxlen=_FINDINGS_KEPT) for _ in routines]
+        self._findings = [deque[DeviationFinding](maxlen=_FINDINGS_KEPT) for _ in routines]
         self._held_back = [deque[Sequence[Stay]]() for _ in routines]
 
     def tell(self, attempts: Sequence[Attempt]) -> list[Goal | Deviation]:
         return [event for attempt in attempts for event in self._tell(attempt)]
 
-    def deviation(self, finding: Finding, needs: Sequence[str] | None = None) -> Deviation:
+    def deviation(self, finding: DeviationFinding, needs: Sequence[str] | None = None) -> Deviation:
         routine = self._routines[finding.routine]
         self._findings[finding.routine].append(finding)
         normal = self._normal.scene(routine.name, routine.steps[finding.step].activities[0])
@@ -61,7 +61,7 @@ class GoalEventBuilder:
             ),
         )
 
-    def _identity(self, finding: Finding) -> str:
+    def _identity(self, finding: DeviationFinding) -> str:
         moment = f"{self._source}:{finding.worker}:{round(finding.start_s * 1000)}"
         return f"{moment}:{finding.kind}:{finding.routine}:{finding.step}"
 
@@ -117,7 +117,7 @@ class GoalEventBuilder:
             what = *attempt.parent, activity, first.segment.worker
             times = first.segment.start_s, last.segment.end_s
             clause = f"broke off for {routine.name}"
-            finding = Finding("added", *what, *times, first.scene.evidence, clause)
+            finding = DeviationFinding("added", *what, *times, first.scene.evidence, clause)
             yield self.deviation(finding, routine.restocks)
 
     def _learn_durations(self, routine: Routine, steps: Sequence[Stay]) -> None:
@@ -138,7 +138,7 @@ class GoalEventBuilder:
                 self._normal.add_scene(routine.name, activity, stay.fitting[0].scene.evidence)
 
 
-def _during(finding: Finding, cycle: Sequence[Stay]) -> bool:
+def _during(finding: DeviationFinding, cycle: Sequence[Stay]) -> bool:
     first, last = cycle[0].segments[0].segment, cycle[-1].segments[-1].segment
     overlaps = first.start_s - EDGE_S <= finding.end_s and finding.start_s <= last.end_s + EDGE_S
     return overlaps and finding.worker in (first.worker, last.worker)

@@ -8,7 +8,7 @@ EDGE_S = 1.0
 """How far apart the alignment and the segments may put the same edge of a step."""
 
 
-class Finding(NamedTuple):
+class DeviationFinding(NamedTuple):
     kind: FindingKind
     routine: int
     step: int

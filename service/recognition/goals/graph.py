@@ -58,7 +58,7 @@ class Kind(IntEnum):
     """That preceding step, made up for afterwards."""
 
 
-class Position(NamedTuple):
+class StepPosition(NamedTuple):
     routine: int
     step: int
 
@@ -67,7 +67,7 @@ class State(NamedTuple):
     kind: Kind
     routine: int = -1
     step: int = -1
-    parent: Position | None = None
+    parent: StepPosition | None = None
     """Where the interrupted goal will resume."""
 
 
@@ -166,7 +166,7 @@ class StepGraph:
     def _goal_states(self) -> Iterator[State]:
         for number, routine in enumerate(self.routines):
             parents = [
-                Position(parent, step)
+                StepPosition(parent, step)
                 for parent, other in enumerate(self.routines)
                 if other.name in routine.interrupts
                 for step in range(len(other.steps))
@@ -228,11 +228,16 @@ class StepGraph:
         if state.parent is None:
             for number, routine in enumerate(self.routines):
                 if chance := routine.interrupts.get(self.names[state.routine]):
-                    paused = Position(state.routine, state.step)
+                    paused = StepPosition(state.routine, state.step)
                     yield from self._onward(number, START, paused, chance)
 
     def _onward(
-        self, routine: int, step: int, parent: Position | None, chance: float, may_end: bool = True
+        self,
+        routine: int,
+        step: int,
+        parent: StepPosition | None,
+        chance: float,
+        may_end: bool = True,
     ) -> Iterator[_Move]:
         """The moves to the steps that come next, or next but a few."""
         reached = {step: chance}
@@ -254,7 +259,7 @@ class StepGraph:
             cost = 0.2 if skipped else _SKIP
             reached = {later: share * cost for later, share in further.items()}
 
-    def _after_goal(self, parent: Position | None, chance: float) -> Iterator[_Move]:
+    def _after_goal(self, parent: StepPosition | None, chance: float) -> Iterator[_Move]:
         if parent is None:
             yield _BETWEEN_GOALS, chance * _PAUSE_BETWEEN_GOALS, False
             for target, share, _ in self._openings:

@@ -5,7 +5,7 @@ the object state and whatever in the scene speaks for a goal.
 """
 
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -19,18 +19,17 @@ from service.recognition.arrays import Doubles, Indices, checked, log_softmax, p
 from service.recognition.goals.alignment import Aligner, Standard
 from service.recognition.goals.alignment_graph import (
     MOST_STATES,
+    PHASES,
     AlignmentGraph,
     most_states,
     network_outputs,
 )
 from service.recognition.goals.normal import SceneMoments
 from service.recognition.goals.routines import Routine
-from service.recognition.goals.second_opinion import SecondOpinion, can_give_opinion
+from service.recognition.goals.second_opinion import SecondOpinion
 from service.recognition.inputs import InputSpace
+from service.recognition.metadata import Metadata
 from service.recognition.network import NetworkStream, TemporalNetwork
-
-if TYPE_CHECKING:
-    from service.recognition.model import Model
 
 # Neighbouring steps see much the same scene, so each counts for less than a whole observation.
 OBJECT_WEIGHT = 0.3
@@ -93,23 +92,31 @@ class GoalLevel:
         return tables | prefixed("steps", self.standard.network.to_arrays())
 
 
-def goal_level(model: "Model") -> GoalLevel:
-    """Raises ValueError if the model's goal level is damaged."""
-    metadata, arrays = GoalMetadata.model_validate(model.metadata.goals), model.extras
-    g, o, h = len(metadata.names), len(metadata.object_states), len(model.state_outcomes)
+def read_goal_level(
+    model: Metadata, arrays: Arrays, inputs: InputSpace, outcomes: Indices, look_ahead: int
+) -> GoalLevel:
+    """Build the goal level from a model file's parts. Raises ValueError if they are damaged."""
+    metadata = GoalMetadata.model_validate(model.goals)
+    g, o, h = len(metadata.names), len(metadata.object_states), len(outcomes)
     shapes = (g, o, h), (g, g), (g, o, h, h), (h, o, o)
     tables = (
         checked(arrays, field.name, np.float64, *shape)
         for field, shape in zip(fields(FactoredHMM), shapes, strict=True)
     )
-    network = TemporalNetwork.from_arrays(under("network", arrays), model.inputs.width, o + g)
+    network = TemporalNetwork.from_arrays(under("network", arrays), inputs.width, o + g)
     if network.look_ahead:
         raise ValueError("its goal network looks ahead")
     outputs = network_outputs(metadata.routines, metadata.activities)
-    steps = TemporalNetwork.from_arrays(under("steps", arrays), model.inputs.width, outputs)
-    standard = Standard(AlignmentGraph(metadata.routines, metadata.activities), steps, model.inputs)
-    parts = FactoredHMM(*tables), network, model.inputs, model.state_outcomes, standard
-    return GoalLevel(metadata, *parts, can_give_opinion(standard, model))
+    steps = TemporalNetwork.from_arrays(under("steps", arrays), inputs.width, outputs)
+    standard = Standard(AlignmentGraph(metadata.routines, metadata.activities), steps, inputs)
+    parts = FactoredHMM(*tables), network, inputs, outcomes, standard
+    # Both networks must score the same states at the same moment, from the same labels.
+    second_opinion = (
+        steps.look_ahead == look_ahead
+        and h == PHASES * len(model.activities) + 1
+        and not model.trained_on.adapted
+    )
+    return GoalLevel(metadata, *parts, second_opinion)
 
 
 class GoalDecoder:

@@ -17,7 +17,7 @@ from service.recognition.goals.normal import (
     spread,
 )
 from service.recognition.goals.routines import END, START, Routine, Step
-from service.recognition.goals.scene import Scene
+from service.recognition.goals.scene import SceneEvidence
 
 _CONTEXT = 2
 """A step is known by this many activities: its own and those before it. More tells apart the
@@ -62,7 +62,7 @@ def learn_scenes(executions: Sequence[Execution]) -> SceneMoments:
         track = execution.recording.track
         for step in execution.steps:
             row = max(0, int(np.searchsorted(track.t, step.start_s, "right")) - 1)
-            evidence = Scene.of(track[row : row + 1]).evidence
+            evidence = SceneEvidence.of(track[row : row + 1]).evidence
             normal.add_scene(execution.goal, step.activity, evidence)
     return normal.scenes
 

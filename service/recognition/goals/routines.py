@@ -17,11 +17,11 @@ _WRITTEN_INTERRUPTION = 0.05
 _LONGEST_STEP_S = 7 * 86_400
 
 
-class _Table(BaseModel):
+class _RoutinePart(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
-class Step(_Table):
+class Step(_RoutinePart):
     activities: tuple[Name, ...] = Field(min_length=1)
     zone: Name | None = None
     following: dict[int, Odds] = Field(min_length=1)
@@ -37,7 +37,7 @@ class Step(_Table):
         return " or ".join(self.activities) + (f" in {self.zone}" if self.zone else "")
 
 
-class Routine(_Table):
+class Routine(_RoutinePart):
     name: Name
     steps: tuple[Step, ...] = Field(min_length=1)
     first: dict[int, Odds] = Field(min_length=1)

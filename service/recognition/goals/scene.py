@@ -13,14 +13,14 @@ _SAMPLES_A_SECOND = 2
 _MOST_KEPT, _KEPT_AT_EACH_END = 2400, 600
 
 
-class Scene(NamedTuple):
+class SceneEvidence(NamedTuple):
     place: tuple[float, float] | None
     """`[x, z]` on the floor plan."""
     evidence: dict[str, float]
     """Without what is not known."""
 
     @classmethod
-    def of(cls, sighting: Track) -> "Scene":
+    def of(cls, sighting: Track) -> "SceneEvidence":
         x, _, z = sighting.joints[0, [LEFT_HIP, RIGHT_HIP]].mean(axis=0).tolist()
         row = None if sighting.evidence is None else sighting.evidence[0]
         place = (x, z) if math.isfinite(x + z) else None
@@ -51,9 +51,9 @@ class SceneLog:
                 self._times.append(t)
                 self._samples.append(track[row : row + 1])
 
-    def take(self, start_s: float, end_s: float) -> Scene:
+    def take(self, start_s: float, end_s: float) -> SceneEvidence:
         """As it was last seen before a segment began. Forgets what no later segment needs."""
         first, last = (max(0, bisect_right(self._times, t) - 1) for t in (start_s, end_s))
-        scene = Scene.of(self._samples[first]) if self._samples else Scene(None, {})
+        scene = SceneEvidence.of(self._samples[first]) if self._samples else SceneEvidence(None, {})
         del self._times[:last], self._samples[:last]
         return scene

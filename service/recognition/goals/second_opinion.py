@@ -3,29 +3,14 @@
 The two learn from different contexts and err at different moments.
 """
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from capture.skeleton.features import Features
 from service.recognition.arrays import Doubles, Singles
 from service.recognition.goals.alignment import Standard
-from service.recognition.goals.alignment_graph import PHASES
 from service.recognition.network import NetworkStream
 
-if TYPE_CHECKING:
-    from service.recognition.model import Model
-
 _FIRST_WEIGHT, _SECOND_WEIGHT = 0.7, 0.3
-
-
-def can_give_opinion(standard: Standard, model: "Model") -> bool:
-    """Both must score the same states at the same moment, and have learned from the same labels."""
-    return (
-        standard.network.look_ahead == model.emitter.look_ahead
-        and len(model.state_outcomes) == PHASES * len(model.activities) + 1
-        and not model.metadata.trained_on.adapted
-    )
 
 
 class SecondOpinion:

@@ -10,8 +10,8 @@ import hmm_core
 from hmm_core.arrays import log
 from service.domain.events import Segment
 from service.recognition.arrays import Doubles
-from service.recognition.goals.graph import Kind, Observation, Position, State, StepGraph
-from service.recognition.goals.scene import Scene
+from service.recognition.goals.graph import Kind, Observation, State, StepGraph, StepPosition
+from service.recognition.goals.scene import SceneEvidence
 
 _SURE = 0.93
 """Higher waits longer for hindsight."""
@@ -27,7 +27,7 @@ _STILL_TO_COME_S, _PROVISIONAL_CONFIDENCE = 1.0, 0.7
 
 class _Seen(NamedTuple):
     segment: Segment
-    scene: Scene
+    scene: SceneEvidence
     earlier_hints: Mapping[str, float]
     likelihoods: Doubles
 
@@ -35,7 +35,7 @@ class _Seen(NamedTuple):
 class Decided(NamedTuple):
     segment: Segment
     """Or several as one, where only the edges of zones divide them."""
-    scene: Scene
+    scene: SceneEvidence
     """At its start."""
     state: State
     confidence: float
@@ -47,7 +47,7 @@ class Attempt:
     """One go at one goal."""
 
     routine: int
-    parent: Position | None
+    parent: StepPosition | None
     start_seen: bool
     """False if it may have been under way when the worker came into view."""
     segments: list[Decided] = field(default_factory=list)
@@ -78,7 +78,9 @@ class StepDecoder:
         seen = Observation(*what, seconds, _PROVISIONAL_CONFIDENCE, hints, self._hints)
         return self._expected * self._graph.likelihoods(seen)
 
-    def add(self, segment: Segment, scene: Scene, hints: Mapping[str, float]) -> list[Attempt]:
+    def add(
+        self, segment: Segment, scene: SceneEvidence, hints: Mapping[str, float]
+    ) -> list[Attempt]:
         """Returns the attempts that are now known to be over, or to have reached another step."""
         earlier_hints, self._hints = self._hints, hints or self._hints
         if self._goes_on(segment.activity):

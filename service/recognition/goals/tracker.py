@@ -6,24 +6,21 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 from capture.skeleton.features import Features
 from capture.skeleton.tracks import Track
 from service.domain.events import Deviation, Goal, Segment
 from service.domain.goal_settings import GoalSettings
 from service.recognition.dataset import UNKNOWN
+from service.recognition.goals.alignment import Aligner
 from service.recognition.goals.event_builder import GoalEventBuilder
-from service.recognition.goals.findings import EDGE_S, Finding
+from service.recognition.goals.findings import EDGE_S, DeviationFinding
 from service.recognition.goals.graph import OVERLOOKED_S, Kind, StepGraph, activities_of
+from service.recognition.goals.level import GoalLevel
 from service.recognition.goals.normal import Normal
 from service.recognition.goals.routines import END, START, Routine
-from service.recognition.goals.scene import Scene, SceneLog
+from service.recognition.goals.scene import SceneEvidence, SceneLog
 from service.recognition.goals.step_decoder import Decided, StepDecoder
-
-if TYPE_CHECKING:
-    from service.recognition.goals.alignment import Aligner
-    from service.recognition.goals.level import GoalLevel
 
 _SAME_PLACE_M = 1.5
 _MOST_WAITING = 50
@@ -34,8 +31,8 @@ _SEGMENTS_KEPT = 100
 
 
 @dataclass
-class _Visit:
-    pursuit: StepDecoder
+class _WorkerState:
+    decoder: StepDecoder
     aligner: "Aligner | None"
     scenes: SceneLog = field(default_factory=SceneLog)
     last: Segment | None = None
@@ -51,7 +48,7 @@ class _Visit:
 class _Waiting:
     """A goal whose worker has left the view."""
 
-    pursuit: StepDecoder
+    decoder: StepDecoder
     routine: Routine
     last_step: Decided
     last: Segment
@@ -74,8 +71,8 @@ class GoalTracker:
     ) -> None:
         self._graph, self._learned = _graph(tuple(written), learned), learned
         normal = Normal(learned.metadata.normal_scenes if learned else None)
-        self._narrator = GoalEventBuilder(source, self._graph.routines, normal, stamp)
-        self._visits: dict[int, _Visit] = {}
+        self._event_builder = GoalEventBuilder(source, self._graph.routines, normal, stamp)
+        self._visits: dict[int, _WorkerState] = {}
         self._waiting: list[_Waiting] = []
         self._categories: dict[str, str] = {}
 
@@ -97,11 +94,11 @@ class GoalTracker:
         scene = visit.scenes.take(segment.start_s, segment.end_s)
         events = self._take_up(visit, segment, scene) if visit.chances_to_take_up else []
         visit.last = segment
-        events += self._narrator.tell(visit.pursuit.add(segment, scene, hints))
+        events += self._event_builder.tell(visit.decoder.add(segment, scene, hints))
         if events:
             visit.chances_to_take_up = 0
         self._categories[segment.activity] = segment.category
-        outlook = self._graph.outlook(visit.pursuit.belief, hints)
+        outlook = self._graph.outlook(visit.decoder.belief, hints)
         likeliest = int(self._graph.goal_shares(outlook).argmax())
         routine = (*self._graph.routines, None)[likeliest]
         visit.recent.append((segment.start_s, routine is not None and routine.is_written))
@@ -116,9 +113,9 @@ class GoalTracker:
             visit.aligner.end_run()
         found = self._aligned(visit, math.inf)
         if not (steps := self._steps_done(visit)):
-            return [*found, *self._narrator.tell(visit.pursuit.close())]
+            return [*found, *self._event_builder.tell(visit.decoder.close())]
         self._waiting.append(
-            _Waiting(visit.pursuit, self._routine(steps[-1]), steps[-1], visit.last)
+            _Waiting(visit.decoder, self._routine(steps[-1]), steps[-1], visit.last)
         )
         return [*found, *self._give_up(self._waiting[:-_MOST_WAITING])]
 
@@ -135,23 +132,25 @@ class GoalTracker:
     ) -> tuple[dict[str, float], str | None]:
         """The probability of each goal, and the likely next activity, given the provisional one.
         What the probabilities lack of 1 is the chance that the worker has no goal."""
-        weights = self._visit(so_far.worker).pursuit.provisional(so_far, hints)
+        weights = self._visit(so_far.worker).decoder.provisional(so_far, hints)
         belief = self._graph.outlook(weights, hints)
         shares = zip(self._graph.names, self._graph.goal_shares(belief).tolist(), strict=False)
         goals = {name: round(share, 3) for name, share in shares if share >= _SMALLEST_SHOWN}
         return goals, self._graph.next_activity(belief, so_far.activity)
 
-    def _visit(self, worker: int) -> _Visit:
+    def _visit(self, worker: int) -> _WorkerState:
         if worker not in self._visits:
             aligner = self._learned.aligner(worker) if self._learned else None
-            self._visits[worker] = _Visit(StepDecoder(self._graph), aligner)
+            self._visits[worker] = _WorkerState(StepDecoder(self._graph), aligner)
         return self._visits[worker]
 
-    def _aligned(self, visit: _Visit, before_s: float) -> list[Deviation]:
+    def _aligned(self, visit: _WorkerState, before_s: float) -> list[Deviation]:
         findings = visit.aligner.take(before_s) if visit.aligner else []
-        return [self._narrator.deviation(each) for each in findings if self._stands(each, visit)]
+        return [
+            self._event_builder.deviation(each) for each in findings if self._stands(each, visit)
+        ]
 
-    def _stands(self, finding: Finding, visit: _Visit) -> bool:
+    def _stands(self, finding: DeviationFinding, visit: _WorkerState) -> bool:
         """Not if it is only a pause or a shuffle, or the work is a written goal's, of which the
         alignment knows nothing. The step after a deviation says most about the goal."""
         overlooked_s = OVERLOOKED_S.get(self._categories.get(finding.activity, ""), 0.0)
@@ -160,11 +159,11 @@ class GoalTracker:
         replaced = self._graph.routines[finding.routine].is_written
         return not (slight or replaced or visit.serves_written_goal(telling_s))
 
-    def _steps_done(self, visit: _Visit) -> list[Decided]:
+    def _steps_done(self, visit: _WorkerState) -> list[Decided]:
         """Towards the goal that is unfinished, if any."""
         return [
             each
-            for each in visit.pursuit.unfinished()
+            for each in visit.decoder.unfinished()
             if each.state.kind in (Kind.STEP, Kind.MISPLACED)
             and each.state.parent is None
             and each.segment.activity in activities_of(self._routine(each), each.state)
@@ -173,29 +172,33 @@ class GoalTracker:
     def _routine(self, decided: Decided) -> Routine:
         return self._graph.routines[decided.state.routine]
 
-    def _has_own_goal(self, visit: _Visit) -> bool:
+    def _has_own_goal(self, visit: _WorkerState) -> bool:
         return any(each.state.step in self._routine(each).first for each in self._steps_done(visit))
 
-    def _take_up(self, visit: _Visit, segment: Segment, scene: Scene) -> list[Goal | Deviation]:
+    def _take_up(
+        self, visit: _WorkerState, segment: Segment, scene: SceneEvidence
+    ) -> list[Goal | Deviation]:
         """Hands the visit a waiting goal if `segment` carries on with it."""
         visit.chances_to_take_up -= 1
         for waiting in reversed(self._waiting):
             if _carries_on(waiting, segment, scene) and not self._has_own_goal(visit):
                 self._waiting.remove(waiting)
-                visit.pursuit, visit.chances_to_take_up = waiting.pursuit, 0
+                visit.decoder, visit.chances_to_take_up = waiting.decoder, 0
                 absence = {
                     "activity": UNKNOWN,
                     "start_s": waiting.last.end_s,
                     "end_s": segment.start_s,
                 }
                 hidden = segment.model_copy(update=absence)
-                return self._narrator.tell(visit.pursuit.add(hidden, scene, {}))
+                return self._event_builder.tell(visit.decoder.add(hidden, scene, {}))
         return []
 
     def _give_up(self, expired: Sequence[_Waiting]) -> list[Goal | Deviation]:
         for waiting in expired:
             self._waiting.remove(waiting)
-        return [event for each in expired for event in self._narrator.tell(each.pursuit.close())]
+        return [
+            event for each in expired for event in self._event_builder.tell(each.decoder.close())
+        ]
 
 
 @lru_cache(maxsize=2)
@@ -205,7 +208,7 @@ def _graph(written: tuple[GoalSettings, ...], learned: "GoalLevel | None") -> St
     return StepGraph(list(routines.values()))
 
 
-def _carries_on(waiting: _Waiting, segment: Segment, scene: Scene) -> bool:
+def _carries_on(waiting: _Waiting, segment: Segment, scene: SceneEvidence) -> bool:
     """Whether it is the step that was left, or the next, and at the same station."""
     routine, left = waiting.routine, waiting.last_step
 

@@ -1,4 +1,4 @@
-"""From labelled recordings to a model.
+"""Trains a model from labelled recordings.
 
 A pilot model first learns from three quarters of the labels. How it does on the rest sets the
 final model's confidence and its threshold for `unknown`. The final model learns from everything.
@@ -25,9 +25,10 @@ from service.recognition.metadata import (
 )
 from service.recognition.model import Model
 from service.recognition.training.adaptation import adapt
-from service.recognition.training.calibration import Trial, learn_doubt, try_out
+from service.recognition.training.calibration import Validation, learn_rejection, validate
 from service.recognition.training.classic import learn_discrete, learn_gaussian, learn_pose_bag
-from service.recognition.training.examples import Run, sided_activities, unbroken_runs
+from service.recognition.training.examples import LabelledRun, sided_activities, unbroken_runs
+from service.recognition.training.goal_level import add_goals, keep_goals
 from service.recognition.training.hybrid import learn_hybrid
 from service.recognition.training.options import Progress, part_of
 from service.recognition.training.options import TrainingOptions as TrainingOptions
@@ -46,19 +47,15 @@ def train(
     options: TrainingOptions | None = None,
     progress: Progress = lambda share, text: None,
 ) -> Model:
-    """The same recordings and options give the same model."""
+    """Train a model. The same recordings and options give the same model."""
     options = options or TrainingOptions()
     has_goals = any(label.goal for recording in recordings for label in recording.labels)
     # The matrices are too small to gain from threads, and their number would change the sums.
     with threadpool_limits(1):
         model = _train(recordings, options, part_of(progress, 0, 0.6 if has_goals else 1))
         if has_goals:
-            from service.recognition.training.goal_level import add_goals
-
             model = add_goals(model, recordings, part_of(progress, 0.6, 1))
-        elif options.base is not None and options.base.goals is not None:
-            from service.recognition.training.goal_level import keep_goals
-
+        elif options.base is not None:
             model = keep_goals(model, options.base)
     progress(1.0, "Done")
     return model
@@ -77,29 +74,36 @@ def _train(recordings: Sequence[Recording], options: TrainingOptions, progress: 
         inputs = InputSpace.fit(examples, columns, metadata.features.evidence)
     rng = np.random.default_rng(options.seed)
     sided = sided_activities(runs, activities)
-    lesson = TrainingSet(runs, activities, sided, inputs, rng, options.effort, options.variation)
+    training_set = TrainingSet(
+        runs, activities, sided, inputs, rng, options.effort, options.variation
+    )
 
     def assemble(
-        learned: Learned, taught: TrainingSet, labelled: Sequence[Recording], trial: Trial | None
+        learned: Learned,
+        learned_from: TrainingSet,
+        labelled: Sequence[Recording],
+        validation: Validation | None,
     ) -> Model:
-        base = options.base.doubt if options.base else None
-        doubt = learn_doubt(learned, taught, trial, base)
+        base = options.base.rejection if options.base else None
+        rejection = learn_rejection(learned, learned_from, validation, base)
         hmm = build_hmm(learned, labelled, activities, options)
-        return Model(metadata, learned.inputs, learned.emitter, hmm, doubt)
+        return Model(metadata, learned.inputs, learned.emitter, hmm, rejection)
 
-    pilot = trial = None
+    pilot = validation = None
     if split := hold_out(recordings):
         kind, kept, held = split
         kept_runs, held_runs = unbroken_runs(kept, activities), unbroken_runs(held, activities)
         if held_runs and _steps(kept_runs).keys() == _steps(runs).keys():
-            first = replace(lesson, runs=kept_runs, effort=_pilot_effort(options))
+            first = replace(training_set, runs=kept_runs, effort=_pilot_effort(options))
             pilot = _learn(first, options, part_of(progress, 0.02, 0.27), None)
             progress(0.27, "Checking on labels that were kept back")
-            trial = try_out(assemble(pilot, first, kept, None), pilot, held, held_runs)
-            metadata = metadata.model_copy(update={"held_out": _check(kind, trial)})
-    learned = _learn(lesson, options, part_of(progress, 0.3 if trial else 0.02, 0.97), pilot)
+            validation = validate(assemble(pilot, first, kept, None), pilot, held, held_runs)
+            metadata = metadata.model_copy(update={"held_out": _check(kind, validation)})
+    learned = _learn(
+        training_set, options, part_of(progress, 0.3 if validation else 0.02, 0.97), pilot
+    )
     progress(0.97, "Learning what is familiar")
-    return assemble(learned, lesson, recordings, trial)
+    return assemble(learned, training_set, recordings, validation)
 
 
 def _pilot_effort(options: TrainingOptions) -> float:
@@ -109,15 +113,15 @@ def _pilot_effort(options: TrainingOptions) -> float:
 
 
 def _learn(
-    lesson: TrainingSet, options: TrainingOptions, progress: Progress, pilot: Learned | None
+    training_set: TrainingSet, options: TrainingOptions, progress: Progress, pilot: Learned | None
 ) -> Learned:
     if options.base is not None:
         if options.method != "hybrid":
             raise InputError("Only the hybrid method adapts a model. Leave out --method or --from.")
-        return adapt(options.base, lesson, progress)
+        return adapt(options.base, training_set, progress)
     if options.method == "hybrid":
-        return learn_hybrid(lesson, progress, pilot)
-    return _CLASSIC[options.method](lesson, progress)
+        return learn_hybrid(training_set, progress, pilot)
+    return _CLASSIC[options.method](training_set, progress)
 
 
 def _activities(recordings: Sequence[Recording], base: Model | None) -> tuple[str, ...]:
@@ -144,8 +148,8 @@ def _activities(recordings: Sequence[Recording], base: Model | None) -> tuple[st
     return activities
 
 
-def _steps(runs: Sequence[Run]) -> Counter[int]:
-    """How many each activity has."""
+def _steps(runs: Sequence[LabelledRun]) -> Counter[int]:
+    """Count each activity's labelled steps."""
     steps = Counter(index for run in runs for index in run.steps.activity.tolist())
     del steps[UNLABELLED]
     return steps
@@ -153,7 +157,7 @@ def _steps(runs: Sequence[Run]) -> Counter[int]:
 
 def _metadata(
     recordings: Sequence[Recording],
-    runs: Sequence[Run],
+    runs: Sequence[LabelledRun],
     activities: tuple[str, ...],
     options: TrainingOptions,
 ) -> Metadata:
@@ -193,7 +197,7 @@ def _metadata(
 
 
 def _known_evidence(recordings: Sequence[Recording]) -> tuple[str, ...]:
-    """A column that is never known teaches nothing, and would only disturb the model later."""
+    """Name the evidence columns that ever hold a value. Others would only disturb the model."""
     names = [
         name
         for track in (recording.track for recording in recordings)
@@ -204,7 +208,7 @@ def _known_evidence(recordings: Sequence[Recording]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names))
 
 
-def _skeleton_kind(runs: Sequence[Run]) -> Literal["3d", "2d", "none"]:
+def _skeleton_kind(runs: Sequence[LabelledRun]) -> Literal["3d", "2d", "none"]:
     example: dict[bool, str] = {}
     with_skeleton = 0
     for run in runs:
@@ -223,10 +227,10 @@ def _skeleton_kind(runs: Sequence[Run]) -> Literal["3d", "2d", "none"]:
     return "2d" if True in example else "3d"
 
 
-def _check(split: Literal["subject", "sequence", "label"], trial: Trial) -> HeldOutCheck:
+def _check(split: Literal["subject", "sequence", "label"], validation: Validation) -> HeldOutCheck:
     return HeldOutCheck(
         split=split,
-        seconds=round(trial.scores.seconds, 1),
-        accuracy=round(trial.scores.accuracy, 3),
-        recall={name: round(recall, 3) for name, recall in trial.scores.recall.items()},
+        seconds=round(validation.scores.seconds, 1),
+        accuracy=round(validation.scores.accuracy, 3),
+        recall={name: round(recall, 3) for name, recall in validation.scores.recall.items()},
     )

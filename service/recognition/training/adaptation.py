@@ -1,4 +1,4 @@
-"""Teaches a hybrid model a site's ways, or a new activity, from a handful of examples.
+"""Fine-tunes a hybrid model to a site, or to a new activity, from a handful of examples.
 
 The network's body stays as it is and its head is learned again. The old training data is not at
 hand, so embeddings drawn round the model's prototypes stand in for it, and nothing is forgotten.
@@ -23,7 +23,7 @@ _MOST_STEPS = 30_000
 _STIFFNESS = 1e-3
 
 
-def adapt(base: Model, lesson: TrainingSet, progress: Progress) -> Learned:
+def adapt(base: Model, training_set: TrainingSet, progress: Progress) -> Learned:
     network = base.emitter
     if not isinstance(network, TemporalNetwork):
         raise InputError(
@@ -31,30 +31,30 @@ def adapt(base: Model, lesson: TrainingSet, progress: Progress) -> Learned:
             "Train without --from."
         )
     progress(0.0, "Adapting")
-    outputs, old = STATES * len(lesson.activities), network.head.shape[1]
+    outputs, old = STATES * len(training_set.activities), network.head.shape[1]
     head = np.zeros((network.channels + 1, outputs), np.float32)
     head[:, :old] = network.head / SCORE_WEIGHT
 
-    taught = np.unique(np.concatenate([run.steps.activity for run in lesson.runs]))
-    sample = lesson.varied_sample(min(_STEPS_PER_ACTIVITY * len(taught), _MOST_STEPS))
+    taught = np.unique(np.concatenate([run.steps.activity for run in training_set.runs]))
+    sample = training_set.varied_sample(min(_STEPS_PER_ACTIVITY * len(taught), _MOST_STEPS))
     states = np.concatenate([even_states(steps, STATES) for steps in sample])
-    shown = np.concatenate([network(lesson.inputs(steps.features))[1] for steps in sample])
+    shown = np.concatenate([network(training_set.inputs(steps.features))[1] for steps in sample])
     shown, states = shown[states != UNLABELLED], states[states != UNLABELLED]
     # Each state of the site's weighs as much as each that is rehearsed.
     weight = _REHEARSED_PER_STATE / np.bincount(states)[states, None]
     shown_targets = smoothed_targets(outputs)[states] * weight.astype(np.float32)
 
-    rehearsed = _rehearsal(base, lesson.rng)
+    rehearsed = _rehearsal(base, training_set.rng)
     old_targets = np.zeros((len(rehearsed), outputs), np.float32)
     old_targets[:, :old] = np.exp(log_softmax(rehearsed @ head[:-1, :old] + head[-1, :old]))
     progress(0.4, "Adapting")
     head = _refit(head, np.vstack([shown, rehearsed]), np.vstack([shown_targets, old_targets]))
     adapted = replace(network, head=head * np.float32(SCORE_WEIGHT))
-    return Learned(lesson.inputs, adapted, [phases()] * len(lesson.activities), True)
+    return Learned(training_set.inputs, adapted, [phases()] * len(training_set.activities), True)
 
 
 def _rehearsal(base: Model, rng: np.random.Generator) -> Singles:
-    prototypes, spread = base.doubt.prototypes, base.doubt.spread
+    prototypes, spread = base.rejection.prototypes, base.rejection.spread
     picks = rng.integers(prototypes.shape[1], size=_REHEARSED_PER_STATE)
     centres = prototypes[:, picks]
     points = centres + spread[:, None, None] * rng.standard_normal(centres.shape, np.float32)
@@ -62,7 +62,7 @@ def _rehearsal(base: Model, rng: np.random.Generator) -> Singles:
 
 
 def _refit(head: Singles, embeddings: Singles, targets: Singles) -> Singles:
-    """Softmax regression, drawn towards the head that it starts from."""
+    """Softmax regression, regularised towards the head that it starts from."""
     from scipy.optimize import minimize
 
     design = np.hstack([embeddings, np.ones((len(embeddings), 1), np.float32)])

@@ -1,4 +1,4 @@
-"""Makes a track look as if another person did the same thing in front of another camera."""
+"""Data augmentation: makes a track look like another person in front of another camera."""
 
 from dataclasses import dataclass, replace
 
@@ -34,7 +34,7 @@ _STRENGTHS = (0.2, 1.3)
 
 @dataclass(frozen=True)
 class Variation:
-    """Standard deviations, unless said."""
+    """The strength of each augmentation, as a standard deviation unless stated."""
 
     speed: float = 0.2
     """Of the logarithm, both overall and from one second to the next."""
@@ -63,7 +63,7 @@ def mirrored(track: Track) -> Track:
 
 
 def varied(track: Track, variation: Variation, rng: np.random.Generator) -> Track:
-    """The same sightings, one for one, at other times and with other joints."""
+    """Return an augmented track, with one sighting for each of the original's."""
     variation = variation.scaled(rng.uniform(*_STRENGTHS))
     elapsed = track.t - track.t[0]
     pace = rng.normal() + _wander(elapsed, 1, rng)[:, 0]
@@ -90,7 +90,7 @@ def varied(track: Track, variation: Variation, rng: np.random.Generator) -> Trac
 
 
 def contorted(track: Track, first: int, rng: np.random.Generator) -> Track:
-    """From sighting `first` on, some limbs point and swing at random, as in no activity at all."""
+    """Make some limbs swing at random from sighting `first` on: an example of `unknown`."""
     joints = track.joints.copy()
     before, after = track.joints[first:], joints[first:]
     swing = np.sin(rng.uniform(0, 12) * track.t[first:] + rng.uniform(0, 6))[:, None]
@@ -128,7 +128,7 @@ def _heading(pose: Singles) -> float:
 
 
 def _axes(track: Track) -> Singles:
-    """Multiplying by this keeps a 2D track flat."""
+    """A mask of the axes in use, which keeps a 2D track flat."""
     return np.array([1, 1, (np.abs(track.joints[..., 2]) > 0).any()], np.float32)
 
 
@@ -169,12 +169,12 @@ def _noise(shape: tuple[int, ...], rng: np.random.Generator) -> Singles:
 
 
 def _stretch(length: int, rng: np.random.Generator) -> slice:
-    """Everything, or some part."""
+    """Pick the whole track, or a random part of it."""
     return slice(None) if rng.random() < 0.5 else slice(*np.sort(rng.integers(0, length + 1, 2)))
 
 
 def _varied_evidence(track: Track, rng: np.random.Generator) -> Singles | None:
-    """Video has no evidence, so a model that has a skeleton to go by must do without."""
+    """Drop evidence at random: video has none, so a model with a skeleton must do without."""
     if track.evidence is None or np.isnan(track.joints[:, _HIPS]).all() or rng.random() > 0.3:
         return track.evidence
     evidence = track.evidence.copy()

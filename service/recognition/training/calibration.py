@@ -1,4 +1,4 @@
-"""Learns a model's doubt: what is familiar, what needs hands, and what its confidence is worth."""
+"""Fits the rejection model and the confidence calibration."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ from service.recognition.model import Model
 from service.recognition.recognizer import recognize
 from service.recognition.rejection import RAW_ODDS, RejectionModel, log_odds
 from service.recognition.scoring import drift_m, hands_hidden
-from service.recognition.training.examples import Run, Steps
+from service.recognition.training.examples import LabelledRun, Steps
 from service.recognition.training.training_set import Learned, TrainingSet, even_states
 
 PROTOTYPES = 6
@@ -34,8 +34,8 @@ _MOST_CLIPS = 500
 
 
 @dataclass(frozen=True)
-class Trial:
-    """What a pilot model did on labels that it had not learned from."""
+class Validation:
+    """A pilot model's results on held-out labels."""
 
     leeway: float
     """How much further from the prototypes they lay than it would have allowed."""
@@ -48,28 +48,30 @@ def embedded(learned: Learned, steps: Steps) -> Singles:
     return learned.emitter.stream().advance(learned.inputs(steps.features), last=True)[1]
 
 
-def learn_doubt(
+def learn_rejection(
     learned: Learned,
-    lesson: TrainingSet,
-    trial: Trial | None,
+    training_set: TrainingSet,
+    validation: Validation | None,
     base: RejectionModel | None = None,
 ) -> RejectionModel:
     per_activity = len(learned.chains[0].log_start)
-    sample = lesson.varied_sample(min(_SAMPLE_STEPS, 1000 + 8 * lesson.labelled_steps))
+    sample = training_set.varied_sample(min(_SAMPLE_STEPS, 1000 + 8 * training_set.labelled_steps))
     states = np.concatenate([even_states(steps, per_activity) for steps in sample])
     embeddings = np.concatenate([embedded(learned, steps) for steps in sample])
     embeddings, states = embeddings[states != UNLABELLED], states[states != UNLABELLED]
     clusters = [
-        _cluster(embeddings[states == state] if state in states else embeddings[:1], lesson.rng)
-        for state in range(per_activity * len(lesson.activities))
+        _cluster(
+            embeddings[states == state] if state in states else embeddings[:1], training_set.rng
+        )
+        for state in range(per_activity * len(training_set.activities))
     ]
     prototypes, spread = (np.array(part, np.float32) for part in zip(*clusters, strict=True))
 
-    activity = np.concatenate([run.steps.activity for run in lesson.runs])
-    values = np.concatenate([run.steps.features.values for run in lesson.runs])
+    activity = np.concatenate([run.steps.activity for run in training_set.runs])
+    values = np.concatenate([run.steps.features.values for run in training_set.runs])
     hidden, drifting = hands_hidden(values), drift_m(values) > _STATIONARY_DRIFT_M
-    rows = [activity == index for index in range(len(lesson.activities))]
-    named = np.isin(lesson.activities, _AT_REST) & bool(len(learned.inputs.columns))
+    rows = [activity == index for index in range(len(training_set.activities))]
+    named = np.isin(training_set.activities, _AT_REST) & bool(len(learned.inputs.columns))
     needs_hands = named | np.array([hidden[own].sum() < 0.5 * own.sum() for own in rows])
     in_place = np.array([drifting[own].sum() < 0.3 * own.sum() for own in rows])
     stationary = named | (in_place & [hidden[own].sum() < 0.03 * own.sum() for own in rows])
@@ -89,14 +91,14 @@ def learn_doubt(
             needs_hands=needs_hands,
             stationary=stationary,
         )
-    odds = (trial.span_odds, trial.clip_odds) if trial else (RAW_ODDS, RAW_ODDS)
-    doubt = RejectionModel(prototypes, spread, 0.0, needs_hands, stationary, *odds)
+    odds = (validation.span_odds, validation.clip_odds) if validation else (RAW_ODDS, RAW_ODDS)
+    rejection = RejectionModel(prototypes, spread, 0.0, needs_hands, stationary, *odds)
     margin = _MARGIN if len(learned.inputs.columns) else _EVIDENCE_MARGIN
     far = max(
-        np.quantile(doubt.log_distances(embeddings), 0.9) + margin,
+        np.quantile(rejection.log_distances(embeddings), 0.9) + margin,
         np.log(_LEAST_DISTANCE * np.linalg.norm(embeddings.std(axis=0)) + 1e-6),
     )
-    return replace(doubt, far=float(far) + (trial.leeway if trial else 0.0))
+    return replace(rejection, far=float(far) + (validation.leeway if validation else 0.0))
 
 
 def _cluster(points: Singles, rng: np.random.Generator) -> tuple[Singles, float]:
@@ -107,20 +109,22 @@ def _cluster(points: Singles, rng: np.random.Generator) -> tuple[Singles, float]
     return np.resize(centres, (PROTOTYPES, points.shape[1])).astype(np.float32), spread
 
 
-def try_out(
-    pilot: Model, learned: Learned, recordings: Sequence[Recording], runs: Sequence[Run]
-) -> Trial:
-    """`pilot` has the doubt of a model that was never tried out."""
+def validate(
+    pilot: Model, learned: Learned, recordings: Sequence[Recording], runs: Sequence[LabelledRun]
+) -> Validation:
+    """Score a pilot model, not yet calibrated, on held-out recordings."""
     distances = np.concatenate(
         [
-            pilot.doubt.log_distances(embedded(learned, run.steps))[run.steps.label != UNLABELLED]
+            pilot.rejection.log_distances(embedded(learned, run.steps))[
+                run.steps.label != UNLABELLED
+            ]
             for run in runs
         ]
     )
-    leeway = max(float(np.quantile(distances, _HELD_OUT_FAMILIAR)) - pilot.doubt.far, 0.0)
-    far = pilot.doubt.far + leeway
+    leeway = max(float(np.quantile(distances, _HELD_OUT_FAMILIAR)) - pilot.rejection.far, 0.0)
+    far = pilot.rejection.far + leeway
     pilot = replace(
-        pilot, doubt=replace(pilot.doubt, far=far, span_odds=RAW_ODDS, clip_odds=RAW_ODDS)
+        pilot, rejection=replace(pilot.rejection, far=far, span_odds=RAW_ODDS, clip_odds=RAW_ODDS)
     )
 
     decodings = [
@@ -139,11 +143,11 @@ def try_out(
         if activity != UNKNOWN:
             clips.append((confidence, activity == clip.labels[0].activity, 1.0))
     span_odds, clip_odds = _fit_odds(np.vstack(spans)), _fit_odds(np.reshape(clips, (-1, 3)))
-    return Trial(leeway, span_odds, clip_odds, score(decodings))
+    return Validation(leeway, span_odds, clip_odds, score(decodings))
 
 
 def _fit_odds(outcomes: Doubles) -> Doubles:
-    """Platt scaling of rows (confidence, was right, weight), drawn towards leaving it as it is."""
+    """Platt scaling of rows (confidence, was right, weight), regularised towards the identity."""
     from scipy.optimize import minimize
 
     confidence, right, weight = outcomes.T

@@ -30,96 +30,120 @@ _MOST_SUPPORT_STEPS = 15_000
 _RESTART = -6.0
 
 
-def learn_gaussian(lesson: TrainingSet, progress: Progress) -> Learned:
-    examples, inputs = _examples(lesson)
-    projection = _stream_axes(lesson, inputs)
+def learn_gaussian(training_set: TrainingSet, progress: Progress) -> Learned:
+    examples, inputs = _examples(training_set)
+    projection = _stream_axes(training_set, inputs)
     projected = [affine(x, projection) for x in inputs]
     # With few examples, each Gaussian borrows its breadth from all the motion that was seen.
     variance = np.concatenate(projected).var(axis=0, dtype=float) + 1e-6
     priors = hmm_core.Priors(counts=1.0, variance_frames=20.0, variance=variance)
     models = _fit_each(
-        lesson, examples, projected, progress, emissions="diagonal", components=3, priors=priors
+        training_set,
+        examples,
+        projected,
+        progress,
+        emissions="diagonal",
+        components=3,
+        priors=priors,
     )
     weights, means, variances = (
         np.concatenate([getattr(model.emissions, name) for model in models])
         for name in ("weights", "means", "covariances")
     )
     emitter = Mixtures(projection, 0.15, hmm_core.GaussianMixture(weights, means, variances))
-    return Learned(lesson.inputs, emitter, [_repeatable(model.chain) for model in models], False)
+    return Learned(
+        training_set.inputs, emitter, [_repeatable(model.chain) for model in models], False
+    )
 
 
-def learn_discrete(lesson: TrainingSet, progress: Progress) -> Learned:
-    examples, inputs = _examples(lesson)
-    projection = _stream_axes(lesson, inputs)
+def learn_discrete(training_set: TrainingSet, progress: Progress) -> Learned:
+    examples, inputs = _examples(training_set)
+    projection = _stream_axes(training_set, inputs)
     projected = [affine(x, projection) for x in inputs]
     streams = np.arange(projection.shape[1]).reshape(-1, _STREAM_COMPONENTS).tolist()
-    quantizer = hmm_core.Quantizer.fit(np.concatenate(projected), _SYMBOLS, streams, lesson.rng)
+    quantizer = hmm_core.Quantizer.fit(
+        np.concatenate(projected), _SYMBOLS, streams, training_set.rng
+    )
     codes, priors = [quantizer.encode(x) for x in projected], hmm_core.Priors(counts=2.0)
     models = _fit_each(
-        lesson, examples, codes, progress, emissions="discrete", n_symbols=_SYMBOLS, priors=priors
+        training_set,
+        examples,
+        codes,
+        progress,
+        emissions="discrete",
+        n_symbols=_SYMBOLS,
+        priors=priors,
     )
     tables = [cast(hmm_core.Discrete, model.emissions).probabilities for model in models]
     emitter = Symbols(projection, 0.2, quantizer, hmm_core.Discrete(np.concatenate(tables, axis=1)))
-    return Learned(lesson.inputs, emitter, [_repeatable(model.chain) for model in models], False)
+    return Learned(
+        training_set.inputs, emitter, [_repeatable(model.chain) for model in models], False
+    )
 
 
-def learn_pose_bag(lesson: TrainingSet, progress: Progress) -> Learned:
+def learn_pose_bag(training_set: TrainingSet, progress: Progress) -> Learned:
     from sklearn.svm import LinearSVC
 
     progress(0.0, "Finding typical poses")
-    examples, inputs = _examples(lesson)
-    projection = _principal_axes(inputs, _motion_columns(lesson), _COMPONENTS)
+    examples, inputs = _examples(training_set)
+    projection = _principal_axes(inputs, _motion_columns(training_set), _COMPONENTS)
     poses = affine(np.concatenate(inputs), projection).astype(float)
-    nearest = nearest_matrix(find_centres(poses, _POSES, lesson.rng).astype(np.float32))
+    nearest = nearest_matrix(find_centres(poses, _POSES, training_set.rng).astype(np.float32))
     codebook = projection @ nearest[:-1]
     codebook[-1] += nearest[-1]
 
     progress(0.3, "Training the support-vector machine")
-    machine = np.zeros((2 * codebook.shape[1] + 1, len(lesson.activities)), np.float32)
+    machine = np.zeros((2 * codebook.shape[1] + 1, len(training_set.activities)), np.float32)
     bag = PoseBag(codebook, machine)
     histograms = np.concatenate([bag.stream().advance(x, last=True)[1] for x in inputs])
     activity = np.concatenate([steps.activity for steps in examples])
-    rows = lesson.rng.permutation(np.flatnonzero(activity != UNLABELLED))
+    rows = training_set.rng.permutation(np.flatnonzero(activity != UNLABELLED))
     firsts = rows[np.unique(activity[rows], return_index=True)[1]]
     rows = np.union1d(rows[:_MOST_SUPPORT_STEPS], firsts)
     with warnings.catch_warnings(action="ignore"):  # a loose optimum classifies as well
-        svm = LinearSVC(C=0.1, dual=True, tol=0.01, random_state=int(lesson.rng.integers(2**31)))
+        svm = LinearSVC(
+            C=0.1, dual=True, tol=0.01, random_state=int(training_set.rng.integers(2**31))
+        )
         svm.fit(histograms[rows], activity[rows])
     weights = np.vstack([svm.coef_.T, svm.intercept_])
     machine[:, svm.classes_] = 1.2 * (
         np.hstack([-weights, weights]) if len(svm.coef_) == 1 else weights
     )
-    return Learned(lesson.inputs, bag, [hmm_core.Chain.ordered(1)] * len(lesson.activities), True)
+    return Learned(
+        training_set.inputs, bag, [hmm_core.Chain.ordered(1)] * len(training_set.activities), True
+    )
 
 
-def _examples(lesson: TrainingSet) -> tuple[list[Steps], list[Singles]]:
-    """Everything as recorded, and variations of it."""
-    varied = min(20 * lesson.labelled_steps, _MOST_VARIED_STEPS) * min(lesson.effort, 1.0)
-    examples = [run.steps for run in lesson.runs] + lesson.varied_sample(int(varied))
-    return examples, [lesson.inputs(steps.features) for steps in examples]
+def _examples(training_set: TrainingSet) -> tuple[list[Steps], list[Singles]]:
+    """Return the recorded examples, and augmented copies of them."""
+    varied = min(20 * training_set.labelled_steps, _MOST_VARIED_STEPS) * min(
+        training_set.effort, 1.0
+    )
+    examples = [run.steps for run in training_set.runs] + training_set.varied_sample(int(varied))
+    return examples, [training_set.inputs(steps.features) for steps in examples]
 
 
 def _fit_each(
-    lesson: TrainingSet,
+    training_set: TrainingSet,
     examples: Sequence[Steps],
     observations: Sequence[NDArray[Any]],
     progress: Progress,
     **kind: Any,
 ) -> list["hmm_core.HMM"]:
-    """A left-right model of each activity's examples, by Baum-Welch."""
-    gestures: list[list[NDArray[Any]]] = [[] for _ in lesson.activities]
+    """Fit a left-right HMM to each activity's examples, by Baum-Welch."""
+    gestures: list[list[NDArray[Any]]] = [[] for _ in training_set.activities]
     for steps, observed in zip(examples, observations, strict=True):
         for activity, rows in steps.segments():
             # A gesture too quick to visit every state is slowed down.
             gestures[activity].append(observed[rows].repeat(-(-_STATES // len(observed[rows])), 0))
     models = []
-    for index, name in enumerate(lesson.activities):
+    for index, name in enumerate(training_set.activities):
         progress(index / len(gestures), f"Fitting {name}")
         fitted = hmm_core.fit(
             gestures[index],
             hmm_core.Chain.left_right(_STATES, 0.7),
             restarts=1,
-            seed=lesson.rng,
+            seed=training_set.rng,
             iterations=_ITERATIONS,
             tolerance=None,
             **kind,
@@ -129,16 +153,16 @@ def _fit_each(
 
 
 def _repeatable(chain: "hmm_core.Chain") -> "hmm_core.Chain":
-    """A gesture may follow itself, and the two are then one span."""
+    """Let a gesture follow itself, so that two repeats are one span."""
     moves = chain.log_transitions.copy()
     moves[-1, 0] = chain.log_end[-1]
     np.fill_diagonal(moves, np.maximum(moves.diagonal(), _RESTART))
     return hmm_core.Chain(chain.log_start, moves, chain.log_end)
 
 
-def _motion_columns(lesson: TrainingSet) -> Indices:
+def _motion_columns(training_set: TrainingSet) -> Indices:
     """The inputs that say what the body does, and any evidence."""
-    space = lesson.inputs
+    space = training_set.inputs
     wanted = np.r_[
         layout.DIRECTIONS, layout.VELOCITIES, layout.TRAVEL, layout.SPEEDS, layout.DISTANCES
     ]
@@ -146,9 +170,9 @@ def _motion_columns(lesson: TrainingSet) -> Indices:
     return np.concatenate([np.flatnonzero(np.isin(space.columns, wanted)), evidence])
 
 
-def _stream_axes(lesson: TrainingSet, inputs: Sequence[Singles]) -> Singles:
+def _stream_axes(training_set: TrainingSet, inputs: Sequence[Singles]) -> Singles:
     """A few principal axes for each stream: the posture and the motion of each part of the body."""
-    space = lesson.inputs
+    space = training_set.inputs
     parts = (
         [body.LEFT_ELBOW, body.LEFT_WRIST],
         [body.RIGHT_ELBOW, body.RIGHT_WRIST],

@@ -1,4 +1,4 @@
-"""Labelled steps to learn from: as they were recorded, or an endless supply of variations."""
+"""Training examples: labelled steps as recorded, or an endless supply of augmented ones."""
 
 import itertools
 import re
@@ -41,7 +41,7 @@ _SIDE_WORD = re.compile(r"(?<![a-z])(?i:left|right)(?![a-z])|(?<=[a-z])(Left|Rig
 
 @dataclass(frozen=True, slots=True)
 class Steps:
-    """An unbroken run of steps. Every array is `[N]`."""
+    """The features and labels of consecutive steps. Every array is `[N]`."""
 
     features: Features
     label: Indices
@@ -56,7 +56,7 @@ class Steps:
     def of(
         cls, features: Features, label: Indices, activity: Indices, elapsed: Doubles, left: Doubles
     ) -> "Steps":
-        """A step at which nothing can be seen loses its label."""
+        """Build the steps, dropping the label wherever no skeleton is seen."""
         blank = ~has_skeleton(features.values)
         if features.evidence is not None:
             blank &= np.isnan(features.evidence).all(axis=1)
@@ -82,7 +82,7 @@ def _between_frames(edges: Sequence[float], t: Doubles) -> Doubles:
     return np.asarray(np.where((after > 0) & (after < len(t)), halfway, times))
 
 
-class Run:
+class LabelledRun:
     """A stretch of a recording in which the worker is never hidden."""
 
     def __init__(self, recording: Recording, activities: Sequence[str]) -> None:
@@ -106,8 +106,8 @@ class Run:
         return label, self._activities[label], t - self._starts[label], self._ends[label] - t
 
 
-def unbroken_runs(recordings: Sequence[Recording], activities: Sequence[str]) -> list[Run]:
-    """Those that hold at least one labelled step."""
+def unbroken_runs(recordings: Sequence[Recording], activities: Sequence[str]) -> list[LabelledRun]:
+    """Split recordings where the worker is hidden, and keep the runs that have a labelled step."""
     runs = []
     for recording in recordings:
         t = recording.track.t
@@ -118,12 +118,12 @@ def unbroken_runs(recordings: Sequence[Recording], activities: Sequence[str]) ->
             near = slice(np.searchsorted(ends, t[first]), np.searchsorted(starts, t[stop - 1] + 1))
             if labels := recording.labels[near]:
                 piece = replace(recording, track=recording.track[first:stop], labels=labels)
-                runs.append(Run(piece, activities))
+                runs.append(LabelledRun(piece, activities))
     return [run for run in runs if (run.steps.activity != UNLABELLED).any()]
 
 
-def sided_activities(runs: Sequence[Run], activities: Sequence[str]) -> Flags:
-    """`[A]`: those that a mirror would turn into another activity, by their name or their look."""
+def sided_activities(runs: Sequence[LabelledRun], activities: Sequence[str]) -> Flags:
+    """`[A]`: True for activities that mirroring would turn into another, by name or by look."""
     plain = _average_motion([run.steps for run in runs], len(activities))
     mirrors = [FeatureStream().update(mirrored(run.recording.track)) for run in runs]
     flipped = _average_motion(
@@ -152,18 +152,18 @@ def _average_motion(runs: Sequence[Steps], activities: int) -> Doubles:
 def varied_features(
     track: Track, variation: Variation, rng: np.random.Generator
 ) -> tuple[Features, Doubles]:
-    """Of a variation of the track, and each step's time in the track as it was."""
+    """Return the features of an augmented track, and each step's time in the original."""
     changed = varied(track, variation, rng)
     features = FeatureStream().update(changed)
     return features, np.interp(features.t, changed.t, track.t)
 
 
 class Variations:
-    """Draws stretches round labelled steps, and varies them. Rare activities come more often."""
+    """Samples augmented excerpts around labelled steps. Rare activities are oversampled."""
 
     def __init__(
         self,
-        runs: Sequence[Run],
+        runs: Sequence[LabelledRun],
         sided: Flags,
         variation: Variation,
         rng: np.random.Generator,
@@ -187,7 +187,7 @@ class Variations:
         return run.labelled(*varied_features(track, self._variation, self._rng))
 
     def _draw_joined(self) -> Steps:
-        """A network that has only seen one activity to a track would never let go of the first."""
+        """Join several excerpts, so that even trimmed clips teach changes of activity."""
         stretches = [self._stretch(self._rng.uniform(*_JOINED_S)) for _ in range(_JOINED_COUNT)]
         pieces = list(itertools.accumulate((track for _, track in stretches), following))
         features, t = varied_features(concatenate(pieces), self._variation, self._rng)
@@ -199,14 +199,14 @@ class Variations:
         return Steps.of(features, *map(np.concatenate, zip(*parts, strict=True)))
 
     def draw_nonsense(self) -> tuple[Features, Flags]:
-        """A stretch that turns into motion of no activity, and at which of its steps it has."""
+        """Draw an excerpt that turns into random motion, and flag the steps at which it has."""
         track = self._stretch(_NONSENSE_S)[1]
         first = max(0, int(self._rng.integers(-len(track) // 4, len(track) // 2 + 1)))
         track = varied(contorted(track, first, self._rng), self._variation, self._rng)
         features = FeatureStream().update(track)
         return features, (features.t > track.t[first]) & has_skeleton(features.values)
 
-    def _stretch(self, seconds: float) -> tuple[Run, Track]:
+    def _stretch(self, seconds: float) -> tuple[LabelledRun, Track]:
         pick = np.searchsorted(self._odds, self._rng.random() * self._odds[-1])
         run = self._runs[self._run[pick]]
         track = run.recording.track

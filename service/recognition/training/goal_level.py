@@ -22,10 +22,10 @@ from service.recognition.goals.routine_learning import learn_routines, learn_sce
 from service.recognition.model import Model
 from service.recognition.network import TemporalNetwork
 from service.recognition.training.backpropagation import Example, Schedule, fit_network, new_network
-from service.recognition.training.examples import Run, unbroken_runs
+from service.recognition.training.examples import LabelledRun, unbroken_runs
 from service.recognition.training.options import Progress, part_of
 from service.recognition.training.step_network import learn_step_network
-from service.recognition.training.stretches import Stretch, Stretches
+from service.recognition.training.stretches import Excerpt, ExcerptSampler
 from service.recognition.training.training_set import even_states
 
 _FOUND_OBJECT_STATES = 6
@@ -79,6 +79,8 @@ def keep_goals(adapted: Model, base: Model) -> Model:
     """Gives an adapted model the goals of its base. A new activity may be done in any goal, is a
     step of none, and leaves the objects as `unknown` does."""
     level, count = base.goals, len(adapted.state_outcomes)
+    if level is None:
+        return adapted
     old, (goals, objects, _) = level.hmm, level.hmm.shape
     _check_size(adapted, _Names(level.metadata.names, level.metadata.object_states), 0)
     # New activities come after the old ones, and before `unknown`.
@@ -93,7 +95,7 @@ def keep_goals(adapted: Model, base: Model) -> Model:
 def _with_level(model: Model, level: GoalLevel) -> Model:
     goals = level.metadata.model_dump(mode="json")
     metadata = model.metadata.model_copy(update={"goals": goals})
-    return replace(model, metadata=metadata, extras=level.to_arrays())
+    return replace(model, metadata=metadata, goal_arrays=level.to_arrays())
 
 
 def _names(model: Model, recordings: Sequence[Recording]) -> _Names:
@@ -122,7 +124,7 @@ def _check_size(model: Model, names: _Names, alignment_states: int) -> None:
         )
 
 
-def _numbered(run: Run, names: _Names) -> Indices:
+def _numbered(run: LabelledRun, names: _Names) -> Indices:
     """The goals and the object states of the labels, then a column that `UNLABELLED` picks."""
     labels = run.recording.labels
     goals = [names.goals.index(label.goal or NO_GOAL) for label in labels]
@@ -130,7 +132,9 @@ def _numbered(run: Run, names: _Names) -> Indices:
     return np.array([[*goals, UNLABELLED], [*objects, UNLABELLED]])
 
 
-def _fit(model: Model, runs: Sequence[Run], names: _Names) -> tuple[FactoredFit, list[Doubles]]:
+def _fit(
+    model: Model, runs: Sequence[LabelledRun], names: _Names
+) -> tuple[FactoredFit, list[Doubles]]:
     """Also the probabilities of the object states at each step of each run."""
     sequences, places = [], []
     for number, run in enumerate(runs):
@@ -180,16 +184,16 @@ def _usual_moves(model: Model) -> Doubles:
 
 def _learn_network(
     model: Model,
-    runs: Sequence[Run],
+    runs: Sequence[LabelledRun],
     names: _Names,
     object_targets: Sequence[Doubles],
     progress: Progress,
 ) -> TemporalNetwork:
     """One softmax covers both kinds of output, and each kind is given half of every target."""
     rng = np.random.default_rng(model.metadata.trained_on.seed)
-    stretches, goals = Stretches(runs, rng), [_numbered(run, names)[0] for run in runs]
+    stretches, goals = ExcerptSampler(runs, rng), [_numbered(run, names)[0] for run in runs]
 
-    def example(stretch: Stretch) -> Example:
+    def example(stretch: Excerpt) -> Example:
         run = runs[stretch.run]
         goal = goals[stretch.run][stretch.steps.label]
         recorded = np.searchsorted(run.steps.features.t, stretch.recorded_t - STEP_S / 2)

@@ -28,45 +28,56 @@ _DETOUR = -8.0
 _LEAVING = -1.0
 
 
-def learn_hybrid(lesson: TrainingSet, progress: Progress, pilot: Learned | None = None) -> Learned:
-    """`pilot` is a network already trained on part of the same lesson, to carry on from."""
+def learn_hybrid(
+    training_set: TrainingSet, progress: Progress, pilot: Learned | None = None
+) -> Learned:
+    """Train the network. It starts from `pilot`, if one was trained on part of the same set."""
     # One more output learns nonsense. That puts unfamiliar motion far from every state's
     # prototypes, where it is noticed, so the output itself is dropped afterwards.
-    states = STATES * len(lesson.activities)
+    states = STATES * len(training_set.activities)
     if pilot is not None and isinstance(pilot.emitter, TemporalNetwork):
         head = np.pad(pilot.emitter.head / np.float32(SCORE_WEIGHT), [(0, 0), (0, 1)])
         network = replace(pilot.emitter, head=head)
     else:
-        network = new_network(lesson.inputs.width, states + 1, _CHANNELS, _BLOCKS, lesson.rng)
+        network = new_network(
+            training_set.inputs.width, states + 1, _CHANNELS, _BLOCKS, training_set.rng
+        )
     targets, counts = smoothed_targets(states + 1), np.ones(states + 1)
 
     def next_batch() -> list[Example]:
         batch = [
-            (lesson.inputs.varied(steps.features, lesson.rng), targets[even_states(steps, STATES)])
-            for steps in lesson.varied_sample(_BATCH_STEPS)
+            (
+                training_set.inputs.varied(steps.features, training_set.rng),
+                targets[even_states(steps, STATES)],
+            )
+            for steps in training_set.varied_sample(_BATCH_STEPS)
         ]
         counts[:] += sum(wanted.sum(axis=0) for _, wanted in batch)
-        for _ in range(_NONSENSE_RUNS if len(lesson.inputs.columns) else 0):
-            features, nonsense = lesson.variations.draw_nonsense()
-            batch.append((lesson.inputs(features), targets[np.where(nonsense, states, UNLABELLED)]))
+        for _ in range(_NONSENSE_RUNS if len(training_set.inputs.columns) else 0):
+            features, nonsense = training_set.variations.draw_nonsense()
+            batch.append(
+                (training_set.inputs(features), targets[np.where(nonsense, states, UNLABELLED)])
+            )
         return batch
 
-    schedule = Schedule(_updates(lesson))
+    schedule = Schedule(_updates(training_set))
     network = fit_network(
-        network, next_batch, schedule, lesson.rng, lambda share: progress(share, "Training")
+        network, next_batch, schedule, training_set.rng, lambda share: progress(share, "Training")
     )
     network = replace(network, head=scoring_head(network.head[:, :states], counts[:states]))
-    return Learned(lesson.inputs, network, [phases()] * len(lesson.activities), True)
+    return Learned(training_set.inputs, network, [phases()] * len(training_set.activities), True)
 
 
-def _updates(lesson: TrainingSet) -> int:
-    """More for more labels, and for more pairs of activities to tell apart."""
-    wanted = 7 * max(math.sqrt(lesson.labelled_steps), math.comb(len(lesson.activities), 2))
-    return max(20, round(lesson.effort * min(wanted, 2000)))
+def _updates(training_set: TrainingSet) -> int:
+    """The number of gradient steps, which grows with the labels and the activities."""
+    wanted = 7 * max(
+        math.sqrt(training_set.labelled_steps), math.comb(len(training_set.activities), 2)
+    )
+    return max(20, round(training_set.effort * min(wanted, 2000)))
 
 
 def smoothed_targets(outputs: int) -> Singles:
-    """A row for each state, then one of zeros, which `UNLABELLED` picks."""
+    """Label-smoothed targets: a row for each state, then zeros, which `UNLABELLED` picks."""
     rows = np.eye(outputs + 1, outputs, dtype=np.float32) * (1 - _SMOOTHING)
     rows[:-1] += _SMOOTHING / outputs
     return rows
@@ -80,7 +91,7 @@ def scoring_head(head: Singles, counts: Doubles) -> Singles:
 
 
 def phases() -> "hmm_core.Chain":
-    """In order, as a rule. Going back is allowed, so that long work is not ended to start anew."""
+    """Return each activity's chain of phases. Going back is allowed, so long work can go on."""
     in_order = np.eye(STATES) + np.eye(STATES, k=1)
     first = np.where(np.arange(STATES) == 0, 0.0, _DETOUR)
     return hmm_core.Chain(first, np.where(in_order, 0.0, _DETOUR), first[::-1] + _LEAVING)

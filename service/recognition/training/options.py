@@ -1,4 +1,4 @@
-"""What a caller may choose about training. The defaults suit every data set tried."""
+"""The options of training. The defaults suit every data set tried."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

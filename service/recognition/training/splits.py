@@ -1,4 +1,4 @@
-"""Ways to keep some labels from training."""
+"""Splits recordings for cross-validation, or into a training and a held-out part."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -39,7 +39,7 @@ def folds(
 def hold_out(
     recordings: Sequence[Recording],
 ) -> tuple[Kind, list[Recording], list[Recording]] | None:
-    """About a quarter, as unlike the rest as can be while the rest still shows every activity."""
+    """Hold out about a quarter, by subject if possible, while the rest shows every activity."""
     kind: Kind
     for kind in ("subject", "sequence"):
         groups = _groups(recordings, kind)

@@ -18,9 +18,9 @@ from service.recognition.labels import Label
 from service.recognition.model import Model
 from service.recognition.network import TemporalNetwork
 from service.recognition.training.backpropagation import Example, Schedule, fit_network, new_network
-from service.recognition.training.examples import Run
+from service.recognition.training.examples import LabelledRun
 from service.recognition.training.options import Progress
-from service.recognition.training.stretches import Stretch, Stretches
+from service.recognition.training.stretches import Excerpt, ExcerptSampler
 from service.recognition.training.training_set import even_states
 
 _CHANNELS = 64
@@ -35,15 +35,15 @@ _PHASE_SHARE, _SMOOTHING = 0.6, 0.05
 
 def learn_step_network(
     model: Model,
-    runs: Sequence[Run],
+    runs: Sequence[LabelledRun],
     executions: Sequence[Execution],
     routines: Sequence[Routine],
     progress: Progress,
 ) -> TemporalNetwork:
     rng = np.random.default_rng(model.metadata.trained_on.seed)
-    stretches, targets = Stretches(runs, rng), _Targets(model, runs, executions, routines)
+    stretches, targets = ExcerptSampler(runs, rng), _Targets(model, runs, executions, routines)
 
-    def pieces(stretch: Stretch) -> list[Example]:
+    def pieces(stretch: Excerpt) -> list[Example]:
         inputs, wanted = model.inputs.varied(stretch.steps.features, rng), targets(stretch)
         edges = np.flatnonzero(np.diff(stretch.steps.label)) + 1
         parts = np.split(np.arange(len(inputs)), edges[rng.random(len(edges)) < _CUT_SHARE])
@@ -76,7 +76,7 @@ class _Targets:
     def __init__(
         self,
         model: Model,
-        runs: Sequence[Run],
+        runs: Sequence[LabelledRun],
         executions: Sequence[Execution],
         routines: Sequence[Routine],
     ) -> None:
@@ -109,7 +109,7 @@ class _Targets:
         arrays = {name: np.sort(times) for name, times in edges.items()}
         self._edges = [arrays.get(run.recording.name, np.empty(0)) for run in runs]
 
-    def __call__(self, stretch: Stretch) -> Singles:
+    def __call__(self, stretch: Excerpt) -> Singles:
         phase, step = (
             even_states(stretch.steps, PHASES),
             self._steps[stretch.run][stretch.steps.label],

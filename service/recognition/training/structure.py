@@ -32,14 +32,14 @@ def build_hmm(
     if learned.explicit_durations:
         durations = [_durations(recordings, name, options) for name in activities]
         durations.append(hmm_core.Durations.geometric(_UNKNOWN_STEPS))
-        doubt = hmm_core.Chain.ordered(1)
+        unknown = hmm_core.Chain.ordered(1)
     else:
-        doubt = hmm_core.Chain.left_right(1, stay=1 - 1 / _UNKNOWN_STEPS)
+        unknown = hmm_core.Chain.left_right(1, stay=1 - 1 / _UNKNOWN_STEPS)
     start = np.full(len(grammar), -np.log(len(grammar)))
     with np.errstate(divide="ignore"):
         log_grammar = np.log(grammar)
     return hmm_core.Network(
-        [*learned.chains, doubt], start, log_grammar, durations, _DURATION_WEIGHT
+        [*learned.chains, unknown], start, log_grammar, durations, _DURATION_WEIGHT
     )
 
 

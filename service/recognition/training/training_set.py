@@ -1,4 +1,4 @@
-"""What every method learns from, and what it hands back."""
+"""The training set that every method takes, and the result that it returns."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,12 +12,12 @@ from service.recognition.dataset import UNLABELLED
 from service.recognition.emitters import Emitter
 from service.recognition.inputs import InputSpace
 from service.recognition.training.augmentation import Variation
-from service.recognition.training.examples import Run, Steps, Variations
+from service.recognition.training.examples import LabelledRun, Steps, Variations
 
 
 @dataclass(frozen=True)
 class TrainingSet:
-    runs: Sequence[Run]
+    runs: Sequence[LabelledRun]
     activities: tuple[str, ...]
     sided: Flags
     """`[A]`: must not be mirrored."""
@@ -35,7 +35,7 @@ class TrainingSet:
         return sum(int((run.steps.activity != UNLABELLED).sum()) for run in self.runs)
 
     def varied_sample(self, steps: int) -> list[Steps]:
-        """Variations that hold about this many steps."""
+        """Draw augmented excerpts that hold about this many steps in all."""
         sample: list[Steps] = []
         while steps > 0:
             sample.append(self.variations.draw())
@@ -53,7 +53,7 @@ class Learned:
 
 
 def even_states(steps: Steps, states: int) -> Indices:
-    """`[N]`: each label's time dealt evenly over its activity's states, or `UNLABELLED`."""
+    """`[N]`: target states, with each label divided evenly over its activity's phases."""
     phase = (states * steps.elapsed_s / (steps.elapsed_s + steps.remaining_s)).astype(np.intp)
     state = steps.activity * states + phase.clip(0, states - 1)
     return np.where(steps.activity == UNLABELLED, UNLABELLED, state)

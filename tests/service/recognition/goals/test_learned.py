@@ -12,9 +12,9 @@ from capture.skeleton.features import FeatureStream
 from capture.skeleton.npz import write_arrays
 from capture.skeleton.tracks import Track, write_track
 from service.domain.events import Deviation, Goal, Segment
+from service.pipeline.goal_evaluation import replay, score_goals
 from service.pipeline.segmenter import Segmenter
 from service.recognition.dataset import Recording, with_background
-from service.recognition.evaluation.goals import replay, score_goals
 from service.recognition.goals.executions import find_executions
 from service.recognition.labels import Label
 from service.recognition.model import load_model, save_model
@@ -194,20 +194,20 @@ def test_a_new_activity_is_not_credited_with_the_time_of_the_one_before(model_fi
 
 
 def test_an_adapted_model_keeps_its_goals_and_gains_an_activity(model_file, tmp_path):
-    lesson = recording("site", *DAY, seed=94)
+    training_set = recording("site", *DAY, seed=94)
     extra = recording("rest", ("", "go get go lift go"), seed=93)
     extra.track.evidence[:, 4] *= -1
-    lessons = [
+    recordings = [
         replace(
             one,
             labels=tuple(
                 replace(x, goal=None, activity=x.activity.replace("go", "rest")) for x in one.labels
             ),
         )
-        for one in (lesson, extra)
+        for one in (training_set, extra)
     ]
     options = TrainingOptions(base=load_model(model_file), effort=0.2)
-    save_model(tmp_path / "adapted.npz", train(lessons, options))
+    save_model(tmp_path / "adapted.npz", train(recordings, options))
     model = load_model(tmp_path / "adapted.npz")
     assert score_goals([(model, [recording("new", "hang", "tape", seed=92)])])["goal_events"] == 1
     events = replay(model, extra.track).events

@@ -1,4 +1,4 @@
-"""Scores the goal level with the very code that serves it."""
+"""Scores a model's goals against labels, by replaying tracks through the pipeline."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,6 +15,7 @@ from service.pipeline.segmenter import Segmenter
 from service.recognition.arrays import Doubles
 from service.recognition.dataset import Recording
 from service.recognition.goals.executions import Execution, find_executions
+from service.recognition.goals.level import GoalLevel
 from service.recognition.model import Model
 from service.recognition.network import NetworkStream
 from service.recognition.scoring import score_run
@@ -47,9 +48,9 @@ def replay(model: Model, track: Track, asked_at: Iterable[float] = ()) -> Replay
     return result
 
 
-def object_states(model: Model, track: Track) -> tuple[Doubles, list[str]]:
+def object_states(model: Model, level: GoalLevel, track: Track) -> tuple[Doubles, list[str]]:
     """The times of the steps, and the object state that is likeliest given the steps so far."""
-    level, features = model.goals, FeatureStream().update(track)
+    features = FeatureStream().update(track)
     scenes = level.scene_scores(NetworkStream(level.network), features)
     shares = FactoredFilter(level.hmm).update(score_run(model, features), *scenes)[1]
     return features.t, [level.metadata.object_states[i] for i in shares.argmax(axis=1)]
@@ -90,9 +91,9 @@ def _outcomes(
         covered = _overlaps(periods[Goal, execution.goal], execution).max(initial=0.0)
         yield "goal_events", covered > seconds / 2, 1
         yield "goal_time", _overlaps(periods[Segment, execution.goal], execution).sum(), seconds
-    known = model.goals.metadata.object_states
-    if any(label.object_state in known for label in recording.labels):
-        times, states = object_states(model, recording.track)
+    level = model.goals
+    if level and any(x.object_state in level.metadata.object_states for x in recording.labels):
+        times, states = object_states(model, level, recording.track)
         for label in recording.labels:
             if label.object_state:
                 during = states[slice(*np.searchsorted(times, [label.start_s, label.end_s]))]
