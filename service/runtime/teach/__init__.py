@@ -1,0 +1,1 @@
+"""Teach: capturing and labelling tracks, training on them, and switching models."""

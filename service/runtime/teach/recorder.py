@@ -1,4 +1,4 @@
-"""Keeps a few minutes of a running camera's skeletons as track files."""
+"""Records a few minutes of a running camera's skeletons as track files."""
 
 import re
 import threading
@@ -27,7 +27,7 @@ class CaptureState(Schema):
     outcome: str | None = None
 
 
-class Recorder:
+class TrackRecorder:
     """One capture. It starts at once and ends by itself."""
 
     def __init__(self, service: Service, folder: Path, source: str, seconds: float) -> None:
@@ -44,10 +44,10 @@ class Recorder:
         self._pieces: dict[int, list[Track]] = defaultdict(list)
         self._sightings = 0
         self._outcome: str | None = None
-        self._hearing = threading.Lock()
+        self._lock = threading.Lock()
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._run, args=(seconds,), daemon=True)
-        service.add_listener(self._hear)
+        service.add_listener(self._add_sightings)
         self._thread.start()
 
     @property
@@ -64,8 +64,8 @@ class Recorder:
         self._stopped.set()
         self._thread.join()
 
-    def _hear(self, source: str, worker: int, update: WorkerUpdate) -> None:
-        with self._hearing:
+    def _add_sightings(self, source: str, worker: int, update: WorkerUpdate) -> None:
+        with self._lock:
             if source == self._source and not self._stopped.is_set():
                 self._pieces[worker].append(update.track)
                 self._sightings += len(update.track)
@@ -74,9 +74,9 @@ class Recorder:
 
     def _run(self, seconds: float) -> None:
         self._stopped.wait(seconds)
-        with self._hearing:
+        with self._lock:
             self._stopped.set()
-        self._service.remove_listener(self._hear)
+        self._service.remove_listener(self._add_sightings)
         try:
             saved = self._save()
         except InputError as error:

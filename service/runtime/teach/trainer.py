@@ -6,14 +6,14 @@ import sys
 import threading
 from collections.abc import Callable
 
-from service.runtime.teach.shapes import Request, TrainingState
+from service.runtime.teach.training_messages import TrainingRequest, TrainingState
 from service.store import StoreFull
 
 
 class Trainer:
     """One run of training. It starts at once."""
 
-    def __init__(self, request: Request, when_trained: Callable[[], None]) -> None:
+    def __init__(self, request: TrainingRequest, when_trained: Callable[[], None]) -> None:
         self._when_trained = when_trained
         self.state = TrainingState(running=True, step="Starting")
         self._cancelled = False

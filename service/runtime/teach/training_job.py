@@ -1,7 +1,7 @@
 """Trains on Teach's labels and scores the result beside the present model.
 
 It runs as a process of its own, at low priority, so that capture goes on undisturbed. Its argument
-is a `Request`, and it prints a `TrainingState` a line.
+is a `TrainingRequest`, and it prints a `TrainingState` a line.
 """
 
 import os
@@ -16,10 +16,16 @@ from service.recognition.model import Model, load_model, save_model
 from service.recognition.training import train
 from service.recognition.training.options import Progress, TrainingOptions, part_of
 from service.recognition.training.splits import hold_out
-from service.runtime.teach.shapes import SITE_CHECK, Request, Score, SiteCheck, TrainingState
+from service.runtime.teach.training_messages import (
+    SITE_CHECK,
+    SiteCheck,
+    SiteScore,
+    TrainingRequest,
+    TrainingState,
+)
 
 
-def teach(request: Request, progress: Progress) -> None:
+def teach(request: TrainingRequest, progress: Progress) -> None:
     recordings = load_recordings(request.tracks, request.labels)
     base = load_model(request.original or DEFAULT_MODEL) if request.adapt else None
     options = TrainingOptions(base=base)
@@ -32,7 +38,10 @@ def teach(request: Request, progress: Progress) -> None:
 
 
 def _check(
-    recordings: list[Recording], options: TrainingOptions, request: Request, progress: Progress
+    recordings: list[Recording],
+    options: TrainingOptions,
+    request: TrainingRequest,
+    progress: Progress,
 ) -> SiteCheck | None:
     """Scores a model that is trained in the same way, but without the held-out labels."""
     split = hold_out(recordings)
@@ -43,9 +52,9 @@ def _check(
     progress(0.9, "Scoring both models on the held-out labels")
     present = load_model(request.present or DEFAULT_MODEL)
 
-    def score(model: Model) -> tuple[Score, float]:
+    def score(model: Model) -> tuple[SiteScore, float]:
         scores = evaluate(model, held, max_delay_s=request.max_delay_s)
-        figures = Score(
+        figures = SiteScore(
             accuracy=scores.accuracy,
             f1=scores.f1[50],
             misallocated=scores.misallocated,
@@ -74,7 +83,7 @@ if __name__ == "__main__":
     os.nice(15)
     try:
         teach(
-            Request.model_validate_json(sys.argv[1]),
+            TrainingRequest.model_validate_json(sys.argv[1]),
             lambda share, step: _tell(TrainingState(running=True, share=share, step=step)),
         )
     except InputError as error:

@@ -30,7 +30,7 @@ class Workspace:
         self.tracks_folder = folder / "tracks"
         self.labels_path = folder / "labels.csv"
         self._editing = threading.Lock()
-        self._known: tuple[tuple[int, ...], list[Label]] = (), []
+        self._cached_labels: tuple[tuple[int, ...], list[Label]] = (), []
         """The label file's `_version` and content, since a long session's takes long to read."""
 
     def track_paths(self) -> dict[str, Path]:
@@ -71,10 +71,10 @@ class Workspace:
             path.unlink()
 
     def labels(self) -> list[Label]:
-        known, version = self._known, _version(self.labels_path)
-        if known[0] != version:
-            known = self._known = version, read_labels(self.labels_path) if version else []
-        return known[1]
+        cached, version = self._cached_labels, _version(self.labels_path)
+        if cached[0] != version:
+            cached = self._cached_labels = version, read_labels(self.labels_path) if version else []
+        return cached[1]
 
     def add_labels(self, content: bytes) -> None:
         """A label file's rows take the place of the labels of the tracks that they name."""
@@ -111,7 +111,7 @@ class Workspace:
             self.labels_path.unlink(missing_ok=True)
             return
         write_private(self.labels_path, label_file(labels))
-        self._known = _version(self.labels_path), sorted(labels, key=_IN_ORDER)
+        self._cached_labels = _version(self.labels_path), sorted(labels, key=_IN_ORDER)
 
 
 def _version(path: Path) -> tuple[int, ...]:

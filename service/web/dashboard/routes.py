@@ -11,7 +11,7 @@ from service.reports.charts import plotly_script
 from service.reports.document import STATIC
 from service.reports.palette import CATEGORY_COLORS
 from service.web.api.dependencies import Running
-from service.web.dashboard import analysis_routes, setup_routes, teach_routes
+from service.web.dashboard import analysis_routes, setup_routes, teach_routes, track_routes
 from service.web.dashboard.setup_routes import CameraPlan
 
 # Plotly styles its charts inline. Nothing may come from, or go to, another host.
@@ -23,7 +23,7 @@ _files = StaticFiles(directory=STATIC)
 _templates = Environment(loader=FileSystemLoader(STATIC.parent), trim_blocks=True, autoescape=True)
 
 router = APIRouter()
-for _part in (analysis_routes, teach_routes, setup_routes):
+for _part in (analysis_routes, teach_routes, track_routes, setup_routes):
     router.include_router(_part.router)
 
 

@@ -43,9 +43,9 @@ def save_plan(service: Running, plan: CameraPlan) -> None:
 
 
 @router.get("/categories")
-def categories(service: Running, bench: Teaching) -> CategoryMapping:
+def categories(service: Running, teach: Teaching) -> CategoryMapping:
     site = service.site
-    labelled = (label.activity for label in bench.workspace.labels())
+    labelled = (label.activity for label in teach.workspace.labels())
     activities = (*service.model.activities, *site.categories, *labelled)
     return CategoryMapping.model_validate(
         {

@@ -1,4 +1,4 @@
-"""The models that Teach has made, and the one that was in use before them."""
+"""Lists the models that Teach has trained, and switches the service between them."""
 
 import functools
 from pathlib import Path
@@ -10,14 +10,14 @@ from service.recognition.metadata import Metadata
 from service.recognition.model import load_model
 from service.reports.provenance import note_site_check
 from service.runtime.supervision.service import Service
-from service.runtime.teach.shapes import SITE_CHECK, SiteCheck
+from service.runtime.teach.training_messages import SITE_CHECK, SiteCheck
 
 ORIGINAL = 0
 """The number of the model from before any teaching. Taught ones count from 1."""
 _ORIGINAL_KEY = "teach:original_model"
 
 
-class ShelvedModel(Schema):
+class ModelEntry(Schema):
     number: int
     name: str
     in_use: bool
@@ -25,7 +25,7 @@ class ShelvedModel(Schema):
     check: SiteCheck | None = None
 
 
-class Shelf:
+class ModelRegistry:
     def __init__(self, service: Service, folder: Path) -> None:
         self._service = service
         self._folder = folder.absolute()
@@ -48,11 +48,11 @@ class Shelf:
     def file(self, number: int) -> Path:
         return self._path(number) or DEFAULT_MODEL
 
-    def listing(self) -> list[ShelvedModel]:
+    def listing(self) -> list[ModelEntry]:
         """Newest first."""
         in_use = self._number_of(self._service.model_path)
         taught = [
-            ShelvedModel(
+            ModelEntry(
                 number=number,
                 name=self._name(number),
                 in_use=number == in_use,
@@ -63,7 +63,7 @@ class Shelf:
         ]
         return [
             *taught,
-            ShelvedModel(number=ORIGINAL, name=self._name(ORIGINAL), in_use=in_use == ORIGINAL),
+            ModelEntry(number=ORIGINAL, name=self._name(ORIGINAL), in_use=in_use == ORIGINAL),
         ]
 
     def switch(self, number: int) -> None:
@@ -72,7 +72,7 @@ class Shelf:
         self._service.switch_model(self._path(number))
 
     def note_scores(self, taught: Path, rival: Metadata) -> None:
-        """For the analysis to quote, of the new model and of the one that it was scored beside."""
+        """Store the held-out accuracy of the new model and its rival, for reports to quote."""
         check, store = _check(taught, taught.stat().st_mtime_ns), self._service.store
         if check:
             note_site_check(store, load_model(taught).metadata, check.accuracy, check.seconds)

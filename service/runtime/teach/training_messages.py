@@ -1,4 +1,4 @@
-"""What passes between Teach's routes and its training process."""
+"""The messages between the service and its training process."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ SITE_CHECK = "site_check"
 """The key in a taught model's notes that holds its `SiteCheck`."""
 
 
-class Request(Schema):
+class TrainingRequest(Schema):
     tracks: Path
     labels: Path
     output: Path
@@ -28,7 +28,7 @@ class TrainingState(Schema):
     error: str | None = None
 
 
-class Score(Schema):
+class SiteScore(Schema):
     accuracy: float
     f1: float
     """Of segments, at 50% overlap."""
@@ -37,11 +37,11 @@ class Score(Schema):
     recall: dict[str, float]
 
 
-class SiteCheck(Score):
+class SiteCheck(SiteScore):
     """Scores on held-out labels, beside those of the model that was in use at the time."""
 
     split: str
     seconds: float
-    rival: Score
+    rival: SiteScore
     rival_name: str
     rival_saw_tracks: bool
