@@ -18,7 +18,7 @@ from service.domain.site_file import build_site, load_site, read_site_text
 
 
 def change_site(
-    site: Site, path: Path, changes: Mapping[str, Any], camera: CameraSettings | None
+    site: Site, path: Path, changes: Mapping[str, object], camera: CameraSettings | None
 ) -> Site:
     """Saves top-level keys, or those of `camera`, and returns the site that results.
 

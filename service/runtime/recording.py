@@ -9,14 +9,16 @@ from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import replace
 
+from capture.errors import InputError
 from capture.networks.weights import load_weights
 from capture.runtime.job import CaptureJob
 from capture.runtime.messages import Footage, Message, Opened, SiteFrameFound
 from capture.runtime.process import CaptureFailed, CaptureProcess
 from capture.sources import is_live
 from capture.sources.recorder import RollingRecorder
+from service.runtime.supervision.restarts import RunEnding, run_with_restarts
 
-_REOPEN_S = 2.0
+_LONGEST_BACK_OFF_S = 2.0
 
 
 def record_camera(
@@ -25,32 +27,41 @@ def record_camera(
     """Until `duration_s` are recorded, the source ends or `stop` is set."""
     if any(zone.exclude for zone in job.camera.zones):
         load_weights(job.pose.weights)
-    session = _Session(replace(job, purpose="footage"), recorder, duration_s)
-    while not stop.is_set():
-        try:
-            with CaptureProcess(session.job) as process, closing(recorder):
-                session.record(process.messages(until=stop))
-            break
-        except CaptureFailed as failure:
-            if not (recorder.paths and is_live(job.camera)):
-                raise
-            session.say(f"{failure} Waiting for it to come back.")
-            stop.wait(_REOPEN_S)
+    session = _RecordingSession(replace(job, purpose="footage"), recorder, duration_s, stop)
+    run_with_restarts(session, stop, _LONGEST_BACK_OFF_S)
     if session.dropped:
         session.say(f"{session.dropped} frames were shed: the disk or processor is too slow.")
 
 
-class _Session:
+class _RecordingSession:
     """What carries over from one opening of the camera to the next."""
 
-    def __init__(self, job: CaptureJob, recorder: RollingRecorder, duration_s: float) -> None:
+    def __init__(
+        self, job: CaptureJob, recorder: RollingRecorder, duration_s: float, stop: threading.Event
+    ) -> None:
         self.job = job
         """With the camera's place, since a replugging is when cameras get knocked."""
         self.dropped = 0
-        self._recorder, self._left_s = recorder, duration_s
+        self._recorder, self._left_s, self._stop = recorder, duration_s, stop
         self._said: set[str] = set()
 
-    def record(self, messages: Iterable[Message]) -> None:
+    def run_once(self, failures: int) -> RunEnding | None:
+        if self._stop.is_set():
+            return None
+        try:
+            with CaptureProcess(self.job) as process, closing(self._recorder):
+                self._record(process.messages(until=self._stop))
+        except CaptureFailed as failure:
+            return RunEnding(failure)
+        return None
+
+    def should_retry(self, failure: InputError, failures: int) -> bool:
+        if not (self._recorder.paths and is_live(self.job.camera)):
+            raise failure
+        self.say(f"{failure} Waiting for it to come back.")
+        return True
+
+    def _record(self, messages: Iterable[Message]) -> None:
         left_s, dropped = self._left_s, self.dropped
         for message in messages:
             match message:

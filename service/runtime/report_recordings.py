@@ -7,13 +7,10 @@ from pathlib import Path
 
 from capture.errors import InputError
 from capture.runtime.job import CaptureJob
-from capture.runtime.messages import CrewUpdate, Message, Opened
+from capture.runtime.messages import Message, Opened
 from capture.sources import source_name
-from service.domain.events import Stored
-from service.domain.samples import MotionSample, MotionSampler
 from service.domain.site import Site
-from service.pipeline.analysis import analyze_source
-from service.pipeline.segmenter import Segmenter
+from service.pipeline.analysis import Watcher, analyze_source
 from service.recognition.model import Model
 from service.reports.provenance import note_simulated
 from service.runtime.batch import Outcome, run_jobs
@@ -27,35 +24,38 @@ def store_recordings(
 ) -> Outcome[str | None]:
     """Each result is the name of a recording that has no wall clock, or None."""
     _refuse_copies(jobs)
+    return run_jobs(jobs, lambda job, messages: store_recording(store, job, messages, site, model))
 
-    def consume(job: CaptureJob, messages: Iterator[Message]) -> str | None:
-        name = source_name(job.camera)
-        opened = next(messages, None)
-        if not isinstance(opened, Opened):
-            return None
-        info, epoch = opened.info, opened.info.started_at
-        clockless = epoch is None
-        if epoch is None:
-            epoch = _midnight_before_saving(Path(job.camera.source), site)
-        sampler = MotionSampler(name, epoch)
-        samples: list[MotionSample] = []
 
-        def sample(message: Message, segmenter: Segmenter, _: list[Stored]) -> None:
-            for worker in message.workers if isinstance(message, CrewUpdate) else ():
-                number = segmenter.number(worker.worker)
-                samples.extend(
-                    sampler.update(number, worker.track, worker.zones, on_floor=info.has_depth)
-                )
-
-        everything = chain([opened], messages)
-        events = analyze_source(job, everything, site, model, fallback_epoch=epoch, watch=sample)
-        note_source(store, job.camera, info)
-        store.append(events, samples)
-        if info.simulated:
-            note_simulated(store, name)
-        return name if clockless else None
-
-    return run_jobs(jobs, consume)
+def store_recording(
+    store: Store,
+    job: CaptureJob,
+    messages: Iterator[Message],
+    site: Site,
+    model: Model,
+    watch: Watcher | None = None,
+) -> str | None:
+    """Analyse one recording, and store it whole. Return its name if it has no wall clock."""
+    name, opened = source_name(job.camera), next(messages, None)
+    if not isinstance(opened, Opened):
+        return None
+    clockless = opened.info.started_at is None
+    found = analyze_source(
+        job,
+        chain([opened], messages),
+        site,
+        model,
+        fallback_epoch=_midnight_before_saving(Path(job.camera.source), site)
+        if clockless
+        else None,
+        sample_motion=True,
+        watch=watch,
+    )
+    note_source(store, job.camera, opened.info)
+    store.append(found.events, found.samples)
+    if opened.info.simulated:
+        note_simulated(store, name)
+    return name if clockless else None
 
 
 def _midnight_before_saving(path: Path, site: Site) -> float:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from capture.runtime.job import CaptureJob
 from capture.sources import is_live, source_name
-from service.runtime.supervision.live_history import LiveHistory
 from service.store.database import FILE_NAME, Store
+from service.store.sources import load_source
 
 
 def with_stored_place(job: CaptureJob, data_dir: Path) -> CaptureJob:
@@ -14,5 +14,5 @@ def with_stored_place(job: CaptureJob, data_dir: Path) -> CaptureJob:
     if not (is_live(job.camera) and job.camera.zones and (data_dir / FILE_NAME).exists()):
         return job
     with Store(data_dir, exclusive=False) as store:
-        history = LiveHistory(store, source_name(job.camera))
-    return replace(job, camera_to_site=history.camera_to_site, walls=history.walls)
+        record = load_source(store, source_name(job.camera))
+    return replace(job, camera_to_site=record.camera_to_site, walls=record.walls)

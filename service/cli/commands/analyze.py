@@ -59,13 +59,13 @@ def analyze(
 
     def consume(job: CaptureJob, messages: Iterator[Message]) -> "list[Stored]":
         if annotate is None:
-            return analyze_source(job, messages, site, loaded)
+            return analyze_source(job, messages, site, loaded).events
         from service.pipeline.annotated_video import AnnotatedVideo
 
         with AnnotatedVideo(annotate, site.max_delay_s) as video:
             found = analyze_source(job, messages, site, loaded, watch=video.watch)
         video_faults.extend(filter(None, [video.fault]))
-        return found
+        return found.events
 
     with CapturePool(jobs) as captures:
         # Capture is starting meanwhile.

@@ -7,7 +7,7 @@ import math
 import resource
 import signal
 import socket
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,11 +24,9 @@ from service.store.throw_away import throw_away_folder
 if TYPE_CHECKING:
     from fastapi import APIRouter
 
-    from service.runtime.supervision.service import Service
+    from service.runtime.supervision.service import Task
 
 log = logging.getLogger(__name__)
-
-Task = Callable[["Service"], Awaitable[None]]
 
 
 def run_service(
@@ -42,7 +40,7 @@ def run_service(
     speed: float = 1.0,
     loop: bool = False,
     capture: bool = True,
-    tasks: Sequence[Task] = (),
+    tasks: "Sequence[Task]" = (),
     routers: "Sequence[APIRouter]" = (),
 ) -> None:
     """Serves until Ctrl-C or SIGTERM. `tasks` run on the server's loop; a hub has no `capture`."""

@@ -14,9 +14,8 @@ import uvicorn
 from fastapi import APIRouter
 
 from capture.errors import InputError
-from service.cli.startup.serve import Task
 from service.runtime.overlap.doubles import mark_doubles
-from service.runtime.supervision.service import Service
+from service.runtime.supervision.service import Service, Task
 from service.store import StoreFull
 from service.store.erasure import expire
 from service.web.api.access import Access

@@ -13,9 +13,8 @@ from capture.runtime.observe import is_track_file
 from capture.settings import CameraSettings
 from capture.sources import source_name
 from capture.sources.frames import SourceInfo
-from service.reports.scope import CUT_TIMES, SEGMENTS_IN_SCOPE, Scope
 from service.runtime.overlap.matching import Alignment, Paths, find_alignment, find_twins
-from service.store import Store, rollup
+from service.store import Store, overlap
 from service.store.categories import box_of
 from service.store.database import read_meta
 from service.store.rollup import QUARTER_MS, Double
@@ -47,40 +46,26 @@ def note_source(store: Store, camera: CameraSettings, info: SourceInfo) -> None:
 def mark_doubles(store: Store, stop: threading.Event | None = None) -> None:
     """Goes through the quarter hours that have changed since it last ran."""
     with store.reading() as connection:
-        sources = connection.execute("SELECT DISTINCT source FROM segment_kinds")
-        if not _neighbours(store, connection, sources):
+        if not _neighbours(store, connection, overlap.recorded_sources(connection)):
             return
     proofs: _Proofs = store.get("alignments") or {}
     after = -1
-    while not (stop and stop.is_set()) and (quarters := _take_changed(store, after)):
+    while not (stop and stop.is_set()) and (
+        quarters := overlap.take_changed_quarters(store, after, _QUARTERS_A_COMMIT)
+    ):
         with store.reading() as connection:
             found = {q: _doubles(store, connection, q, proofs) for q in quarters}
         with store.writing() as transaction:
-            for quarter, doubles in found.items():
-                rollup.set_doubles(transaction.connection, quarter, doubles)
-            transaction.connection.executemany(
-                "DELETE FROM changed_quarters WHERE quarter = ? AND taken", zip(quarters)
-            )
+            overlap.save_doubles(transaction, found)
             transaction.put("alignments", proofs)
         after = quarters[-1]
 
 
-def _take_changed(store: Store, after: int) -> list[int]:
-    """A quarter that changes meanwhile is no longer `taken`, and so stays for the next run."""
-    with store.writing() as transaction:
-        taken = transaction.connection.execute(
-            "UPDATE changed_quarters SET taken = true WHERE quarter IN (SELECT quarter FROM"
-            " changed_quarters WHERE quarter > ? ORDER BY quarter LIMIT ?) RETURNING quarter",
-            (after, _QUARTERS_A_COMMIT),
-        )
-        return sorted(quarter for (quarter,) in taken)
-
-
 def _neighbours(
-    store: Store, connection: sqlite3.Connection, sources: Iterable[tuple[str]]
+    store: Store, connection: sqlite3.Connection, sources: Iterable[str]
 ) -> list[tuple[str, str]]:
     boxes = defaultdict(list)
-    for (source,) in sorted(sources):
+    for source in sorted(sources):
         if not read_meta(connection, f"unmatched:{source}"):
             boxes[box_of(source, store.mappings)].append(source)
     return [pair for cameras in boxes.values() for pair in combinations(cameras, 2)]
@@ -89,10 +74,7 @@ def _neighbours(
 def _doubles(
     store: Store, connection: sqlite3.Connection, quarter: int, proofs: _Proofs
 ) -> list[Double]:
-    placed = connection.execute(
-        "SELECT DISTINCT source FROM motion_totals WHERE quarter = ? AND placed_s", (quarter,)
-    )
-    pairs = _neighbours(store, connection, placed)
+    pairs = _neighbours(store, connection, overlap.placed_sources(connection, quarter))
     views = _views(connection, quarter) if pairs else {}
     twins = [
         twin
@@ -100,10 +82,11 @@ def _doubles(
         if {a, b} <= views.keys()
         for twin in _twins(views[a], views[b], quarter, proofs)
     ]
-    worth = _worth(connection, quarter) if twins else {}
+    # The view that more often knows the activity and the zone is the one that counts.
+    quality = overlap.view_quality(connection, quarter) if twins else {}
     doubled: dict[tuple[str, int], set[int]] = defaultdict(set)
     for visits, seconds in twins:
-        doubled[min(visits, key=lambda visit: (worth.get(visit, 0), visit))].update(seconds)
+        doubled[min(visits, key=lambda visit: (quality.get(visit, 0), visit))].update(seconds)
     start_ms = quarter * QUARTER_MS
     return [
         Double(*visit, start_ms + 1000 * first, start_ms + 1000 * (last + 1))
@@ -137,12 +120,9 @@ def _views(connection: sqlite3.Connection, quarter: int) -> dict[str, _View]:
     start_ms = quarter * QUARTER_MS
     visits: dict[str, dict[int, list[tuple[int, float, float]]]]
     visits = defaultdict(lambda: defaultdict(list))
-    for source, worker, ms, x, z in connection.execute(
-        "SELECT source, worker, time_ms - :start, x, z FROM samples WHERE x IS NOT NULL"
-        " AND time_ms BETWEEN :start - :step AND :end + :step ORDER BY time_ms",
-        {"start": start_ms, "end": start_ms + QUARTER_MS, "step": LONGEST_STEP_MS},
-    ):
-        visits[source][worker].append((ms, x, z))
+    period = start_ms - LONGEST_STEP_MS, start_ms + QUARTER_MS + LONGEST_STEP_MS
+    for source, worker, ms, x, z in overlap.positions(connection, *period):
+        visits[source][worker].append((ms - start_ms, x, z))
     return {
         source: _View(source, list(crew), np.array(list(map(_path, crew.values()))))
         for source, crew in visits.items()
@@ -154,15 +134,3 @@ def _path(samples: list[tuple[int, float, float]]) -> Paths:
     middles = np.arange(500, QUARTER_MS, 1000)
     steps_ms = np.diff(ms, prepend=-np.inf, append=np.inf)[np.searchsorted(ms, middles)]
     return np.where(steps_ms <= LONGEST_STEP_MS, np.interp(middles, ms, x + 1j * z), np.nan)
-
-
-def _worth(connection: sqlite3.Connection, quarter: int) -> dict[tuple[str, int], float]:
-    """The view that more often knows the activity and the zone is the one that counts."""
-    rows = connection.execute(
-        f"WITH cut (source, worker, from_ms, to_ms, known) AS (SELECT source, worker, {CUT_TIMES},"
-        f" (activity != 'unknown') + (zone IS NOT NULL) FROM {SEGMENTS_IN_SCOPE})"
-        " SELECT source, worker, total(known * (to_ms - from_ms)) / max(1, sum(to_ms - from_ms))"
-        " FROM cut GROUP BY 1, 2",
-        Scope(quarter * QUARTER_MS, (quarter + 1) * QUARTER_MS).parameters,
-    )
-    return {(source, worker): worth for source, worker, worth in rows}

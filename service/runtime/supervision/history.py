@@ -1,11 +1,8 @@
-"""Joins each run of capture to what the store already holds about its source."""
+"""Continues a source's stored timeline and worker numbers with each new run of capture."""
 
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TypeVar
-
-import numpy as np
 
 from capture.runtime.job import CaptureJob
 from capture.runtime.messages import CrewUpdate
@@ -13,6 +10,7 @@ from capture.settings import CameraSettings, PoseSettings
 from service.domain.events import Gap, Stored, from_ms
 from service.domain.samples import MotionSample
 from service.store import Store, Transaction
+from service.store.sources import load_source, save_source
 
 Event = TypeVar("Event", bound=Stored)
 
@@ -32,19 +30,7 @@ class History(ABC):
         self.resumes_exactly = False
         """The next run will bring the checkpointed segments again, so they need not be closed."""
         self._store = store
-        with store.reading() as connection:
-            row = connection.execute(
-                "SELECT last_worker, seen_until_ms, outage, camera_to_site, walls FROM sources"
-                " WHERE name = ?",
-                (name,),
-            ).fetchone()
-        last_worker, seen_until_ms, outage, frame, walls = row or (0, None, None, None, None)
-        self.last_worker: int = last_worker
-        self.seen_until_ms: int | None = seen_until_ms
-        self.outage: str | None = outage
-        """Why frames stopped, until they come again."""
-        self.camera_to_site = frame and np.array(json.loads(frame))
-        self.walls = walls and np.array(json.loads(walls)).reshape(-1, 4)
+        self.record = load_source(store, name)
 
     @abstractmethod
     def plan(self, camera: CameraSettings, pose: PoseSettings) -> CaptureJob | None:
@@ -64,11 +50,11 @@ class History(ABC):
         empty: bool,
         blind: bool,
     ) -> tuple[list[Stored], list[MotionSample]]:
-        """Of what a frame brought, what is to be stored, with any gap that it ends."""
+        """Return the events and samples of a frame that are to be stored, and any gap it ends."""
 
     @abstractmethod
     def admit(self, events: Sequence[Event]) -> list[Event]:
-        """Events as they would be stored. It changes nothing, so it serves open segments too."""
+        """Return events as they would be stored. It changes nothing, so open segments may pass."""
 
     def close(self, events: Sequence[Stored]) -> list[Stored]:
         """Takes events that no frame brought, as when a run or a model ends."""
@@ -82,18 +68,12 @@ class History(ABC):
         return True
 
     def save(self, transaction: Transaction) -> None:
-        site = (
-            None if a is None else json.dumps(a.tolist()) for a in (self.camera_to_site, self.walls)
-        )
-        transaction.connection.execute(
-            "REPLACE INTO sources (name, last_worker, seen_until_ms, outage, camera_to_site, walls)"
-            " VALUES (?, ?, ?, ?, ?, ?)",
-            (self.name, self.last_worker, self.seen_until_ms, self.outage, *site),
-        )
+        save_source(transaction, self.record)
 
     def _count_workers(self, update: CrewUpdate) -> None:
         for worker in update.workers:
-            self.last_worker = max(self.last_worker, self.first_worker + worker.worker - 1)
+            number = self.first_worker + worker.worker - 1
+            self.record.last_worker = max(self.record.last_worker, number)
 
     def _gap(self, start_ms: int, end_ms: int, reason: str) -> Gap:
         return Gap(

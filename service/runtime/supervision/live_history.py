@@ -12,8 +12,8 @@ from service.domain.events import Gap, Stored
 from service.domain.samples import MotionSample
 from service.runtime.supervision.history import BLIND, Event, History
 from service.store import Store
-from service.store.pages import OVERLAPS, SEGMENTS_IN_PERIOD
 from service.store.rollup import DAY_MS
+from service.store.sources import last_end_ms
 
 HOLE_MS = 2000
 """Frames further apart than this have a gap between them."""
@@ -30,7 +30,7 @@ class LiveHistory(History):
 
     def __init__(self, store: Store, name: str) -> None:
         super().__init__(store, name)
-        self.outage = self.outage or "The service stopped without warning."
+        self.record.outage = self.record.outage or "The service stopped without warning."
         self._shifts = [(-math.inf, 0)]
         """From which frame time on each correction of the clock applies, in milliseconds."""
         self._checked_s = 0.0
@@ -38,14 +38,18 @@ class LiveHistory(History):
 
     def plan(self, camera: CameraSettings, pose: PoseSettings) -> CaptureJob:
         return CaptureJob(
-            camera, pose, speed=1.0, camera_to_site=self.camera_to_site, walls=self.walls
+            camera,
+            pose,
+            speed=1.0,
+            camera_to_site=self.record.camera_to_site,
+            walls=self.record.walls,
         )
 
     def begin(self, first: CrewUpdate, started_at: float | None) -> None:
         wall_ms = _wall_ms(first)
         if wall_ms < UNSET_CLOCK_MS:
-            wall_ms = max(wall_ms, self.seen_until_ms or 0)
-        self.first_worker = self.last_worker + 1
+            wall_ms = max(wall_ms, self.record.seen_until_ms or 0)
+        self.first_worker = self.record.last_worker + 1
         self.epoch_ms = self._free_from(wall_ms) - round(first.t * 1000)
         self._shifts, self._checked_s = [(-math.inf, 0)], first.t
 
@@ -68,14 +72,14 @@ class LiveHistory(History):
             self._busy_until_ms = self.time_ms(update.t)
         stepped = self._follow_clock(update, empty)
         if blind:
-            self.outage = self.outage or BLIND
+            self.record.outage = self.record.outage or BLIND
             return admitted, samples
-        since_ms, now_ms = self.seen_until_ms, self.time_ms(update.t)
-        if since_ms is not None and now_ms - since_ms > (0 if self.outage else HOLE_MS):
+        since_ms, now_ms = self.record.seen_until_ms, self.time_ms(update.t)
+        if since_ms is not None and now_ms - since_ms > (0 if self.record.outage else HOLE_MS):
             cause = "The box's clock was set forward." if stepped else "No frames arrived."
-            admitted.append(self._gap(since_ms, now_ms, self.outage or cause))
+            admitted.append(self._gap(since_ms, now_ms, self.record.outage or cause))
             self._busy_until_ms = now_ms
-        self.seen_until_ms, self.outage = now_ms, None
+        self.record.seen_until_ms, self.record.outage = now_ms, None
         return admitted, samples
 
     def admit(self, events: Sequence[Event]) -> list[Event]:
@@ -121,18 +125,9 @@ class LiveHistory(History):
         """
         if wall_ms < self._busy_until_ms < wall_ms + DAY_MS:
             wall_ms = self._busy_until_ms
-        query = (
-            f"SELECT max(end_ms) FROM (SELECT end_ms, source FROM {SEGMENTS_IN_PERIOD} UNION ALL"
-            f" SELECT end_ms, source FROM gaps WHERE end_ms BETWEEN :from_ms AND :to_ms"
-            f" AND {OVERLAPS}) WHERE source = :source AND end_ms > :from_ms"
-        )
-        with self._store.reading() as connection:
-            while True:
-                day = {"from_ms": wall_ms, "to_ms": wall_ms + DAY_MS, "source": self.name}
-                (end_ms,) = connection.execute(query, day).fetchone()
-                if end_ms is None:
-                    return wall_ms
-                wall_ms = end_ms
+        while end_ms := last_end_ms(self._store, self.name, wall_ms, wall_ms + DAY_MS):
+            wall_ms = end_ms
+        return wall_ms
 
 
 def _wall_ms(update: CrewUpdate) -> int:

@@ -1,16 +1,15 @@
-"""What Prometheus reads."""
+"""The service's Prometheus metrics."""
 
 import shutil
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, get_args
+from collections.abc import Callable, Iterator
+from typing import get_args
 
 from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
-from service.domain.events import SourceState
-
-if TYPE_CHECKING:
-    from service.runtime.supervision.service import Service
+from service.domain.events import SourceState, Status
+from service.runtime.supervision.broadcast import Broadcast
+from service.store import Store
 
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 10)
 _OF_EACH_SOURCE = (
@@ -23,8 +22,8 @@ _OF_EACH_SOURCE = (
 
 
 class Metrics:
-    def __init__(self, service: "Service") -> None:
-        self._service = service
+    def __init__(self, store: Store, broadcast: Broadcast, status: Callable[[], Status]) -> None:
+        self._store, self._broadcast, self._status = store, broadcast, status
         self.registry = CollectorRegistry()
         self._stages = Histogram(
             "workface_stage_seconds",
@@ -51,8 +50,8 @@ class Metrics:
         self._latency.labels(source).observe(seconds)
 
     def collect(self) -> Iterator[Metric]:
-        service, store = self._service, self._service.store
-        sources = service.status().sources
+        store, status = self._store, self._status()
+        sources = status.sources
         for kind, name, field, meaning in _OF_EACH_SOURCE:
             family = kind(f"workface_{name}", meaning, labels=["source"])
             for source in sources:
@@ -71,8 +70,8 @@ class Metrics:
         yield from (workers, states)
         yield CounterMetricFamily("workface_events", "Events stored", store.hello().newest_seq)
         for name, meaning, value in (
-            ("subscribers", "Open subscriptions to the stream", service.broadcast.subscribers),
-            ("store_writable", "0 while events cannot be stored", service.store_error is None),
+            ("subscribers", "Open subscriptions to the stream", self._broadcast.subscribers),
+            ("store_writable", "0 while events cannot be stored", status.store_error is None),
             ("store_bytes", "The size of the store", store.path.stat().st_size),
             ("disk_free_bytes", "Room on the store's disk", shutil.disk_usage(store.path).free),
         ):

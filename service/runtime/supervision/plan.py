@@ -14,7 +14,7 @@ from service.runtime.supervision.history import History
 from service.runtime.supervision.live_history import LiveHistory
 from service.runtime.supervision.replay_history import ReplayHistory, content_key
 from service.store import Store
-from service.store.rows import open_segments
+from service.store.sources import close_checkpoints
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,17 +67,5 @@ def plan_sources(
         planned.append(
             PlannedSource(camera, history, child, pace, loop, unattended and history.live)
         )
-    _recover(store, {each.history.name for each in planned if each.history.resumes_exactly})
+    close_checkpoints(store, but={p.history.name for p in planned if p.history.resumes_exactly})
     return planned
-
-
-def _recover(store: Store, resuming: set[str]) -> None:
-    """Makes final what a crash left open."""
-    with store.reading() as connection:
-        # A hub's open segments are its boxes', which close them themselves.
-        own = "SELECT source FROM open_segments WHERE source IN (SELECT name FROM sources)"
-        sources = {name for (name,) in connection.execute(own)}
-    for source in sorted(sources - resuming):
-        with store.writing() as transaction:
-            transaction.append(open_segments(transaction.connection, source))
-            transaction.set_open_segments(source, ())

@@ -19,6 +19,7 @@ from service.domain.events import Segment, Stored, from_ms, segment_id
 from service.domain.samples import MotionSample
 from service.runtime.supervision.history import BLIND, Event, History
 from service.store import Store, Transaction
+from service.store.sources import worker_end_s
 
 CONFIRMATION_S = 5.0
 """A worker who is first reported now was first sighted no longer ago than this."""
@@ -37,7 +38,7 @@ def content_key(path: Path) -> str:
 
 
 @dataclass(slots=True)
-class _Progress:
+class _ReplayProgress:
     source: str
     epoch_ms: int | None = None
     first_worker: int = 1
@@ -58,7 +59,7 @@ class ReplayHistory(History):
         self._key = f"recording:{key}"
         self._speed = speed
         saved = store.get(self._key)
-        self._progress = _Progress(**saved) if saved else _Progress(name)
+        self._progress = _ReplayProgress(**saved) if saved else _ReplayProgress(name)
         # A copy under another name is still the recording that the store knows.
         super().__init__(store, self._progress.source)
         self._settings = ""
@@ -76,7 +77,7 @@ class ReplayHistory(History):
         self.resumes_exactly = (
             not progress.finished
             and progress.settings == self._settings
-            and progress.last_worker == self.last_worker
+            and progress.last_worker == self.record.last_worker
         )
         if progress.finished:
             return None
@@ -96,7 +97,10 @@ class ReplayHistory(History):
             self._allow_for_recovered_segments()
         else:
             # The old numbers cannot be relied on, so whoever is in view starts a new visit.
-            progress.first_worker, progress.last_worker = self.last_worker + 1, self.last_worker
+            progress.first_worker, progress.last_worker = (
+                self.record.last_worker + 1,
+                self.record.last_worker,
+            )
             progress.newcomers_from_s, progress.stored_until_s = progress.until_s, {}
             progress.settings = self._settings
         self.epoch_ms, self.first_worker = progress.epoch_ms, progress.first_worker
@@ -115,7 +119,7 @@ class ReplayHistory(History):
         progress = self._progress
         self._t = update.t
         self._count_workers(update)
-        progress.last_worker = self.last_worker
+        progress.last_worker = self.record.last_worker
         progress.until_s = max(progress.until_s, update.t)
         for worker in update.workers:
             number = self.first_worker + worker.worker - 1
@@ -155,7 +159,7 @@ class ReplayHistory(History):
         """Makes the next run a new pass, with new workers, that follows this one in time."""
         if math.isfinite(self._progress.until_s):
             self._not_before_ms = self.time_ms(self._progress.until_s)
-        self._progress = _Progress(self.name)
+        self._progress = _ReplayProgress(self.name)
 
     def is_news(self, t: float) -> bool:
         return t > self._resumed_s
@@ -182,13 +186,9 @@ class ReplayHistory(History):
     def _allow_for_recovered_segments(self) -> None:
         """A service that ran in between, on other sources, closed this recording's checkpoint."""
         stored_until_s = self._progress.stored_until_s
-        with self._store.reading() as connection:
-            for worker, until_s in stored_until_s.items():
-                (end_s,) = connection.execute(
-                    "SELECT max(end_s) FROM segments WHERE source = ? AND worker = ?",
-                    (self.name, int(worker)),
-                ).fetchone()
-                stored_until_s[worker] = until_s if end_s is None else max(until_s, end_s)
+        for worker, until_s in stored_until_s.items():
+            end_s = worker_end_s(self._store, self.name, int(worker))
+            stored_until_s[worker] = until_s if end_s is None else max(until_s, end_s)
 
     def _end_blindness(self) -> list[Stored]:
         since_s, self._blind_since_s = self._blind_since_s, None

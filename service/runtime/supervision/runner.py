@@ -5,7 +5,6 @@ import logging
 import threading
 import time
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
 
 from capture.errors import InputError
 from capture.runtime.job import CaptureJob
@@ -21,17 +20,16 @@ from capture.runtime.process import CaptureFailed, CaptureProcess
 from capture.settings import CameraSettings
 from capture.sources.frames import SourceInfo
 from service.domain.events import Current, SourceState, SourceStatus, from_ms
-from service.pipeline.run import Pipeline
 from service.reports.provenance import note_simulated
 from service.runtime.overlap.doubles import note_source
+from service.runtime.supervision.context import SourceContext
 from service.runtime.supervision.plan import PlannedSource
 from service.runtime.supervision.preview import PreviewSlot
 from service.runtime.supervision.replay_history import ReplayHistory
+from service.runtime.supervision.restarts import RunEnding, run_with_restarts
+from service.runtime.supervision.run import ServedRun
 from service.runtime.supervision.write_buffer import RETRY_S, WriteBuffer
 from service.store import StoreFull
-
-if TYPE_CHECKING:
-    from service.runtime.supervision.service import Service
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +41,7 @@ OPENING_S = 120.0
 """The same before the first frame, which may wait for weights and for kernels to compile."""
 COMPILING_SLOWNESS = 30
 """Silence counts this much less while a kernel compiles, as when a first run first sees someone."""
-FIRST_BACK_OFF_S, LONGEST_BACK_OFF_S = 0.5, 30.0
+LONGEST_BACK_OFF_S = 30.0
 STEADY_S = 10.0
 """A run that lasted this long starts the back-off afresh."""
 MOST_FRUITLESS_RUNS = 5
@@ -51,11 +49,11 @@ MOST_FRUITLESS_RUNS = 5
 
 
 @dataclass(slots=True)
-class _Run:
-    """What is known of the present child."""
+class _ChildState:
+    """What is known of the capture process that is running now."""
 
     info: SourceInfo | None = None
-    pipeline: Pipeline | None = None
+    pipeline: ServedRun | None = None
     report: CaptureStatus | None = None
     made_headway: bool = False
     first_s: float = 0.0
@@ -63,15 +61,16 @@ class _Run:
 
 
 class SourceRunner:
-    def __init__(self, service: "Service", planned: PlannedSource) -> None:
+    def __init__(self, service: SourceContext, planned: PlannedSource) -> None:
         self.camera = planned.camera
         self.history = planned.history
         self.preview = PreviewSlot()
         self._has_had_frames = False
         self._service = service
         self._planned = planned
-        self._journal = WriteBuffer(service.store, self.history, service.metrics)
-        self._run = _Run()
+        self._first_child = planned.child
+        self._buffer = WriteBuffer(service.store, self.history, service.metrics)
+        self._run = _ChildState()
         self._status = SourceStatus(
             name=self.history.name, state="starting", live=self.history.live
         )
@@ -100,7 +99,7 @@ class SourceRunner:
 
     @property
     def store_error(self) -> str | None:
-        return self._journal.error
+        return self._buffer.error
 
     def workers(self) -> list[Current]:
         pipeline = self._run.pipeline
@@ -108,43 +107,40 @@ class SourceRunner:
 
     def status(self) -> SourceStatus:
         pipeline = self._run.pipeline
-        latest: dict[str, Any] = {"workers": tuple(sorted(pipeline.in_view)) if pipeline else ()}
+        latest: dict[str, object] = {"workers": tuple(sorted(pipeline.in_view)) if pipeline else ()}
         if self._time_s:
             latest |= {"time_s": round(self._time_s[0], 3), "time": from_ms(self._time_s[1])}
         return self._status.model_copy(update=latest)
 
     def _supervise_or_give_up(self) -> None:
-        """As with a damaged store. A service that looked well and did nothing would be worse."""
+        """End the service on an unforeseen error, so that it never looks well and does nothing."""
         try:
-            self._supervise()
+            run_with_restarts(self, self._interrupt, LONGEST_BACK_OFF_S)
         except Exception as error:
             self._log.exception("Supervision failed.")
             self._service.give_up(InputError(f"Stopped by {error!r}. Try `workface check`."))
 
-    def _supervise(self) -> None:
-        child, failures = self._planned.child, 0
-        while child is not None:
-            failure = self._follow_to_its_end(child, failures)
-            lasted = self._run.frames_for_s > STEADY_S or not self.history.live
-            if failure is None or (lasted and self._run.made_headway):
-                failures = 0
-            if failure is not None:
-                failures += 1
-                if not self._back_off(failure, failures):
-                    return
-            child = self._next_child()
-        if not self._stopping:
-            self._change("finished")
-            self._log.info("The recording is stored to its end. Still serving.")
+    def run_once(self, failures: int) -> RunEnding | None:
+        if failures:
+            self._change(self._status.state, restarts=self._status.restarts + 1)
+        child, self._first_child = self._first_child or self._next_job(), None
+        if child is None:
+            if not self._stopping:
+                self._change("finished")
+                self._log.info("The recording is stored to its end. Still serving.")
+            return None
+        failure = self._follow_to_its_end(child, failures)
+        lasted = self._run.frames_for_s > STEADY_S or not self.history.live
+        return RunEnding(failure, steady=lasted and self._run.made_headway)
 
-    def _next_child(self) -> CaptureJob | None:
+    def _next_job(self) -> CaptureJob | None:
         self._interrupt.clear()
         return None if self._stopping else self.history.plan(self.camera, self._service.site.pose)
 
     def _follow_to_its_end(
         self, child: CaptureProcess | CaptureJob, failures: int
     ) -> InputError | None:
-        self._run, failure, ended = _Run(), None, False
+        self._run, failure, ended = _ChildState(), None, False
         try:
             with child if isinstance(child, CaptureProcess) else CaptureProcess(child) as process:
                 self._follow(process, failures)
@@ -157,7 +153,7 @@ class SourceRunner:
             self._log.exception("Recognition failed.")
             failure = CaptureFailed(f"Recognition failed ({error!r}).", crashed=True)
             # Its state cannot be trusted; the last checkpoint stands for it.
-            self._run.pipeline, self._journal.open_segments = None, None
+            self._run.pipeline, self._buffer.open_segments = None, None
         self._settle(failure, ended=ended)
         return failure
 
@@ -171,8 +167,8 @@ class SourceRunner:
                 process.set_preview(previewing)
             message = process.receive(0)
             if self._run.pipeline:
-                self._journal.flush_if_due(more_coming=message is not None)
-            if self._journal.is_full:
+                self._buffer.flush_if_due(more_coming=message is not None)
+            if self._buffer.is_full:
                 self._flush_until_stored()
             if message := message or process.receive(POLL_S):
                 self._handle(message)
@@ -217,9 +213,10 @@ class SourceRunner:
                 self._service.metrics.stage(status.name, "capture", message.frame_cost_s)
             # A recording that is named after a camera does not replace the camera's own frame.
             case SiteFrameFound(camera_to_site, walls) if (
-                self.history.live or self.history.seen_until_ms is None
+                self.history.live or self.history.record.seen_until_ms is None
             ):
-                self.history.camera_to_site, self.history.walls = camera_to_site, walls
+                record = self.history.record
+                record.camera_to_site, record.walls = camera_to_site, walls
             case Preview(jpeg):
                 self.preview.offer(jpeg)
 
@@ -229,7 +226,7 @@ class SourceRunner:
             assert run.info is not None
             run.first_s = update.t
             self.history.begin(update, run.info.started_at)
-            run.pipeline = Pipeline(self._service, self.history, self._journal, run.info)
+            run.pipeline = ServedRun(self._service, self.history, self._buffer, run.info)
         in_view = run.pipeline.in_view
         run.pipeline.update(update, blind=run.report is not None and run.report.blind)
         run.made_headway |= self.history.is_news(update.t)
@@ -252,21 +249,20 @@ class SourceRunner:
         if pipeline and (history.live or not _is_crash(failure)):
             pipeline.finish()
         elif history.live:
-            self._journal.close_checkpoint()
+            self._buffer.close_checkpoint()
         if isinstance(history, ReplayHistory):
             if ended:
-                self._journal.add(history.finish())
+                self._buffer.add(history.finish())
             if self._planned.loop and not failure:
                 history.rewind()
         elif pipeline or failure:
             stop = "The service was stopped." if self._stopping else "The settings were changed."
-            history.outage = history.outage or (str(failure) if failure else stop)
-        if self._has_had_frames or ended or history.seen_until_ms is not None:
+            history.record.outage = history.record.outage or (str(failure) if failure else stop)
+        if self._has_had_frames or ended or history.record.seen_until_ms is not None:
             self._flush_until_stored()
-        self._journal.open_segments = None
+        self._buffer.open_segments = None
 
-    def _back_off(self, failure: InputError, failures: int) -> bool:
-        """Reports the failure and waits. False if the source is not to be tried again."""
+    def should_retry(self, failure: InputError, failures: int) -> bool:
         message = str(failure)
         repeated = message == self._status.error
         may_be_chance = _is_crash(failure) and failures < MOST_FRUITLESS_RUNS
@@ -279,15 +275,12 @@ class SourceRunner:
         if not repeated:
             self._log.error("%s%s", message, " Trying again." if retry else "")
         if not retry:
-            self._journal.close_checkpoint()
+            self._buffer.close_checkpoint()
             self._flush_until_stored()
-            return False
-        self._interrupt.wait(min(LONGEST_BACK_OFF_S, FIRST_BACK_OFF_S * 2 ** min(failures - 1, 9)))
-        self._change(self._status.state, restarts=self._status.restarts + 1)
-        return True
+        return retry
 
     def _flush_until_stored(self) -> None:
-        while not self._journal.flush():
+        while not self._buffer.flush():
             if self._stopping:
                 self._log.error("Stopping with events that could not be stored.")
                 return

@@ -3,9 +3,8 @@
 import contextlib
 import logging
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from capture.errors import InputError
 from capture.runtime.messages import WorkerUpdate
@@ -27,6 +26,8 @@ from service.store.served import Served
 log = logging.getLogger(__name__)
 
 Listener = Callable[[str, int, WorkerUpdate], None]
+Task = Callable[["Service"], Awaitable[None]]
+"""A coroutine that runs beside the web server for as long as the service does."""
 
 
 class Service:
@@ -46,7 +47,7 @@ class Service:
         self.model_path = None if model_path == DEFAULT_MODEL else model_path
         self.model = load_model_for(self.site, model_path)
         self.broadcast = Broadcast(store)
-        self.metrics = Metrics(self)
+        self.metrics = Metrics(store, self.broadcast, self.status)
         self.remote_sources: dict[str, SourceStatus] = {}
         self.remote_workers: dict[str, list[Current]] = {}
         """A hub's view of its boxes."""
@@ -138,7 +139,7 @@ class Service:
             self._note_site()
         log.info("Now using %s.", path or "the default model")
 
-    def change_site(self, changes: Mapping[str, Any], camera: str | None = None) -> None:
+    def change_site(self, changes: Mapping[str, object], camera: str | None = None) -> None:
         """Saves top-level keys, or a camera's, and applies them. A changed camera is reopened."""
         from service.domain.site_editing import change_site
 

@@ -9,7 +9,7 @@ from service.domain.samples import MotionSample
 from service.runtime.supervision.history import History
 from service.runtime.supervision.metrics import Metrics
 from service.store import Store, StoreFull
-from service.store.rows import open_segments
+from service.store.sources import checkpointed_segments
 
 log = logging.getLogger(__name__)
 
@@ -45,10 +45,8 @@ class WriteBuffer:
 
     def close_checkpoint(self) -> None:
         """Makes the last checkpoint final, for a run that left nothing better."""
-        with self._store.reading() as connection:
-            checkpoint = open_segments(connection, self._history.name)
         # An event that is waiting has the id of the checkpoint that it grew from, and wins.
-        self._events += checkpoint
+        self._events += checkpointed_segments(self._store, self._history.name)
         self.open_segments = list
 
     def flush_if_due(self, *, more_coming: bool) -> None:

@@ -69,7 +69,7 @@ class Sabotaged(RollingRecorder):
 @pytest.mark.parametrize("live", [True, False])
 def test_a_crash_leaves_whole_files_and_a_camera_is_waited_for(tmp_path, monkeypatch, capsys, live):
     monkeypatch.setattr(recording, "is_live", lambda camera: live)
-    monkeypatch.setattr(recording, "_REOPEN_S", 0)
+    monkeypatch.setattr(recording, "_LONGEST_BACK_OFF_S", 0)
     recorder = Sabotaged(tmp_path / "out", "bay", file_s=60, keep_free_bytes=1)
     recorder.bystanders = set(psutil.Process().children())
     job = CaptureJob(CameraSettings(source=str(write_bag(tmp_path / "bay.bag", 150))))

@@ -37,7 +37,7 @@ def test_a_camera_keeps_the_zones_and_the_place_that_the_service_knows(tmp_path,
     )
     with Store(tmp_path) as store, store.writing() as transaction:
         history = LiveHistory(store, "realsense")
-        history.camera_to_site = np.eye(4)
+        history.record.camera_to_site = np.eye(4)
         history.save(transaction)
     (job,) = plan_jobs(["realsense"], site_for(["realsense"], None))
     assert job.camera.zones[0].exclude

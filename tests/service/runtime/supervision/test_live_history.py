@@ -121,7 +121,7 @@ def test_time_in_which_exclusion_failed_closed_is_a_gap(box):
 
 @pytest.mark.parametrize("walls", [np.ones((2, 4)), np.ones((0, 4))])
 def test_the_next_run_is_given_the_site_frame(box, walls):
-    box.history.camera_to_site, box.history.walls = np.eye(4) / 3, walls
+    box.history.record.camera_to_site, box.history.record.walls = np.eye(4) / 3, walls
     box.run(1)
     box.start()
     job = box.history.plan(CameraSettings(source="realsense"), PoseSettings())

@@ -15,7 +15,7 @@ from service.default_model import DEFAULT_MODEL
 from service.domain.events import Gap, Segment
 from service.domain.site import Site
 from service.domain.site_file import load_site
-from service.runtime.supervision import plan, runner
+from service.runtime.supervision import plan, restarts, runner
 from service.runtime.supervision.service import Service
 from service.store import Store
 from service.store.backup import back_up
@@ -99,7 +99,7 @@ def whole(track):
 @pytest.fixture
 def camera(track, monkeypatch):
     monkeypatch.setattr(plan, "is_live", lambda camera: True)
-    monkeypatch.setattr(runner, "FIRST_BACK_OFF_S", 0.01)
+    monkeypatch.setattr(restarts, "FIRST_BACK_OFF_S", 0.01)
     return track
 
 

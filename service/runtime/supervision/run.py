@@ -1,68 +1,57 @@
-"""One run of capture, from its updates to events: stored ones, and passing ones."""
+"""One run of capture in the service: stores its events, and publishes the provisional ones."""
 
 import math
 import time
-from typing import TYPE_CHECKING
 
 from capture.runtime.messages import CrewUpdate, WorkerUpdate
 from capture.sources.frames import SourceInfo
 from service.domain.events import Current, Pose, Segment, from_ms
-from service.domain.samples import MotionSample, MotionSampler
-from service.pipeline.segmenter import Segmenter
+from service.pipeline.analysis import Pipeline
+from service.runtime.supervision.context import SourceContext
 from service.runtime.supervision.history import History
 from service.runtime.supervision.write_buffer import WriteBuffer
-
-if TYPE_CHECKING:
-    from service.runtime.supervision.service import Service
 
 CURRENT_REFRESH_S = 0.5
 """A changed activity is published at once, and an unchanged one this often."""
 POSE_INTERVAL_S = 0.03
 
 
-class Pipeline:
+class ServedRun:
     def __init__(
-        self, service: "Service", history: History, journal: WriteBuffer, info: SourceInfo
+        self, service: SourceContext, history: History, buffer: WriteBuffer, info: SourceInfo
     ) -> None:
         self.in_view: frozenset[int] = frozenset()
         self.current: list[Current] = []
         self._service = service
         self._history = history
-        self._journal = journal
-        self._has_depth = info.has_depth
+        self._buffer = buffer
         self._model = service.model
-        epoch = history.epoch_ms / 1000
-        self._segmenter = Segmenter(
+        self._pipeline = Pipeline(
             history.name,
+            info,
+            service.site,
             self._model,
-            lambda activity, zone: service.site.categorize(activity, zone),
-            epoch=epoch,
+            epoch=history.epoch_ms / 1000,
             first_worker=history.first_worker,
-            max_delay_s=service.site.max_delay_s,
-            goals=service.site.goals,
         )
-        self._sampler = MotionSampler(history.name, epoch)
+        self._segmenter = self._pipeline.segmenter
         self._refreshed = self._posed = 0.0
         self._poses: dict[int, WorkerUpdate] = {}
-        journal.open_segments = self._open_segments
+        buffer.open_segments = self._open_segments
 
     def update(self, update: CrewUpdate, *, blind: bool) -> None:
         if self._service.model is not self._model:
             self._model = self._service.model
-            self._journal.add(self._history.close(self._segmenter.switch_model(self._model)))
-        events = self._segmenter.update(update)
+            self._buffer.add(self._history.close(self._segmenter.switch_model(self._model)))
+        self._pipeline.site = self._service.site
+        found = self._pipeline.feed(update)
         seen = {self._segmenter.number(worker.worker): worker for worker in update.workers}
         departed = set(map(self._segmenter.number, update.departed))
-        samples: list[MotionSample] = []
-        for number, worker in seen.items():
-            samples += self._sampler.update(
-                number, worker.track, worker.zones, on_floor=self._has_depth
-            )
-        for number in departed:
-            self._sampler.forget(number)
         self.in_view = self.in_view.union(seen) - departed
-        self._journal.add(
-            *self._history.follow(update, events, samples, empty=not self.in_view, blind=blind)
+        self._buffer.add(
+            *self._history.follow(
+                update, found.events, found.samples, empty=not self.in_view, blind=blind
+            )
         )
         if self._history.is_news(update.t):
             self._publish_current(changed=bool(seen or departed))
@@ -71,7 +60,7 @@ class Pipeline:
                 self._service.tell_listeners(self._history.name, number, worker)
 
     def finish(self) -> None:
-        self._journal.add(self._history.close(self._segmenter.finish()))
+        self._buffer.add(self._history.close(self._pipeline.finish()))
 
     def _open_segments(self) -> list[Segment]:
         return self._history.admit(self._segmenter.open_segments())
