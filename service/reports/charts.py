@@ -29,7 +29,7 @@ _GRID = "#e6ebf0"
 
 
 def plotly_script() -> Path:
-    """Found without importing plotly, which is slow."""
+    """Locate plotly.js without importing plotly, which is slow."""
     package = find_spec("plotly")
     assert package and package.origin, "plotly is a dependency"
     return Path(package.origin).parent / "package_data" / "plotly.min.js"
@@ -40,7 +40,7 @@ def spans_days(summary: Summary) -> bool:
 
 
 def by_hour(summary: Summary) -> Figure:
-    """Hour after hour, or for a longer period each hour of the day over all its days."""
+    """Chart time by hour, or by hour of the day where the period spans days."""
     zone, first = ZoneInfo(summary.time_zone), summary.hours[0].start
     if spans_days(summary):
         of_day: dict[int, Counter[str]] = defaultdict(Counter)
@@ -129,7 +129,7 @@ def crew_balance(balance: CrewBalance, time_zone: ZoneInfo) -> Figure:
 
 
 def floor_map(floor: FloorMap, camera: CameraSettings | None) -> Figure:
-    """As the live plan shows it: the camera at the bottom, looking up the page."""
+    """Chart time on the floor as a heat map, with the camera at the bottom as in the live plan."""
     xs, zs, grid = _grid(floor)
     most = max(total for row in grid for total in row if total)
     marks = sorted({1, round(math.sqrt(most)), most})
@@ -208,7 +208,7 @@ def cycle_times(cycles: Cycles) -> Figure:
 
 
 def _grid(floor: FloorMap) -> tuple[list[float], list[float], list[list[int | None]]]:
-    """Whole, with an empty border, since Plotly stretches squares over a missing row or column."""
+    """Fill a whole grid with a border, since Plotly stretches squares over a missing row."""
     xs, zs, _ = zip(*floor.cells, strict=True)
     extent = max(max(xs) - min(xs), max(zs) - min(zs))
     side = floor.cell_m * (1 + extent // (floor.cell_m * MOST_SQUARES_ACROSS))
@@ -290,5 +290,5 @@ def _figure(data: list[Figure], *, xaxis: Figure, yaxis: Figure, **layout: objec
 
 
 def _plain(name: str) -> str:
-    """Plotly reads links and styling out of text."""
+    """Escape a name, since Plotly reads links and styling out of text."""
     return html.escape(name, quote=False)

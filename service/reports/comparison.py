@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from service.domain.events import from_ms
 from service.domain.site import Site
-from service.reports.scope import Scope
 from service.reports.shapes import UNCLASSIFIED, Change, Comparison, Estimate, Side
 from service.reports.shares import classified, coverage, in_order
-from service.reports.totals import ByQuarter, time_totals
+from service.store.scope import Scope
+from service.store.totals import ByQuarter, time_totals
 
 FEWEST_BATCHES = 4
 MOST_BATCHES = 8
@@ -67,7 +67,7 @@ def changes(before: ByQuarter, after: ByQuarter) -> list[Change]:
 
 
 def _batches(quarters: ByQuarter) -> list[Counter[str]]:
-    """Runs of quarters that hold about equal time, so that a quiet night makes no batch."""
+    """Group consecutive quarters into batches of about equal classified time (batch means)."""
     busy = [ms for ms in quarters.values() if classified(ms)]
     count = min(max(len(busy) // QUARTERS_A_BATCH, FEWEST_BATCHES), MOST_BATCHES)
     whole, passed = sum(map(classified, busy)), 0.0

@@ -16,21 +16,24 @@ from service.reports.balance import crew_balance
 from service.reports.comparison import compare
 from service.reports.palette import category_color
 from service.reports.provenance import model_notices, simulated_among
-from service.reports.scope import make_scope, recorded_span
 from service.reports.summary import floor_map, summarize
-from service.reports.totals import time_totals
 from service.store import SegmentFilter, Store
+from service.store.scope import make_scope, recorded_span
+from service.store.totals import time_totals
 
 if TYPE_CHECKING:
     import jinja2
 
-STATIC = Path(__file__).parent.parent / "web" / "dashboard" / "static"
+STATIC = Path(__file__).parent / "static"
+"""The style and script that the page shares with the report."""
 MOST_FLOOR_MAPS = 4
 MOST_LANES = 48
 
 
 @dataclass(frozen=True, slots=True)
-class Study:
+class ReportRequest:
+    """The store, site and period that a report is about."""
+
     store: Store
     site: Site
     cameras: Mapping[str, CameraSettings]
@@ -41,14 +44,14 @@ class Study:
     remarks: Sequence[str] = ()
 
 
-def analysis_html(study: Study) -> str:
-    return _render("analysis.html", study)
+def analysis_html(request: ReportRequest) -> str:
+    return _render("analysis.html", request)
 
 
-def report_html(study: Study) -> str:
+def report_html(request: ReportRequest) -> str:
     return _render(
         "report.html",
-        study,
+        request,
         style=(STATIC / "theme.css").read_text("utf-8"),
         library=charts.plotly_script().read_text("utf-8"),
         script=(STATIC / "charts.js").read_text("utf-8"),
@@ -56,19 +59,19 @@ def report_html(study: Study) -> str:
     )
 
 
-def _render(template: str, study: Study, **more: str) -> str:
+def _render(template: str, request: ReportRequest, **more: str) -> str:
     def local(moment: datetime, pattern: str = "%a %d %b %Y, %H:%M") -> str:
-        return moment.astimezone(study.site.time_zone).strftime(pattern)
+        return moment.astimezone(request.site.time_zone).strftime(pattern)
 
-    with study.store.reading() as connection:
-        figures = _figures(connection, study)
+    with request.store.reading() as connection:
+        figures = _figures(connection, request)
     page = _templates().get_template(template)
-    return page.render(figures, study=study, local=local, **more)
+    return page.render(figures, request=request, local=local, **more)
 
 
-def _figures(connection: sqlite3.Connection, study: Study) -> dict[str, object]:
-    scope = make_scope(connection, study.wanted)
-    baseline = study.baseline and make_scope(connection, study.baseline)
+def _figures(connection: sqlite3.Connection, request: ReportRequest) -> dict[str, object]:
+    scope = make_scope(connection, request.wanted)
+    baseline = request.baseline and make_scope(connection, request.baseline)
     totals = time_totals(connection, scope)
     sources = sorted(totals.sources)
     mapped = sources if len(sources) <= MOST_FLOOR_MAPS else []
@@ -78,9 +81,9 @@ def _figures(connection: sqlite3.Connection, study: Study) -> dict[str, object]:
         "sources": sources,
         "simulated": simulated_among(connection, sources),
         "notices": model_notices(connection, [baseline, scope] if baseline else [scope]),
-        "summary": summarize(connection, scope, study.site, totals),
+        "summary": summarize(connection, scope, request.site, totals),
         "balance": crew_balance(connection, scope),
-        "comparison": baseline and compare(connection, baseline, scope, study.site),
+        "comparison": baseline and compare(connection, baseline, scope, request.site),
         "floors": [floor for floor in floors if floor.cells],
         "too_many_cameras": sources != mapped,
     }

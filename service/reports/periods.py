@@ -1,26 +1,38 @@
-"""The periods that the page offers by name."""
+"""Periods as users choose them: by two times, or by a name such as "Latest shift"."""
 
 import sqlite3
 from datetime import datetime
 
 from pydantic import AwareDatetime
 
-from service.domain.events import Schema
+from capture.errors import InputError
+from service.domain.events import Schema, to_ms
 from service.domain.site import Site
-from service.reports.scope import recorded_span
 from service.reports.site_clock import ONE_DAY, SiteClock
+from service.store import SegmentFilter
+from service.store.scope import recorded_span
 
 
 class Period(Schema):
-    """With the site's offset. An open side runs to the first or last segment."""
+    """A named period, in the site's time zone. An open side runs to the first or last segment."""
 
     name: str
     start: AwareDatetime | None
     end: AwareDatetime | None
 
 
+def selected(
+    site: Site, start: datetime | None, end: datetime | None, source: str | None, zone: str | None
+) -> SegmentFilter:
+    """Turn a user's choice into a filter. Times with no offset are by the site's clock."""
+    first, last = (to_ms(site.localize(moment)) if moment else None for moment in (start, end))
+    if first is not None and last is not None and last < first:
+        raise InputError("The period ends before it starts. Swap the two times.")
+    return SegmentFilter(source=source, zone=zone, from_ms=first, to_ms=last)
+
+
 def named_periods(connection: sqlite3.Connection, site: Site, source: str | None) -> list[Period]:
-    """Counted back from the latest segment, so that they suit an old recording too."""
+    """List the periods on offer, counted back from the latest segment to suit old recordings."""
     span = recorded_span(connection, source)
     everything = Period(name="Everything", start=None, end=None)
     if span is None:

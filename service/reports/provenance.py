@@ -9,11 +9,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import asdict
 
 from service.recognition.metadata import Metadata
-from service.reports.scope import Scope
 from service.reports.wording import duration, percent
 from service.store import SegmentFilter, Store
 from service.store.database import read_meta
 from service.store.pages import LARGEST_INTEGER, find_segments
+from service.store.scope import Scope
 
 NOT_EVALUATED = (
     "The model has not been evaluated on this site's own labels, so its error here is unknown. "
@@ -26,7 +26,7 @@ _UNKNOWN_MODEL = (
 
 
 def note_model(store: Store, metadata: Metadata, *, built_in: bool) -> None:
-    """The segments stored from now on come from this model."""
+    """Record that the segments stored from now on come from this model."""
     model = {"key": _key(metadata), "notice": _unchecked_notice(metadata, built_in=built_in)}
     used = store.get("models") or []
     if not used or used[-1]["key"] != model["key"]:
@@ -34,7 +34,7 @@ def note_model(store: Store, metadata: Metadata, *, built_in: bool) -> None:
 
 
 def note_site_check(store: Store, metadata: Metadata, accuracy: float, seconds: float) -> None:
-    """A score on this site's labels. It is kept here, since it holds for no other site."""
+    """Record a model's score on this site's labels, which holds for no other site."""
     store.put(
         _key(metadata),
         f"On {duration(seconds)} of this site's own labels, held out from training, the model was "
@@ -65,7 +65,7 @@ def simulated_among(connection: sqlite3.Connection, sources: Collection[str]) ->
 
 
 def model_notices(connection: sqlite3.Connection, scopes: Sequence[Scope]) -> list[str]:
-    """One for each model whose segments fall in the periods."""
+    """Say how well each model that made the periods' segments has been evaluated."""
     used = read_meta(connection, "models")
     if not used:
         return [_UNKNOWN_MODEL]

@@ -63,7 +63,7 @@ class Posture(Schema):
     """Of the time in which the joints that tell it were seen."""
 
 
-class Motion(Schema):
+class MotionSummary(Schema):
     walked_m: float | None
     """Null where there was no depth."""
     walked_m_per_hour: float | None
@@ -116,7 +116,7 @@ class Summary(Schema):
     hours: list[HourSplit]
     days: list[DaySplit]
     zones: list[ZoneSplit]
-    motion: Motion
+    motion: MotionSummary
     longest_waits: list[Wait]
     cycles: list[Cycles]
     deviations: list[DeviationCount]

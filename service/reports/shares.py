@@ -7,21 +7,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from service.domain.site import CATEGORIES, Site
-from service.reports.scope import CUT_TIMES, FROM_SOURCE, Scope
 from service.reports.shapes import UNCLASSIFIED, Coverage, ratio
 from service.reports.site_clock import Interval, SiteClock, merged
-from service.reports.totals import ByQuarter, TimeTotals, time_totals
+from service.store.period_events import camera_gaps
 from service.store.rollup import QUARTER_MS
-
-# An outage becomes a stored gap only once it is over.
-_GAPS_SO_FAR = """
-    SELECT source, start_ms, end_ms FROM gaps
-    UNION ALL SELECT name, seen_until_ms, :now_ms FROM sources WHERE outage IS NOT NULL
-"""
+from service.store.scope import Scope
+from service.store.totals import ByQuarter, TimeTotals, time_totals
 
 
 def in_order(categories: Iterable[str]) -> list[str]:
-    """From direct work to unclassified, the same in every table and chart."""
+    """Sort categories as every table and chart shows them, from direct work to unclassified."""
     given = set(categories)
     return [each for each in CATEGORIES if each in given] + sorted(given.difference(CATEGORIES))
 
@@ -77,7 +72,7 @@ def _missing_ms(
     crew_size: int,
     quarters: ByQuarter,
 ) -> int:
-    """Shift by shift, so that visitors on one day do not make up for absence on another."""
+    """Add up scheduled time with nobody in view, by shift, so that visitors hide no absence."""
     missing = 0
     for start, end in shifts:
         shift = scope.during(start, end)
@@ -91,10 +86,6 @@ def _missing_ms(
 
 def _gap_ms(connection: sqlite3.Connection, scope: Scope) -> int:
     gaps = defaultdict(list)
-    for source, start, end in connection.execute(
-        f"SELECT source, {CUT_TIMES} FROM ({_GAPS_SO_FAR})"
-        f" WHERE end_ms > :from_ms AND start_ms < :to_ms AND {FROM_SOURCE}",
-        scope.parameters | {"now_ms": round(time.time() * 1000)},
-    ):
+    for source, start, end in camera_gaps(connection, scope):
         gaps[source].append((start, end))
     return sum(_length(merged(of_source)) for of_source in gaps.values())

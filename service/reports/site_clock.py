@@ -21,12 +21,12 @@ class SiteClock:
         return from_ms(unix_ms).astimezone(self._zone)
 
     def hour_start(self, unix_ms: int) -> int:
-        """In Unix time, so that the hour repeated at a clock change stays two hours."""
+        """Return the local hour's start in Unix time, which keeps a repeated hour apart."""
         moment = self.local(unix_ms)
         return unix_ms - (moment.minute * 60 + moment.second) * 1000 - unix_ms % 1000
 
     def working_day(self, unix_ms: int) -> date:
-        """A night shift belongs to the day on which it began."""
+        """Return the day that a moment counts for: a night shift's is the day on which it began."""
         day = self.local(unix_ms).date()
         return day if unix_ms >= self.day_start(day) else day - ONE_DAY
 
@@ -53,7 +53,7 @@ class SiteClock:
 
 
 def merged(intervals: Iterable[Interval]) -> list[Interval]:
-    """The same time, in order, with nothing counted twice."""
+    """Return the union of the intervals, in order."""
     joined: list[Interval] = []
     for start, end in sorted(intervals):
         if joined and start <= joined[-1][1]:

@@ -8,7 +8,6 @@ from datetime import date
 from service.domain.events import from_ms
 from service.domain.site import Site
 from service.reports import shapes
-from service.reports.scope import FROM_SOURCE, Scope
 from service.reports.shapes import UNCLASSIFIED, ratio
 from service.reports.shares import (
     classified,
@@ -18,32 +17,21 @@ from service.reports.shares import (
     split,
 )
 from service.reports.site_clock import ONE_DAY, SiteClock
-from service.reports.totals import ByQuarter, TimeTotals, floor_totals, motion_totals, time_totals
-from service.reports.waits import longest_waits
-from service.store.rollup import CELL_M, QUARTER_MS, is_doubled
+from service.store.period_events import deviation_counts, goal_runs
+from service.store.period_segments import longest_waits
+from service.store.rollup import CELL_M, QUARTER_MS
+from service.store.scope import Scope
+from service.store.totals import ByQuarter, TimeTotals, floor_totals, motion_totals, time_totals
 
+LISTED_WAITS = 10
 LISTED_CYCLES = 60
 LISTED_DEVIATIONS = 20
-SAME_EVENT_MS = 10_000
-
-
-def _ended(table: str, *alike: str) -> str:
-    """Counted once: in the period in which it ends, and for one of the cameras that told of it."""
-    same = " AND ".join(f"other.{column} = own.{column}" for column in alike)
-    told_twice = f"""{is_doubled("(start_ms + end_ms) / 2")} AND EXISTS (
-        SELECT 1 FROM {table} other WHERE other.source != own.source AND {same}
-        AND other.end_ms BETWEEN own.end_ms - {SAME_EVENT_MS} AND own.end_ms + {SAME_EVENT_MS}
-    )"""
-    return (
-        f"{table} own WHERE end_ms > :from_ms AND end_ms <= :to_ms AND {FROM_SOURCE}"
-        f" AND NOT (:source IS NULL AND {told_twice})"
-    )
 
 
 def summarize(
     connection: sqlite3.Connection, scope: Scope, site: Site, totals: TimeTotals | None = None
 ) -> shapes.Summary:
-    """`totals` are the scope's, if the caller has read them already."""
+    """Compute a period's figures. Pass the scope's `totals` if they have been read already."""
     totals = totals or time_totals(connection, scope)
     quarters = totals.quarters
     total = totals.categories
@@ -83,14 +71,19 @@ def summarize(
             for zone in sorted(zones, key=lambda name: (not name, name))
         ],
         motion=_motion(connection, scope),
-        longest_waits=longest_waits(connection, scope),
+        longest_waits=[
+            shapes.Wait(
+                source=source, worker=n, zone=zone, start=from_ms(a), seconds=(b - a) / 1000
+            )
+            for source, n, zone, a, b in longest_waits(connection, scope, LISTED_WAITS)
+        ],
         cycles=_cycles(connection, scope),
         deviations=_deviations(connection, scope),
     )
 
 
 def floor_map(connection: sqlite3.Connection, scope: Scope, source: str) -> shapes.FloorMap:
-    """Of one camera, since each has a floor plan of its own."""
+    """Return the time spent on each square of one camera's floor plan."""
     seconds = floor_totals(connection, Scope(scope.from_ms, scope.to_ms, source, scope.zone))
     cells = [((x + 0.5) * CELL_M, (z + 0.5) * CELL_M, s) for (x, z), s in sorted(seconds.items())]
     return shapes.FloorMap(source=source, cell_m=CELL_M, cells=cells)
@@ -136,14 +129,14 @@ def _days(
     return [shapes.DaySplit(day=day, **split(ms)) for day, ms in days.items()]
 
 
-def _motion(connection: sqlite3.Connection, scope: Scope) -> shapes.Motion:
+def _motion(connection: sqlite3.Connection, scope: Scope) -> shapes.MotionSummary:
     sums = motion_totals(connection, scope)
 
     def posture(name: str) -> shapes.Posture:
         seconds = sums[f"{name}_s"]
         return shapes.Posture(seconds=seconds, share=ratio(seconds, sums[f"{name}_seen_s"]))
 
-    return shapes.Motion(
+    return shapes.MotionSummary(
         walked_m=round(sums["walked_m"], 3) if sums["placed_s"] else None,
         walked_m_per_hour=ratio(sums["walked_m"], sums["placed_s"] / 3600),
         bent=posture("bent"),
@@ -155,11 +148,7 @@ def _motion(connection: sqlite3.Connection, scope: Scope) -> shapes.Motion:
 def _cycles(connection: sqlite3.Connection, scope: Scope) -> list[shapes.Cycles]:
     times: dict[str, list[float]] = defaultdict(list)
     unfinished: Counter[str] = Counter()
-    for goal, completed, seconds in connection.execute(
-        f"SELECT goal, completed, (end_ms - start_ms) / 1000.0 FROM {_ended('goals', 'goal')}"
-        " ORDER BY end_ms",
-        scope.parameters,
-    ):
+    for goal, completed, seconds in goal_runs(connection, scope):
         if completed:
             times[goal].append(seconds)
         else:
@@ -181,12 +170,7 @@ def _cycles(connection: sqlite3.Connection, scope: Scope) -> list[shapes.Cycles]
 
 
 def _deviations(connection: sqlite3.Connection, scope: Scope) -> list[shapes.DeviationCount]:
-    rows = connection.execute(
-        f"SELECT goal, kind, activity, cause, count(*)"
-        f" FROM {_ended('deviations', 'goal', 'kind')}"
-        f" GROUP BY 1, 2, 3, 4 ORDER BY 5 DESC, 1, 2, 3 LIMIT {LISTED_DEVIATIONS}",
-        scope.parameters,
-    )
+    rows = deviation_counts(connection, scope, LISTED_DEVIATIONS)
     return [
         shapes.DeviationCount(goal=goal, kind=kind, activity=activity, cause=cause, count=count)
         for goal, kind, activity, cause, count in rows

@@ -10,21 +10,21 @@ from capture.runtime.startup import load_numba
 from capture.sources import source_name
 from service.domain.site import Site
 from service.domain.site_file import load_site, with_saved_site, with_served_time_zone
-from service.reports.document import Study
+from service.reports.document import ReportRequest
 from service.reports.provenance import note_model
-from service.reports.scope import make_scope, recorded_places, recorded_span
 from service.reports.site_clock import SiteClock
 from service.runtime.overlap.doubles import mark_doubles
 from service.store import SegmentFilter, Store
 from service.store.categories import OWN, CategoryMapping
 from service.store.database import FILE_NAME
+from service.store.scope import make_scope, recorded_places, recorded_span
 from service.store.served import Served
 
 
-def open_study(
+def open_inputs(
     inputs: Sequence[str], data_dir: Path | None, site: Site, model: Path | None, cleanup: ExitStack
-) -> tuple[Study, list[str]]:
-    """A study of everything, and why any of several recordings could not be read."""
+) -> tuple[ReportRequest, list[str]]:
+    """A request of everything, and why any of several recordings could not be read."""
     paths = [path.parent if path.name == FILE_NAME else path for path in map(Path, inputs)]
     stores = [path for path in paths if (path / FILE_NAME).is_file()]
     folders = stores if paths else [data_dir or site.data_dir]
@@ -45,7 +45,7 @@ def open_study(
     mark_doubles(store)
     site = with_served_time_zone(site, served.time_zone)
     cameras = {source_name(camera): camera for camera in site.cameras}
-    return Study(store, site, cameras, SegmentFilter()), []
+    return ReportRequest(store, site, cameras, SegmentFilter()), []
 
 
 def check_selection(store: Store, wanted: SegmentFilter, site: Site) -> None:
@@ -64,7 +64,7 @@ def check_selection(store: Store, wanted: SegmentFilter, site: Site) -> None:
 
 def _from_recordings(
     inputs: Sequence[str], site: Site, model_path: Path | None, cleanup: ExitStack
-) -> tuple[Study, list[str]]:
+) -> tuple[ReportRequest, list[str]]:
     load_numba()
     from service.default_model import DEFAULT_MODEL
     from service.pipeline.site_model import load_model_for
@@ -86,4 +86,4 @@ def _from_recordings(
         remarks.append(f"There is no clock in {which}, so times there count from 00:00.")
         site = site.model_copy(update={"shifts": ()})
     cameras = {source_name(job.camera): job.camera for job in jobs}
-    return Study(store, site, cameras, SegmentFilter(), remarks=remarks), outcome.errors
+    return ReportRequest(store, site, cameras, SegmentFilter(), remarks=remarks), outcome.errors

@@ -42,8 +42,8 @@ def report(
     from capture.errors import InputError
     from service.domain.site_file import load_site
     from service.reports.document import report_html
-    from service.reports.scope import selected
-    from service.runtime.report_inputs import check_selection, open_study
+    from service.reports.periods import selected
+    from service.runtime.report_inputs import check_selection, open_inputs
 
     if inputs and data_dir:
         raise InputError("A data folder must be the only input. Leave out --data-dir or the rest.")
@@ -54,15 +54,15 @@ def report(
         )
 
     with ExitStack() as cleanup:
-        study, errors = open_study(inputs or (), data_dir, load_site(config), model, cleanup)
-        wanted = selected(study.site, start, end, source, zone)
+        request, errors = open_inputs(inputs or (), data_dir, load_site(config), model, cleanup)
+        wanted = selected(request.site, start, end, source, zone)
         baseline = (
-            selected(study.site, baseline_from, baseline_to, source, zone)
+            selected(request.site, baseline_from, baseline_to, source, zone)
             if baseline_from or baseline_to
             else None
         )
-        check_selection(study.store, wanted, study.site)
-        page = report_html(replace(study, wanted=wanted, baseline=baseline))
+        check_selection(request.store, wanted, request.site)
+        page = report_html(replace(request, wanted=wanted, baseline=baseline))
     output.write_text(page, "utf-8")
     print(f"Wrote {output}.", file=sys.stderr)
     if errors:

@@ -8,7 +8,7 @@ from fastapi import Depends, HTTPException, Query
 from fastapi.requests import HTTPConnection
 from pydantic import BeforeValidator
 
-from service.reports.scope import selected
+from service.reports.periods import selected
 from service.runtime.supervision.service import Service
 from service.store import SegmentFilter
 from service.store.pages import LARGEST_INTEGER

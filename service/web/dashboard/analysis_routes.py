@@ -10,12 +10,12 @@ from service.domain.events import Schema
 from service.reports import export
 from service.reports.balance import crew_balance
 from service.reports.comparison import compare
-from service.reports.document import Study, analysis_html, report_html
-from service.reports.periods import Period, named_periods
-from service.reports.scope import make_scope, recorded_places, selected
+from service.reports.document import ReportRequest, analysis_html, report_html
+from service.reports.periods import Period, named_periods, selected
 from service.reports.shapes import Comparison, CrewBalance, FloorMap, Summary
 from service.reports.summary import floor_map, summarize
 from service.store import SegmentFilter
+from service.store.scope import make_scope, recorded_places
 from service.web.api.dependencies import End, Running, Start, Time
 from service.web.api.downloads import attachment, csv_download
 
@@ -103,14 +103,16 @@ def choices(service: Running, source: str | None = None) -> Choices:
 @router.get("/analysis.html", include_in_schema=False)
 def analysis(service: Running, wanted: Wanted, baseline: Baseline) -> HTMLResponse:
     return HTMLResponse(
-        analysis_html(Study(service.store, service.site, service.cameras, wanted, baseline))
+        analysis_html(ReportRequest(service.store, service.site, service.cameras, wanted, baseline))
     )
 
 
 @router.get("/report.html", response_class=HTMLResponse)
 def report(service: Running, wanted: Wanted, baseline: Baseline) -> HTMLResponse:
     """One self-contained, printable file."""
-    page = report_html(Study(service.store, service.site, service.cameras, wanted, baseline))
+    page = report_html(
+        ReportRequest(service.store, service.site, service.cameras, wanted, baseline)
+    )
     return HTMLResponse(page, headers=attachment("report.html"))
 
 

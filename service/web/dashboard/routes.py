@@ -1,5 +1,7 @@
 """The page, its files, and every route that exists for its sake."""
 
+from pathlib import Path
+
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
@@ -7,8 +9,8 @@ from jinja2 import Environment, FileSystemLoader
 
 from capture.skeleton.joints import BONES
 from service.domain.events import Schema
+from service.reports import document
 from service.reports.charts import plotly_script
-from service.reports.document import STATIC
 from service.reports.palette import CATEGORY_COLORS
 from service.web.api.dependencies import Running
 from service.web.dashboard import analysis_routes, setup_routes, teach_routes, track_routes
@@ -19,8 +21,10 @@ _POLICY = (
     "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
     "base-uri 'none'; form-action 'self'"
 )
-_files = StaticFiles(directory=STATIC)
-_templates = Environment(loader=FileSystemLoader(STATIC.parent), trim_blocks=True, autoescape=True)
+_HERE = Path(__file__).parent
+_files = StaticFiles(directory=_HERE / "static")
+_files.all_directories.append(document.STATIC)
+_templates = Environment(loader=FileSystemLoader(_HERE), trim_blocks=True, autoescape=True)
 
 router = APIRouter()
 for _part in (analysis_routes, teach_routes, track_routes, setup_routes):

@@ -15,12 +15,12 @@ from service.domain.samples import MotionSample
 from service.domain.site import Site
 from service.reports import balance, charts
 from service.reports.export import segments_csv
-from service.reports.periods import named_periods
-from service.reports.scope import Scope, make_scope, selected
+from service.reports.periods import named_periods, selected
 from service.reports.shapes import FloorMap
 from service.reports.summary import floor_map, summarize
 from service.store import Store, erasure
 from service.store.categories import OWN, CategoryMapping
+from service.store.scope import Scope, make_scope
 from tests.service.reports import known
 from tests.service.reports.known import BERLIN, at, segment
 

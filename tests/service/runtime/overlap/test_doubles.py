@@ -11,11 +11,11 @@ from harness.stored_events import MONDAY_MS, sample, segment
 from service.domain.events import Goal
 from service.domain.site import Site
 from service.reports.export import segments_csv
-from service.reports.scope import Scope
 from service.reports.summary import summarize
 from service.runtime.overlap.doubles import mark_doubles
 from service.store import Store, erasure
 from service.store.check import find_faults
+from service.store.scope import Scope
 
 PLANS = {"north": (1, 0), "south": (np.exp(2.5j), 3 + 9j), "west": (np.exp(-1.2j), -4 + 2j)}
 

@@ -1,13 +1,11 @@
-"""Which period, camera and zone a figure is about."""
+"""The period, camera and zone that a figure covers, and the SQL that selects them."""
 
 import sqlite3
 import time
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 
-from capture.errors import InputError
 from service.domain.events import to_ms
-from service.domain.site import Site
 from service.store.pages import OVERLAPS, SegmentFilter, overlaps, segments_during
 from service.store.rollup import DOUBLED_MS, QUARTER_MS
 from service.store.rows import SEGMENTS
@@ -65,17 +63,8 @@ class Scope:
         return [self.during(a, b) for a, b in ((self.from_ms, first), (stop, self.to_ms)) if a < b]
 
 
-def selected(
-    site: Site, start: datetime | None, end: datetime | None, source: str | None, zone: str | None
-) -> SegmentFilter:
-    first, last = (to_ms(site.localize(moment)) if moment else None for moment in (start, end))
-    if first is not None and last is not None and last < first:
-        raise InputError("The period ends before it starts. Swap the two times.")
-    return SegmentFilter(source=source, zone=zone, from_ms=first, to_ms=last)
-
-
 def make_scope(connection: sqlite3.Connection, wanted: SegmentFilter) -> Scope:
-    """A period that is left open runs from the first segment, or to the last."""
+    """Close a filter's open sides at the first or the last segment."""
     start, end = wanted.from_ms, wanted.to_ms
     if start is None or end is None:
         first, last = recorded_span(connection, wanted.source) or (round(time.time() * 1000),) * 2

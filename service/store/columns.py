@@ -15,7 +15,7 @@ def read_columns(
     rest: str,
     parameters: Mapping[str, object],
 ) -> list[Column]:
-    """`rest` starts at FROM, and no term may be null.
+    """Select integer terms as arrays. `rest` starts at FROM, and no term may be null.
 
     A column as one text is quicker than its rows, and leaves the interpreter to other threads.
     """

@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from service.reports.columns import read_columns
-from service.reports.scope import (
+from service.store import rollup
+from service.store.columns import read_columns
+from service.store.rows import CATEGORY
+from service.store.scope import (
     CUT_TIMES,
     IN_PLACE,
     KINDS_IN_PLACE,
@@ -17,8 +19,6 @@ from service.reports.scope import (
     WHOLE_QUARTERS,
     Scope,
 )
-from service.store import rollup
-from service.store.rows import CATEGORY
 
 _SAMPLES = f"samples WHERE time_ms >= :from_ms AND time_ms < :to_ms AND {IN_PLACE}"
 _QUARTERS_A_READ = 1000
@@ -77,7 +77,7 @@ def time_totals(connection: sqlite3.Connection, scope: Scope) -> TimeTotals:
 
 
 def _whole_quarters(connection: sqlite3.Connection, scope: Scope) -> TimeTotals:
-    """A year has a million running sums, so they are added as arrays, some days at a time."""
+    """Add up the running sums as arrays, some days at a time, since a year has a million."""
     quarters: ByQuarter = defaultdict(Counter)
     parameters, whole, spare_ms = scope.parameters, scope.whole_quarters, 0
     if not whole:
