@@ -1,4 +1,4 @@
-"""Which boxes are alive, and what they see now."""
+"""Tracks from their heartbeats which boxes are online, and what they see now."""
 
 import time
 from collections.abc import Iterable
@@ -27,7 +27,7 @@ class BoxStatus(Schema):
 
 
 @dataclass(frozen=True, slots=True)
-class _Heard:
+class _LastHeartbeat:
     heartbeat: Heartbeat
     at: float
     silent_from: float
@@ -35,11 +35,11 @@ class _Heard:
 
 class BoxRegistry:
     def __init__(self) -> None:
-        self._heard: dict[str, _Heard] = {}
+        self._heard: dict[str, _LastHeartbeat] = {}
 
-    def hear(self, label: str, heartbeat: Heartbeat) -> None:
+    def record(self, label: str, heartbeat: Heartbeat) -> None:
         patience = max(_SHORTEST_SILENCE_S, _MISSED_HEARTBEATS * heartbeat.interval_s)
-        heard = _Heard(heartbeat, time.time(), time.monotonic() + patience)
+        heard = _LastHeartbeat(heartbeat, time.time(), time.monotonic() + patience)
         self._heard[label] = heard
 
     def boxes(self, installations: Iterable[Installation]) -> list[BoxStatus]:

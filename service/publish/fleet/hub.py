@@ -45,14 +45,14 @@ def _delivery(message: Msg) -> Delivery | None:
 class Hub:
     def __init__(self, settings: FleetSettings) -> None:
         self.link = Link(settings, inbox="_HUB")
-        self._roster = BoxRegistry()
+        self._registry = BoxRegistry()
         self._intake: Intake | None = None
 
     def boxes(self) -> list[BoxStatus]:
-        return self._roster.boxes(self._intake.installations.values() if self._intake else ())
+        return self._registry.boxes(self._intake.installations.values() if self._intake else ())
 
     async def consume(self, store: Store) -> None:
-        """Until cancelled."""
+        """Store the boxes' batches as they arrive, until cancelled."""
         intake = self._intake = Intake(store)
         await self.link.keep(lambda client: self._session(client, intake))
 
@@ -109,7 +109,7 @@ class Hub:
             return
         running = {(i.box, i.runs[-1].token): i for i in self._intake.installations.values()}
         if known := running.get((box, heartbeat.run)):
-            self._roster.hear(known.label, heartbeat)
+            self._registry.record(known.label, heartbeat)
         lacks = known and known.broken_attempt == heartbeat.attempt
         reply = Reply(known=bool(known), resend_after=known.held if known and lacks else None)
         await message.respond(reply.model_dump_json().encode())

@@ -1,16 +1,14 @@
-"""Stores the boxes' batches at the hub, each box under a name that nothing else has had."""
+"""Stores the boxes' batches at the hub, under a unique name for each box's store."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
-from service.domain.events import Segment, Stored, to_ms
+from service.domain.events import Segment, Stored
 from service.domain.samples import MotionSample
 from service.publish.fleet.protocol import Batch, Position, Run, Wire
-from service.store import Store
-from service.store.database import Transaction
-from service.store.rows import TABLES
+from service.store import Store, Transaction, replication
 
 _KEY = "fleet.box."
 Event = TypeVar("Event", bound=Stored)
@@ -38,7 +36,10 @@ class Installation(Wire):
         return self.box if self.number == 1 else f"{self.box} ({self.number})"
 
     def could_have_sent(self, batch: Batch) -> bool:
-        """False for a clone: one of the two has events from after the other's run took over."""
+        """Say whether the batch continues this store's history.
+
+        A clone's does not: one of the two has events from after the other's run took over.
+        """
         return batch.store_id == self.store_id and (
             _leads_to(self.runs, self.furthest, batch.runs)
             or _leads_to(batch.runs, batch.through, self.runs)
@@ -48,8 +49,12 @@ class Installation(Wire):
         return f"{self.label}/{name}"
 
     def adopt(self, event: Event) -> Event:
+        """Return the event as the hub stores it, with the box's label before its id and source."""
         names = {"id": self.qualify(event.id), "source": self.qualify(event.source)}
         return event.model_copy(update=names)  # type: ignore[return-value]
+
+    def adopt_sample(self, sample: MotionSample) -> MotionSample:
+        return sample._replace(source=self.qualify(sample.source))
 
 
 def _leads_to(earlier: Sequence[Run], reached: Position, later: Sequence[Run]) -> bool:
@@ -68,14 +73,12 @@ class Delivery(NamedTuple):
 class Intake:
     def __init__(self, store: Store) -> None:
         self._store = store
-        with store.reading() as connection:
-            rows = connection.execute("SELECT value FROM meta WHERE key GLOB ?", (f"{_KEY}*",))
-            known = [Installation.model_validate_json(value) for (value,) in rows]
+        known = map(Installation.model_validate_json, replication.json_values(store, _KEY))
         self.installations = {each.label: each for each in known}
         """Replaced whole after each commit, so any thread may read it."""
 
     def store(self, deliveries: Sequence[Delivery]) -> None:
-        """In one transaction. Repeats are dropped by their ids."""
+        """Store the batches in one transaction. Repeats are dropped by their ids."""
         installations, mappings = dict(self.installations), {}
         with self._store.writing() as transaction:
             for box, batch, sent_at in deliveries:
@@ -85,7 +88,7 @@ class Intake:
                     for each in installations.values()
                     if each.family == batch.family and each is not before
                 ]
-                news = _without_twins(transaction, batch, relatives) if relatives else batch
+                news = _without_duplicates(transaction, batch, relatives) if relatives else batch
                 after = installations[before.label] = _apply(transaction, before, news, sent_at)
                 transaction.put(f"{_KEY}{after.label}", after.model_dump())
                 if batch.mapping:
@@ -112,34 +115,24 @@ def _sender(known: Collection[Installation], box: str, batch: Batch) -> Installa
     )
 
 
-def _without_twins(transaction: Transaction, batch: Batch, relatives: list[Installation]) -> Batch:
+def _without_duplicates(
+    transaction: Transaction, batch: Batch, relatives: list[Installation]
+) -> Batch:
     """Leaves out what the original or another copy of the box's store has delivered.
 
     An id alone does not tell: after parting, the two give out the same worker numbers.
     """
-    execute = transaction.connection.execute
-
-    def twins(event: Stored) -> tuple[str, list[object]]:
-        assert event.start is not None, "a batch is checked on arrival"
-        ids = [each.qualify(event.id) for each in relatives]
-        return f"id IN ({', '.join('?' * len(ids))}) AND start_ms = ?", [*ids, to_ms(event.start)]
 
     def is_new(event: Stored) -> bool:
-        where, values = twins(event)
-        query = f"SELECT 1 FROM {TABLES[type(event)].name} WHERE {where}"
-        return execute(query, values).fetchone() is None
+        return not any(replication.has_event(transaction, box.adopt(event)) for box in relatives)
 
     def is_new_sample(sample: MotionSample) -> bool:
-        alike = " AND ".join(f"{name} IS ?" for name in MotionSample._fields[1:])
-        rows = execute(f"SELECT source FROM samples WHERE {alike}", sample[1:])
-        return {source for (source,) in rows}.isdisjoint(
-            each.qualify(sample.source) for each in relatives
-        )
+        copies = (box.adopt_sample(sample) for box in relatives)
+        return not any(replication.has_sample(transaction, copy) for copy in copies)
 
     entries = [entry for entry in batch.events if is_new(entry.event)]
-    for segment in filter(None, (entry.segment for entry in entries)):
-        where, values = twins(segment)
-        execute(f"DELETE FROM open_segments WHERE {where}", values)
+    closed = [box.adopt(entry.segment) for entry in entries if entry.segment for box in relatives]
+    replication.delete_open_segments(transaction, closed)
     return batch.model_copy(
         update={
             "events": entries,
@@ -151,8 +144,7 @@ def _without_twins(transaction: Transaction, batch: Batch, relatives: list[Insta
 
 def _apply(transaction: Transaction, box: Installation, batch: Batch, at: float) -> Installation:
     transaction.append(
-        [box.adopt(entry.event) for entry in batch.events],
-        [sample._replace(source=box.qualify(sample.source)) for sample in batch.samples],
+        (box.adopt(entry.event) for entry in batch.events), map(box.adopt_sample, batch.samples)
     )
     # A batch that follows a hole is kept too, since its box may never come back.
     whole = box.held.covers(batch.after)
@@ -172,8 +164,7 @@ def _mirror_open_segments(
 ) -> tuple[str, ...]:
     by_source: dict[str, list[Segment]] = defaultdict(list)
     for segment in map(box.adopt, segments):
-        closed = "SELECT 1 FROM segments WHERE id = ?"
-        if not transaction.connection.execute(closed, (segment.id,)).fetchone():
+        if not replication.has_event(transaction, segment):
             by_source[segment.source].append(segment)
     for source in {*box.open_sources, *by_source}:
         transaction.set_open_segments(source, by_source.get(source, ()))

@@ -7,9 +7,8 @@ from pydantic import TypeAdapter
 
 from service.domain.samples import MotionSample
 from service.publish.fleet.protocol import Batch, Entry, Position, Run, Wire
-from service.store import Store, StoreFull
+from service.store import Store, StoreFull, replication
 from service.store.categories import OWN
-from service.store.rows import open_segments
 
 _KEY = "fleet.outbox"
 _EVENTS_A_BATCH = 500
@@ -19,7 +18,7 @@ _SAMPLES = TypeAdapter(list[MotionSample])
 """SQLite gives booleans back as numbers."""
 
 
-class _Progress(Wire):
+class _SavedOutbox(Wire):
     box: str
     store_id: str
     inherited: Position = Position()
@@ -31,16 +30,17 @@ class Outbox:
     def __init__(self, store: Store, box: str) -> None:
         self._store = store
         self._family: str = store.get("first_store_id") or store.id
-        self._progress = _Progress(box=box, store_id=store.id)
-        saved = _Progress.model_validate(store.get(_KEY) or self._progress)
+        self._progress = _SavedOutbox(box=box, store_id=store.id)
+        saved = _SavedOutbox.model_validate(store.get(_KEY) or self._progress)
         if (saved.box, saved.store_id) == (box, store.id):
             self._progress = saved
         else:  # renamed, or restored from a backup
-            self._progress = _Progress(
+            self._progress = _SavedOutbox(
                 box=box, store_id=store.id, inherited=saved.sent, sent=saved.sent
             )
         self.attempt = secrets.token_hex(8)
-        self.run = Run(token=secrets.token_hex(8), began=_end_of(store))
+        end = Position(seq=store.hello().newest_seq, sample=replication.newest_sample(store))
+        self.run = Run(token=secrets.token_hex(8), began=end)
 
     def next_batch(self, largest_bytes: int) -> tuple[Batch, bytes]:
         # Only now, so that starts which never reached the broker push no run out of the list.
@@ -57,8 +57,7 @@ class Outbox:
     def _batch(self, limit: int) -> Batch:
         sent = self._progress.sent
         # Read first: one that closes meanwhile then comes twice, which the hub can tell.
-        with self._store.reading() as connection:
-            still_open = open_segments(connection)
+        still_open = replication.all_open_segments(self._store)
         events = self._store.events_after(sent.seq, limit)
         samples = self._store.samples_after(sent.sample, limit * _SAMPLES_AN_EVENT)
         caught_up = len(events) < limit and len(samples) < limit * _SAMPLES_AN_EVENT
@@ -84,7 +83,7 @@ class Outbox:
             self._note(sent=through)
 
     def rewind(self, held: Position) -> None:
-        """`held` is how far the hub has everything."""
+        """Go back to `held`, up to which the hub has everything."""
         self.attempt = secrets.token_hex(8)
         self.acknowledge(held.at_most(self._progress.sent))
 
@@ -92,11 +91,3 @@ class Outbox:
         self._progress = self._progress.model_copy(update=changes)
         with contextlib.suppress(StoreFull):  # at worst a restart sends some of it again
             self._store.put(_KEY, self._progress.model_dump())
-
-
-def _end_of(store: Store) -> Position:
-    with store.reading() as connection:
-        (sample,) = connection.execute(
-            "SELECT ifnull(max(seq), 0) FROM sqlite_sequence WHERE name = 'samples'"
-        ).fetchone()
-    return Position(seq=store.hello().newest_seq, sample=sample)

@@ -1,4 +1,4 @@
-"""What boxes and the hub say to each other.
+"""The messages between boxes and the hub.
 
 Batches go through JetStream and survive outages. Each names the position that it follows, so the
 hub notices whatever the broker has lost, and asks for it in its reply to the next heartbeat.

@@ -24,7 +24,7 @@ _SLOW_LINK_BYTES = 256_000
 log = logging.getLogger(__name__)
 
 
-class Box(Protocol):
+class BoxService(Protocol):
     remote_sources: dict[str, SourceStatus]
 
     @property
@@ -35,14 +35,14 @@ class Box(Protocol):
     def workers(self) -> list[Current]: ...
 
 
-def publisher(settings: FleetSettings) -> Callable[[Box], Awaitable[None]]:
+def publisher(settings: FleetSettings) -> Callable[[BoxService], Awaitable[None]]:
     """Checks the settings at once, and returns the task that publishes until it is cancelled."""
     name = settings.box
     if name is None:
         raise InputError('fleet.box: this box needs a name for the hub, such as "north-tower".')
     link = Link(settings, inbox=f"_INBOX.{name}")
 
-    async def publish(box: Box) -> None:
+    async def publish(box: BoxService) -> None:
         link.on_change = lambda: setattr(box, "remote_sources", link.as_sources())
         await link.keep(_Publisher(box, name, link, settings.heartbeat_s).session)
 
@@ -50,7 +50,7 @@ def publisher(settings: FleetSettings) -> Callable[[Box], Awaitable[None]]:
 
 
 class _Publisher:
-    def __init__(self, box: Box, name: str, link: Link, heartbeat_s: float) -> None:
+    def __init__(self, box: BoxService, name: str, link: Link, heartbeat_s: float) -> None:
         self._box, self._name, self._link, self._heartbeat_s = box, name, link, heartbeat_s
         self._outbox = Outbox(box.store, name)
         self._state_sent: object = None
@@ -71,7 +71,7 @@ class _Publisher:
                 await asyncio.sleep(due - time.monotonic())
 
     async def _send_batch(self, client: Client) -> bool:
-        """Returns whether more is waiting."""
+        """Send the next batch, and say whether more is waiting."""
         largest = min(client.max_payload - 1024, _SLOW_LINK_BYTES)
         batch, payload = await asyncio.to_thread(self._outbox.next_batch, largest)
         state = batch.open_segments, batch.mapping
@@ -98,9 +98,9 @@ class _Publisher:
             )
         except (errors.NoRespondersError, TimeoutError):
             return  # the hub is away; the broker holds the batches
-        await self._obey(Reply.model_validate_json(answer.data))
+        await self._handle_reply(Reply.model_validate_json(answer.data))
 
-    async def _obey(self, reply: Reply) -> None:
+    async def _handle_reply(self, reply: Reply) -> None:
         if not reply.known:
             self._marker_due = min(self._marker_due, time.monotonic() + 3 * self._heartbeat_s)
         if reply.resend_after is None:

@@ -1,4 +1,4 @@
-"""What routes ask for: the running service, a role, a selection of segments."""
+"""FastAPI dependencies that routes share: the running service, the admin check, the filters."""
 
 from dataclasses import replace
 from datetime import datetime
