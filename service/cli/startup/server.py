@@ -19,7 +19,6 @@ from service.runtime.supervision.service import Service, Task
 from service.store import StoreFull
 from service.store.erasure import expire
 from service.web.api.access import Access
-from service.web.api.fan_out import BatchingProtocol
 from service.web.api.tls import tls_files
 from service.web.api.tokens import Tokens
 from service.web.app import create_app
@@ -61,7 +60,7 @@ def serve(
         create_app(service, Access(settings, tokens), routers),
         loop="asyncio",
         http="h11",
-        ws=BatchingProtocol,
+        ws="websockets-sansio",
         ws_max_size=LARGEST_CLIENT_MESSAGE,
         ws_per_message_deflate=False,
         lifespan="on",

@@ -9,10 +9,11 @@ from fastapi import APIRouter, Query, WebSocket, WebSocketDisconnect, status
 from service.domain.events import event_json
 from service.runtime.supervision.broadcast import Subscription, keyed_texts
 from service.web.api.dependencies import Running
-from service.web.api.fan_out import SEND_BATCH
 
 router = APIRouter()
 SUBPROTOCOL = "workface"
+STALLED_S = 40.0
+"""A subscriber that reads nothing for this long loses its place among `max_subscribers`."""
 
 
 @router.websocket("/api/v1/stream")
@@ -56,7 +57,13 @@ async def _until_revoked(socket: WebSocket) -> None:
 
 
 async def _send(socket: WebSocket, texts: list[str], subscription: Subscription) -> None:
-    send_batch = socket.scope["state"][SEND_BATCH]
-    while await send_batch(texts):
+    while True:
+        try:
+            async with asyncio.timeout(STALLED_S):
+                for text in texts:
+                    await socket.send_text(text)
+                    await asyncio.sleep(0)  # or a lost connection goes unnoticed until the end
+        except (WebSocketDisconnect, TimeoutError, RuntimeError):  # the last: already closed
+            return
         stored, passing = await subscription.take()
         texts = [text for _, text in stored] + passing
