@@ -110,7 +110,7 @@ def measure_page(server):
     rows = []
     with chromium() as browser:
         page = browser.new_page(viewport={"width": 1366, "height": 800})
-        page.add_init_script(path=ROOT / "tests/service/dashboard/fake_shift.js")
+        page.add_init_script(path=ROOT / "harness/fake_shift.js")
         page.goto(server.url)
         page.get_by_text("Connected").wait_for()
         page.locator("#window").select_option("900")

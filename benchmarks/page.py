@@ -5,8 +5,9 @@ import platform
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-ROOT = Path(__file__).parent.parent
-DATA = Path(os.environ.get("WORKFACE_BENCHMARK_DATA", ROOT.parent / "shared" / "data"))
+from harness.paths import DATA, ROOT
+
+__all__ = ["DATA", "ROOT", "hardware", "table"]
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 from scipy.signal import lfilter
 
-from benchmarks.page import DATA
 from capture.skeleton.tracks import Track, write_track
+from harness.paths import DATA
 
 FOLDER = DATA / "tracks" / "cad120"
 KINDS = (

@@ -1,4 +1,4 @@
-from benchmarks.fuzzing import fuzz, readers
+from harness.fuzzing import fuzz, readers
 
 
 def test_a_mutated_file_is_read_or_refused(tmp_path):

@@ -1,7 +1,6 @@
 """The Live view in a real browser, against the real service."""
 
 import re
-from pathlib import Path
 
 from playwright.sync_api import expect
 
@@ -9,7 +8,7 @@ from harness.serving import ROOT, serve, wait_until, write_crew_track
 from tests.service.reports.known import HOSTILE
 from tests.service.web.dashboard.actions import fits_a_phone
 
-FAKE_SHIFT = Path(__file__).with_name("fake_shift.js")
+FAKE_SHIFT = ROOT / "harness/fake_shift.js"
 SOME_SEGMENTS = re.compile(r": [1-9]\d* final segment")
 
 

@@ -79,7 +79,7 @@ export function whenPlanIsSaved(then) {
   byId("shapes-form").onsubmit = guarded(async (event) => {
     event.preventDefault();
     const [zones, stations] = [[], []];
-    for (const { kind, exclude, empty_height_m, ...shape } of editor.shapes) {
+    for (const { kind, exclude: _exclude, empty_height_m, ...shape } of editor.shapes) {
       shape.name = shape.name.trim();
       if (kind === "station") stations.push({ ...shape, empty_height_m });
       else zones.push({ ...shape, exclude: kind === "excluded" });
