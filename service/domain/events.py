@@ -52,7 +52,7 @@ class Segment(Schema):
 
 
 def segment_id(source: str, worker: int, start_s: float) -> str:
-    """The same on every run over a recording, so that a store can drop repeats."""
+    """Build an id that is the same on every replay, so that a store can drop repeats."""
     return f"{source}:{worker}:{round(start_s * 1000)}"
 
 
@@ -231,7 +231,7 @@ def event_json(body: Stored | Hello | Current | Status | Pose, seq: int | None =
 
 
 def envelope(shape: type[Schema], body_json: str, seq: int | None) -> str:
-    """A body as the stream sends it: under its type's name, and numbered if it is stored."""
+    """Wrap an event's JSON as the stream sends it: by type, with `seq` if it is stored."""
     name = shape.__name__.lower()
     number = "" if seq is None else f'"seq":{seq},'
     return f'{{"type":"{name}",{number}"{name}":{body_json}}}'

@@ -70,7 +70,7 @@ class MotionSampler:
     def update(
         self, worker: int, track: Track, zones: Sequence[str | None], *, on_floor: bool = True
     ) -> list[MotionSample]:
-        """Without depth (`on_floor` false) a track has a posture but no place."""
+        """Sample new sightings. Without depth (`on_floor` false) they have no position."""
         walker = self._walkers.setdefault(worker, _Walker())
         hips = (track.joints[:, skeleton.LEFT_HIP] + track.joints[:, skeleton.RIGHT_HIP]) / 2
         samples = []

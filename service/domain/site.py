@@ -196,7 +196,7 @@ class Site(BaseSettings):
         return any(zone.exclude for camera in self.cameras for zone in camera.zones)
 
     def localize(self, moment: datetime.datetime) -> datetime.datetime:
-        """A time with no offset is by the site's clock."""
+        """Give the site's time zone to a time that has no offset."""
         return moment if moment.tzinfo else moment.replace(tzinfo=self.time_zone)
 
     def categorize(self, activity: str, zone: str | None = None) -> str:
@@ -208,7 +208,7 @@ class Site(BaseSettings):
         )
 
     def cameras_for(self, source: str | None) -> tuple[CameraSettings, ...]:
-        """What a command works on: the source that it was given, or else the site's cameras."""
+        """Return the settings of the named source, or else of all the site's cameras."""
         if source is not None:
             return (self.camera_for(source),)
         return self.cameras or (CameraSettings(source="realsense"),)

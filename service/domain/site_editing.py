@@ -60,7 +60,7 @@ def _camera_table(document: Any, site: Site, camera: CameraSettings) -> Any:
 
 
 def _plain(value: object) -> Any:
-    """TOML has no null."""
+    """Convert a value for TOML, leaving out nulls, which it lacks."""
     value = to_jsonable_python(value, fallback=str)
     if isinstance(value, dict):
         return {key: _plain(inner) for key, inner in value.items() if inner is not None}

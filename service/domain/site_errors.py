@@ -11,7 +11,7 @@ from capture.errors import InputError
 
 
 def describe(error: ErrorDetails, shape: type[BaseModel]) -> str:
-    """Never with the value, which may be a secret."""
+    """Word a validation error, without the value, which may be a secret."""
     if error["type"] == "extra_forbidden":
         return unknown_key(error["loc"], shape)
     problem = {
@@ -23,7 +23,7 @@ def describe(error: ErrorDetails, shape: type[BaseModel]) -> str:
 
 
 def check_variables(names: Collection[str], shape: type[BaseModel]) -> None:
-    """With one underscore after its table, a setting such as the retention would be passed over."""
+    """Refuse `WORKFACE_TABLE_KEY` with one underscore, which would otherwise be ignored."""
     for table, field in shape.model_fields.items():
         for key in getattr(field.annotation, "model_fields", ()):
             if (mistyped := f"WORKFACE_{table}_{key}".upper()) in names:

@@ -56,7 +56,7 @@ def with_saved_site(site: Site, data_dir: Path) -> Site:
 
 
 def with_served_time_zone(site: Site, served: str | None) -> Site:
-    """A data folder's times are read by the clock that it was served with, unless one is set."""
+    """Use the time zone that a data folder was served with, unless the site sets one."""
     if served is None or "time_zone" in site.model_fields_set:
         return site
     return site.model_copy(update={"time_zone": ZoneInfo(served)})
@@ -98,7 +98,7 @@ def build_site(written: Mapping[str, Any], path: Path | None) -> Site:
 
 
 def _with_paths_from(site: Site, folder: Path) -> Site:
-    """A path in a site file means the same from whichever folder the service is started."""
+    """Make the site's relative paths count from `folder`, not from the working directory."""
 
     def anchored(table: Any) -> Any:
         changes = {

@@ -20,7 +20,7 @@ _LOOSE_PIECES = 256
 
 
 def extract_tracks(job: CaptureJob, messages: Iterable[Message], folder: Path) -> list[Path]:
-    """Each visit is written as it ends, so that a long recording needs little memory."""
+    """Write a track file for each visit as it ends, so that memory use stays small."""
     source = re.sub(r"[/\\:]", "_", source_name(job.camera))
     pieces: defaultdict[int, list[Track]] = defaultdict(list)
     joined: defaultdict[int, list[Track]] = defaultdict(list)
@@ -43,7 +43,7 @@ def extract_tracks(job: CaptureJob, messages: Iterable[Message], folder: Path) -
 
 
 def _write_new(folder: Path, stem: str, track: Track) -> Path:
-    """Never replaces a different track of that name, since labels may point at it."""
+    """Write under a free name. A different track is never replaced: labels may point at it."""
     path = folder / f"{stem}.npz"
     for repeat in count(2):
         if not path.exists() or _holds(path, track):

@@ -17,7 +17,7 @@ from service.recognition.recognizer import Recognizer, Span
 
 
 @dataclass(slots=True)
-class _WorkerState:
+class _DecodedVisit:
     number: int
     recognizer: Recognizer
     zones: deque[tuple[float, str | None]] = field(default_factory=deque)
@@ -51,7 +51,7 @@ class Segmenter:
         self._max_delay_s = max_delay_s
         self._written_goals = goals or ()
         self._goals = self._new_goal_tracker()
-        self._visits: dict[int, _WorkerState] = {}
+        self._visits: dict[int, _DecodedVisit] = {}
         self._t = 0.0
 
     def number(self, capture_worker: int) -> int:
@@ -117,7 +117,7 @@ class Segmenter:
     def _observe(self, worker: WorkerUpdate) -> list[Stored]:
         if worker.worker not in self._visits:
             recognizer = Recognizer(self._model, self._max_delay_s)
-            self._visits[worker.worker] = _WorkerState(self.number(worker.worker), recognizer)
+            self._visits[worker.worker] = _DecodedVisit(self.number(worker.worker), recognizer)
         visit = self._visits[worker.worker]
         for t, zone in zip(worker.track.t.tolist(), worker.zones, strict=True):
             if not visit.zones:
@@ -133,11 +133,11 @@ class Segmenter:
             self._goals.align(visit.number, worker.features)
         return self._publish(visit, visit.recognizer.update(worker.features))
 
-    def _close(self, visit: _WorkerState) -> list[Stored]:
+    def _close(self, visit: _DecodedVisit) -> list[Stored]:
         events = self._publish(visit, visit.recognizer.finish())
         return [*events, *self._goals.depart(visit.number)] if self._goals else events
 
-    def _publish(self, visit: _WorkerState, spans: Sequence[Span]) -> list[Stored]:
+    def _publish(self, visit: _DecodedVisit, spans: Sequence[Span]) -> list[Stored]:
         events: list[Stored] = []
         for span in spans:
             segment = self._segment(visit, span)
@@ -154,7 +154,7 @@ class Segmenter:
                 events.append(segment)
         return events
 
-    def _segment(self, visit: _WorkerState, span: Span) -> Segment:
+    def _segment(self, visit: _DecodedVisit, span: Span) -> Segment:
         # Only a change of model leaves a hole, of one sighting, which the next segment takes.
         until_s = visit.published_until_s
         start_s = round(span.start_s, 3) if until_s is None else until_s
@@ -173,7 +173,7 @@ class Segmenter:
             zone=zone,
         )
 
-    def _current(self, visit: _WorkerState, span: Span) -> Current:
+    def _current(self, visit: _DecodedVisit, span: Span) -> Current:
         zone = visit.zones[-1][1]
         # Other spans may lie between the last that was published and this one.
         so_far = self._segment(visit, span).model_copy(update={"start_s": span.start_s})

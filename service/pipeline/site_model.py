@@ -22,7 +22,7 @@ def load_model_for(site: Site, path: Path | None) -> Model:
 
 
 def _check_spellings(site: Site, activities: Sequence[str]) -> None:
-    """Other names pass, since a site keeps the categories of models that it may go back to."""
+    """Refuse a category for a near-miss of an activity's name. Other models' names pass."""
 
     def plain(name: str) -> str:
         return re.sub(r"[\s_-]+", "", name.casefold())

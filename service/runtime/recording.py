@@ -24,7 +24,7 @@ _LONGEST_BACK_OFF_S = 2.0
 def record_camera(
     job: CaptureJob, recorder: RollingRecorder, duration_s: float, stop: threading.Event
 ) -> None:
-    """Until `duration_s` are recorded, the source ends or `stop` is set."""
+    """Record until `duration_s` are written, the source ends or `stop` is set."""
     if any(zone.exclude for zone in job.camera.zones):
         load_weights(job.pose.weights)
     session = _RecordingSession(replace(job, purpose="footage"), recorder, duration_s, stop)

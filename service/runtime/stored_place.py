@@ -10,7 +10,7 @@ from service.store.sources import load_source
 
 
 def with_stored_place(job: CaptureJob, data_dir: Path) -> CaptureJob:
-    """Zones were drawn from there. Without it, a camera that was moved would exclude elsewhere."""
+    """Add the site frame in which the zones were drawn, so that a moved camera is noticed."""
     if not (is_live(job.camera) and job.camera.zones and (data_dir / FILE_NAME).exists()):
         return job
     with Store(data_dir, exclusive=False) as store:

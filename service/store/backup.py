@@ -18,7 +18,7 @@ from service.store.served import Served
 
 
 def back_up(store: Store, target: Path, site_file: Path | None = None) -> None:
-    """The store as of one instant, with the site, models and labels, but no tokens or keys."""
+    """Copy the store as of one instant, with site, models and labels, but no tokens or keys."""
     folder = store.path.parent.resolve()
     if target.exists() and (target.is_file() or any(target.iterdir())):
         raise InputError(f"{target} exists already. Name a new folder for the backup.")
@@ -44,7 +44,8 @@ def back_up(store: Store, target: Path, site_file: Path | None = None) -> None:
                 # Once restored it gives out the original's later numbers again, for other events.
                 with copy:
                     # So that a hub knows the restored box for the one whose history it holds.
-                    Transaction(copy).put("first_store_id", store.get("first_store_id") or store.id)
+                    first_id = store.get("first_store_id", str) or store.id
+                    Transaction(copy).put("first_store_id", first_id)
                     Transaction(copy).put("store_id", secrets.token_hex(16))
                     Served(time_zone=Served.of(store).time_zone).note(Transaction(copy))
         except (sqlite3.Error, shutil.Error) as error:
@@ -59,7 +60,7 @@ def back_up(store: Store, target: Path, site_file: Path | None = None) -> None:
 
 
 def _gather_site(store: Store, site_file: Path | None, draft: Path) -> None:
-    """The site file and the model in use may lie anywhere. The copy must work without them."""
+    """Copy the site file and the model in use into the backup, wherever they lie."""
     served, folder = Served.of(store), store.path.parent.resolve()
     model = served.model or (site_file and load_site(site_file).model)
     if site_file := site_file or served.present_site_file:

@@ -9,8 +9,11 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Self, TypeVar, cast
+
+from pydantic import TypeAdapter
 
 from capture.errors import InputError
 from service.domain.events import Hello, Segment, Stored
@@ -22,6 +25,7 @@ from service.store.rows import SEGMENTS, TABLES, Plain
 from service.store.schema import migrate
 
 FILE_NAME = "workface.db"
+Value = TypeVar("Value")
 Numbered = list[tuple[int, Stored]]
 
 _SAMPLE_COLUMNS = ", ".join(MotionSample._fields)
@@ -39,9 +43,18 @@ class StoreFull(InputError):
     """The disk is full or refuses writes. Nothing was stored, and the write can be tried again."""
 
 
-def read_meta(connection: sqlite3.Connection, key: str) -> Any:
+_adapter = cache(TypeAdapter)
+
+
+def read_meta(
+    connection: sqlite3.Connection,
+    key: str,
+    shape: type[Value] = object,  # type: ignore[assignment]
+) -> Value | None:
+    """Read the value that was `put` under a key, as a `shape`."""
     row = connection.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
-    return json.loads(row[0]) if row else None
+    written = json.loads(row[0]) if row else None
+    return None if written is None else cast(Value, _adapter(shape).validate_python(written))
 
 
 def _try_to_lock(file: int) -> bool:
@@ -66,7 +79,7 @@ class Transaction:
     def append(self, events: Iterable[Stored], samples: Iterable[MotionSample] = ()) -> None:
         """Numbers and stores whatever is not stored yet."""
         execute = self.connection.execute
-        seq = read_meta(self.connection, "last_seq")
+        seq = read_meta(self.connection, "last_seq", int) or 0
         new: Numbered = []
         for event in events:
             table = TABLES[type(event)]
@@ -127,9 +140,9 @@ class Store:
                 )
                 migrate(self._writer, may_upgrade=exclusive)
                 self._writer.execute("PRAGMA journal_mode = WAL")
-                self.id: str = read_meta(self._writer, "store_id")
-                noted = read_meta(self._writer, "categories") or {}
-                self.use_mappings({box: CategoryMapping(**each) for box, each in noted.items()})
+                self.id = read_meta(self._writer, "store_id", str) or ""
+                noted = read_meta(self._writer, "categories", dict[str, CategoryMapping])
+                self.use_mappings(noted or {})
                 self._saved_mappings = self.mappings
             except sqlite3.DatabaseError as error:
                 raise self._disk_fault(error) or InputError(
@@ -191,20 +204,20 @@ class Store:
             transaction.append(events, samples)
         return transaction.stored
 
-    def get(self, key: str) -> Any:
+    def get(self, key: str, shape: type[Value] = object) -> Value | None:  # type: ignore[assignment]
         with self.reading() as connection:
-            return read_meta(connection, key)
+            return read_meta(connection, key, shape)
 
     def put(self, key: str, value: object) -> None:
         with self.writing() as transaction:
             transaction.put(key, value)
 
     def use_mappings(self, mappings: dict[str, CategoryMapping]) -> None:
-        """Each box's, for what this process reads. Nothing is saved."""
+        """Use these category mappings, one for each box, in this process only."""
         self.mappings, self.categorize = mappings, categorizer(mappings)
 
     def save_mappings(self, changed: dict[str, CategoryMapping]) -> None:
-        """They apply even if the disk is full, and are then saved by the next call."""
+        """Apply and save category mappings. On a full disk, the next call saves them."""
         if (mappings := self.mappings | changed) != self.mappings:
             self.use_mappings(mappings)
         if mappings != self._saved_mappings:
@@ -215,7 +228,7 @@ class Store:
         firsts = " UNION ALL ".join(f"SELECT min(seq) s FROM {t.name}" for t in TABLES.values())
         with self.reading() as connection:
             (oldest,) = connection.execute(f"SELECT min(s) FROM ({firsts})").fetchone()
-            newest = read_meta(connection, "last_seq")
+            newest = read_meta(connection, "last_seq", int) or 0
         return Hello(store_id=self.id, oldest_seq=oldest, newest_seq=newest)
 
     def events_after(self, seq: int, limit: int = 1000) -> Numbered:
@@ -253,7 +266,7 @@ class Store:
             return find_segments(connection, wanted or SegmentFilter(), after, limit)
 
     def all_segments(self, wanted: SegmentFilter | None = None, after: int = 0) -> Iterator[Plain]:
-        """Page by page, so that a slow consumer holds no snapshot open."""
+        """Yield segments page by page, so that a slow consumer holds no snapshot open."""
         while page := self.segments(wanted, after):
             yield from (segment for _, segment in page)
             after = page[-1][0]

@@ -53,7 +53,7 @@ def expire(
     A clock that is wrong by years must not empty the store, so a leap of more than a day is
     believed only once it has held for `DOUBTED_PASSES` calls.
     """
-    believed_ms, doubts = store.get("retention_clock") or (now_ms, 0)
+    believed_ms, doubts = store.get("retention_clock", tuple[int, int]) or (now_ms, 0)
     if now_ms > believed_ms + DAY_MS and doubts < DOUBTED_PASSES:
         now_ms, doubts = believed_ms, doubts + 1
     else:
@@ -80,7 +80,7 @@ def _delete(
 
 
 def _steps(store: Store, period: dict[str, int]) -> Iterator[int]:
-    """Each is one transaction, and gives the number of events that it deleted."""
+    """Delete in short transactions, yielding the number of events that each deleted."""
     from_ms, to_ms = period["from_ms"], period["to_ms"]
     while (start_ms := _next_stored(store, from_ms, to_ms)) is not None:
         from_ms = min(to_ms, (start_ms // HOUR_MS + 1) * HOUR_MS)
@@ -106,7 +106,7 @@ def _steps(store: Store, period: dict[str, int]) -> Iterator[int]:
 
 
 def _next_stored(store: Store, from_ms: int, to_ms: int) -> int | None:
-    """Skips empty time, so that the years between a wrong clock and a right one cost nothing."""
+    """Return the first time in the period that holds data, so that empty years cost nothing."""
     with store.reading() as connection:
         (first_ms,) = connection.execute(
             "SELECT max(:from_ms, min(ms)) FROM ("

@@ -45,7 +45,7 @@ def view_quality(connection: sqlite3.Connection, quarter: int) -> dict[tuple[str
 
 
 def take_changed_quarters(store: Store, after: int, limit: int) -> list[int]:
-    """A quarter that changes meanwhile is no longer `taken`, and so stays for the next run."""
+    """Claim quarters for matching. One that changes meanwhile stays for the next run."""
     with store.writing() as transaction:
         taken = transaction.connection.execute(
             "UPDATE changed_quarters SET taken = true WHERE quarter IN (SELECT quarter FROM"

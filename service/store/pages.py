@@ -27,7 +27,7 @@ def _block_rows(start: str, end: str) -> str:
 
 
 def segments_during(start: str, end: str) -> str:
-    """A subquery, for the two parameters named."""
+    """Build a subquery of the segments between two named SQL parameters."""
     return f"""(
         SELECT segments.* FROM (SELECT DISTINCT block FROM {_block_rows(start, end)})
         CROSS JOIN segments NOT INDEXED

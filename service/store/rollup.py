@@ -99,7 +99,7 @@ def _doubles(start: str, end: str) -> str:
 
 
 def is_doubled(moment: str) -> str:
-    """A condition on a row that has a `source` and a `worker`."""
+    """Build an SQL condition: another camera counts this row's worker at `moment`."""
     return f"EXISTS (SELECT 1 FROM {_doubles(moment, f'{moment} + 1')})"
 
 
@@ -172,7 +172,7 @@ def _adding(samples: str) -> tuple[str, str]:
 
 
 def set_doubles(connection: sqlite3.Connection, quarter: int, doubles: Sequence[Double]) -> None:
-    """Replaces a quarter's, and their totals. Those of open segments are among them."""
+    """Replace a quarter's doubly seen time and its totals, open segments included."""
     execute = connection.execute
     period = {"from_ms": quarter * QUARTER_MS, "to_ms": (quarter + 1) * QUARTER_MS}
     if not (_delete_doubles(connection, period) or doubles):

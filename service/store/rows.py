@@ -33,7 +33,7 @@ class Table(Generic[Event]):
     def select(
         self, connection: sqlite3.Connection, rest: str, parameters: Any = ()
     ) -> list[tuple[int, Plain]]:
-        """`rest` starts at FROM. Each event comes with its row's number, which is its `seq`."""
+        """Read events with their `seq`. `rest` is the query from FROM on."""
         fields = ", ".join(_READ_AS.get(field, field) for field in self._fields)
         rows = connection.execute(f"SELECT {fields}, rowid {rest}", parameters)
         found = [(row[-1], dict(zip(self._fields, row, strict=False))) for row in rows]

@@ -103,7 +103,7 @@ MIGRATIONS: Sequence[str] = (_FIRST,)
 
 
 def migrate(connection: sqlite3.Connection, *, may_upgrade: bool) -> None:
-    """Each step is one transaction, so a power cut leaves the version before it or after it."""
+    """Upgrade the store, one transaction a version, so that a power cut splits none."""
     if sqlite3.sqlite_version_info < OLDEST_SQLITE:
         raise InputError(
             f"This Python has SQLite {sqlite3.sqlite_version}, and the store needs "

@@ -16,12 +16,12 @@ class Served(Schema):
 
     @classmethod
     def of(cls, store: Store) -> Self:
-        return cls.model_validate(store.get(_KEY) or {})
+        return store.get(_KEY, cls) or cls()
 
     def note(self, keeper: Store | Transaction) -> None:
         keeper.put(_KEY, self.model_dump(mode="json"))
 
     @property
     def present_site_file(self) -> Path | None:
-        """The folder may have been moved to another machine."""
+        """The site file, if it is still there. The folder may have moved to another machine."""
         return self.site_file if self.site_file and self.site_file.exists() else None

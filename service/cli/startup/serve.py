@@ -120,7 +120,7 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _allow_many_connections() -> None:
-    """The usual limit of 1024 open files is below the limit on subscribers."""
+    """Raise the limit on open files, since the usual 1024 is too few for the subscribers."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = 1 << 17 if hard == resource.RLIM_INFINITY else min(hard, 1 << 17)
     with contextlib.suppress(ValueError):

@@ -38,7 +38,7 @@ LARGEST_CLIENT_MESSAGE = 4096
 class _Server(uvicorn.Server):
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """uvicorn would drop the subscribers before the last segments are closed."""
+        """Leave signals to us: uvicorn would drop subscribers before the last segments."""
         yield
 
 
@@ -51,7 +51,7 @@ def serve(
     tasks: Sequence[Task],
     routers: Sequence[APIRouter],
 ) -> None:
-    """`home` keeps the tokens and the certificate, which outlive a throw-away store."""
+    """Serve HTTP until stopped. `home` keeps the tokens and the certificate."""
     site, settings = service.site, service.site.server
     tokens = Tokens(home) if exposed or settings.allowed_hosts else None
     secure = (exposed or settings.certificate is not None) if settings.tls is None else settings.tls
@@ -126,7 +126,7 @@ async def _run(
 
 
 async def _attend(service: Service, chore: Task) -> None:
-    """A chore that dies ends the service, rather than leaving it to look well and do nothing."""
+    """Run a background task, and end the service if it fails."""
     try:
         await chore(service)
     except InputError as error:

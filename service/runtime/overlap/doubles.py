@@ -35,20 +35,19 @@ class _View(NamedTuple):
 
 
 def note_source(store: Store, camera: CameraSettings, info: SourceInfo) -> None:
-    """Only cameras with a clock are compared. A track file is one worker, whose companion's file
-    may hold the same path, and recordings without a clock are only made to start together."""
+    """Record whether a source may be matched with others: only cameras with a clock may."""
     key = f"unmatched:{source_name(camera)}"
     unmatched = is_track_file(camera.source) or not (info.live or info.started_at is not None)
-    if unmatched != bool(store.get(key)):
+    if unmatched != bool(store.get(key, bool)):
         store.put(key, unmatched)
 
 
 def mark_doubles(store: Store, stop: threading.Event | None = None) -> None:
-    """Goes through the quarter hours that have changed since it last ran."""
+    """Find doubly seen workers in the quarter hours that changed since the last call."""
     with store.reading() as connection:
         if not _neighbours(store, connection, overlap.recorded_sources(connection)):
             return
-    proofs: _Proofs = store.get("alignments") or {}
+    proofs = store.get("alignments", _Proofs) or {}
     after = -1
     while not (stop and stop.is_set()) and (
         quarters := overlap.take_changed_quarters(store, after, _QUARTERS_A_COMMIT)
@@ -66,7 +65,7 @@ def _neighbours(
 ) -> list[tuple[str, str]]:
     boxes = defaultdict(list)
     for source in sorted(sources):
-        if not read_meta(connection, f"unmatched:{source}"):
+        if not read_meta(connection, f"unmatched:{source}", bool):
             boxes[box_of(source, store.mappings)].append(source)
     return [pair for cameras in boxes.values() for pair in combinations(cameras, 2)]
 
@@ -116,7 +115,7 @@ def _twins(
 
 
 def _views(connection: sqlite3.Connection, quarter: int) -> dict[str, _View]:
-    """Each camera samples at instants of its own, so all are read at the middle of each second."""
+    """Resample every camera's paths at the middle of each second, so that they compare."""
     start_ms = quarter * QUARTER_MS
     visits: dict[str, dict[int, list[tuple[int, float, float]]]]
     visits = defaultdict(lambda: defaultdict(list))

@@ -52,7 +52,7 @@ class Twins(NamedTuple):
 
 
 def find_alignment(first: Paths, second: Paths, known: Alignment | None) -> Alignment | None:
-    """One that these paths prove, or else the `known` one unless they speak against it."""
+    """Return an alignment that these paths prove, or `known` unless they contradict it."""
     if guess := _best_guess(first, second):
         agreed_s, missed_s = _evidence(guess.carry(first), second)
         if agreed_s >= max(PROOF_S, AGREEING_SHARE * (agreed_s + missed_s)):
@@ -79,7 +79,7 @@ def _alike(here: Paths, there: Paths) -> NDArray[np.bool_]:
 
 
 def _best_guess(first: Paths, second: Paths) -> Alignment | None:
-    """Any two steps taken at once suggest an alignment. The one that most others suit wins."""
+    """Fit an alignment by RANSAC: each pair of simultaneous steps proposes one."""
     a, seconds = np.nonzero(_walking(first))
     b, rows = np.nonzero(_walking(second)[:, seconds])
     if len(rows) < PROOF_S:
@@ -102,7 +102,7 @@ def _best_guess(first: Paths, second: Paths) -> Alignment | None:
 
 
 def _evidence(first: Paths, second: Paths) -> tuple[float, float]:
-    """On one plan: the seconds of walking that both cameras saw, and that one should have seen."""
+    """Count the seconds of walking that both cameras saw, and that one should have seen."""
     agreed = missed = 0
     for own, other in ((first, second), (second, first)):
         visits, seconds = np.nonzero(_walking(own))
@@ -124,7 +124,7 @@ def _squares(points: Paths) -> Paths:
 
 
 def find_twins(alignment: Alignment, first: Paths, second: Paths) -> list[Twins]:
-    """Stretch by stretch, since a camera may swap the numbers of two workers who cross."""
+    """Pair the two cameras' visits stretch by stretch, since a camera may swap numbers."""
     first = alignment.carry(first)
     shared = np.isfinite(first).astype(np.float32) @ np.isfinite(second).T
     candidates = []

@@ -18,7 +18,7 @@ CATCH_UP_PAGE = 500
 
 
 def keyed_texts(bodies: Sequence[Current | Pose | Status]) -> dict[Hashable, str]:
-    """Of passing events with the same key, the newer replaces the older."""
+    """Serialise passing events, keyed so that a newer one replaces the older of its kind."""
     return {
         None if isinstance(body, Status) else (type(body), body.source, body.worker): event_json(
             body
@@ -83,7 +83,7 @@ class Broadcast:
         store.on_stored = self._publish_stored
 
     def publish(self, bodies: Sequence[Current] | Sequence[Pose] | Sequence[Status]) -> None:
-        """Passing events of one kind, from any thread."""
+        """Offer passing events of one kind to every subscriber, from any thread."""
         if bodies and self._loop and self._subscriptions:
             texts = keyed_texts(bodies)
             self._loop.call_soon_threadsafe(self._offer_passing, texts, type(bodies[0]) is Pose)

@@ -24,7 +24,7 @@ class PreviewSlot:
             self._arrived.notify_all()
 
     def is_wanted(self) -> bool:
-        """Also forgets the picture once it is not."""
+        """Tell whether someone asked lately, and drop the picture if not."""
         if time.monotonic() - self._asked < LINGER_S:
             return True
         self._jpeg = None

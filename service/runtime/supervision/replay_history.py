@@ -58,8 +58,7 @@ class ReplayHistory(History):
     def __init__(self, store: Store, name: str, key: str, speed: float) -> None:
         self._key = f"recording:{key}"
         self._speed = speed
-        saved = store.get(self._key)
-        self._progress = _ReplayProgress(**saved) if saved else _ReplayProgress(name)
+        self._progress = store.get(self._key, _ReplayProgress) or _ReplayProgress(name)
         # A copy under another name is still the recording that the store knows.
         super().__init__(store, self._progress.source)
         self._settings = ""
@@ -184,7 +183,7 @@ class ReplayHistory(History):
         )
 
     def _allow_for_recovered_segments(self) -> None:
-        """A service that ran in between, on other sources, closed this recording's checkpoint."""
+        """Skip time that is stored because another run closed this recording's checkpoint."""
         stored_until_s = self._progress.stored_until_s
         for worker, until_s in stored_until_s.items():
             end_s = worker_end_s(self._store, self.name, int(worker))

@@ -158,7 +158,7 @@ class SourceRunner:
         return failure
 
     def _follow(self, process: CaptureProcess, failures: int) -> None:
-        """Returns when interrupted. Silence is counted in polls, so a slow disk adds none."""
+        """Handle messages until interrupted. Silence counts in polls, so a slow disk adds none."""
         silent_s, previewing = 0.0, False
         slowness = 1 / min(1.0, self._planned.speed or 1.0)
         while not self._interrupt.is_set():

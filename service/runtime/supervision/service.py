@@ -64,7 +64,7 @@ class Service:
 
     @property
     def store_error(self) -> str | None:
-        """A nearly full disk may still take one source's small write while refusing another's."""
+        """Why the store, or any one source's write to it, last failed."""
         errors = (self.store.error, *(runner.store_error for runner in self._runners.values()))
         return next(filter(None, errors), None)
 
@@ -94,7 +94,7 @@ class Service:
             self.broadcast.publish([self.status()])
 
     def is_healthy(self) -> bool:
-        """A hub is not unwell because one of its boxes is."""
+        """Tell whether the store and this service's own sources work. A hub's boxes don't count."""
         states = {runner.status().state for runner in self._runners.values()}
         return self.store_error is None and not states & {"stalled", "failed"}
 
@@ -107,7 +107,7 @@ class Service:
         return runner.preview.ask() if runner and runner.status().state == "running" else None
 
     def add_listener(self, listener: Listener) -> None:
-        """It hears of every sighting, on the source's thread, so it must be quick."""
+        """Call `listener` with every sighting. It runs on the source's thread, so keep it quick."""
         with self._editing:
             self._listeners += (listener,)
 
@@ -124,7 +124,7 @@ class Service:
                 self.remove_listener(listener)
 
     def switch_model(self, path: Path | None) -> None:
-        """Open segments are closed, and the same workers carry on. None is the default model."""
+        """Close open segments, and go on with another model. None is the default model."""
         path = path and path.absolute()
         model = load_model_for(self.site, path)
         with self._editing:
@@ -166,7 +166,7 @@ class Service:
         return self.site.path or self.data_dir / SAVED_SITE
 
     def _note_site(self) -> None:
-        """For whatever reads the store, here and in other processes."""
+        """Record the categories, time zone and files in use, for other readers of the store."""
         with contextlib.suppress(StoreFull):
             self.store.save_mappings({OWN: CategoryMapping.of(self.site)})
             site_file, model = (

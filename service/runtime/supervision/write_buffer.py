@@ -60,7 +60,7 @@ class WriteBuffer:
             self.flush()
 
     def flush(self) -> bool:
-        """Events, checkpoint and progress go in one transaction, so they always agree."""
+        """Store events, checkpoint and progress in one transaction. False if the disk refuses."""
         self._tried = time.monotonic()
         try:
             with self._store.writing() as transaction:

@@ -35,8 +35,7 @@ class ModelRegistry:
         in_use = self._service.model_path
         if self._number_of(in_use) == ORIGINAL:
             return in_use
-        remembered = self._service.store.get(_ORIGINAL_KEY)
-        return remembered and Path(remembered)
+        return self._service.store.get(_ORIGINAL_KEY, Path)
 
     @property
     def name_in_use(self) -> str:

@@ -124,7 +124,7 @@ class Access:
             raise HTTPException(429, "Too many wrong tokens. Wait a minute.", {"Retry-After": "60"})
 
     def _is_own_host(self, host: str) -> bool:
-        """A name that is not ours may be another site's, pointed at this box (DNS rebinding)."""
+        """Check the Host header, against DNS rebinding: another site's name pointed at us."""
         name, _, port = host.rpartition(":")
         name = (name if port.isdigit() else host).strip("[]").removesuffix(".")
         try:

@@ -47,7 +47,7 @@ def _entries(names: Iterable[str]) -> "list[x509.GeneralName]":
 
 
 def _names_all(certificate_path: Path, settings: ServerSettings) -> bool:
-    """Only names that were set count: a container's own is new each time, and pins must last."""
+    """Tell whether the certificate has every configured name. A container's own changes."""
     from cryptography import x509
 
     try:
