@@ -8,6 +8,7 @@ import sqlite3
 from collections.abc import Collection, Sequence
 from dataclasses import asdict
 
+from service.domain.events import Schema
 from service.recognition.metadata import Metadata
 from service.reports.wording import duration, percent
 from service.store import SegmentFilter, Store
@@ -25,12 +26,20 @@ _UNKNOWN_MODEL = (
 )
 
 
+class _ModelUse(Schema):
+    key: str
+    notice: str
+    after: int
+    """The model made the segments whose `seq` is higher."""
+
+
 def note_model(store: Store, metadata: Metadata, *, built_in: bool) -> None:
     """Record that the segments stored from now on come from this model."""
-    model = {"key": _key(metadata), "notice": _unchecked_notice(metadata, built_in=built_in)}
-    used = store.get("models") or []
-    if not used or used[-1]["key"] != model["key"]:
-        store.put("models", [*used, model | {"after": store.hello().newest_seq}])
+    used = store.get("models", list[_ModelUse]) or []
+    if not used or used[-1].key != _key(metadata):
+        notice = _unchecked_notice(metadata, built_in=built_in)
+        used.append(_ModelUse(key=_key(metadata), notice=notice, after=store.hello().newest_seq))
+        store.put("models", [each.model_dump() for each in used])
 
 
 def note_site_check(store: Store, metadata: Metadata, accuracy: float, seconds: float) -> None:
@@ -61,15 +70,15 @@ def note_simulated(store: Store, source: str) -> None:
 
 
 def simulated_among(connection: sqlite3.Connection, sources: Collection[str]) -> list[str]:
-    return [source for source in sources if read_meta(connection, f"simulated:{source}")]
+    return [source for source in sources if read_meta(connection, f"simulated:{source}", bool)]
 
 
 def model_notices(connection: sqlite3.Connection, scopes: Sequence[Scope]) -> list[str]:
     """Say how well each model that made the periods' segments has been evaluated."""
-    used = read_meta(connection, "models")
+    used = read_meta(connection, "models", list[_ModelUse])
     if not used:
         return [_UNKNOWN_MODEL]
-    stops = [*(model["after"] for model in used[1:]), LARGEST_INTEGER]
+    stops = [*(model.after for model in used[1:]), LARGEST_INTEGER]
     filters = [SegmentFilter(**asdict(scope)) for scope in scopes]
     models = [
         model
@@ -77,10 +86,10 @@ def model_notices(connection: sqlite3.Connection, scopes: Sequence[Scope]) -> li
         if any(
             seq <= stop
             for wanted in filters
-            for seq, _ in find_segments(connection, wanted, model["after"], 1)
+            for seq, _ in find_segments(connection, wanted, model.after, 1)
         )
     ]
-    notices = [read_meta(connection, each["key"]) or each["notice"] for each in models or used[-1:]]
-    if len({each["key"] for each in models}) > 1:
+    notices = [read_meta(connection, each.key, str) or each.notice for each in models or used[-1:]]
+    if len({each.key for each in models}) > 1:
         notices.insert(0, "The model was changed along the way, which can itself move the shares.")
     return list(dict.fromkeys(notices))

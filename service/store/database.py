@@ -43,7 +43,7 @@ class StoreFull(InputError):
     """The disk is full or refuses writes. Nothing was stored, and the write can be tried again."""
 
 
-_adapter = cache(TypeAdapter)
+_adapter: Callable[[object], TypeAdapter[object]] = cache(TypeAdapter)
 
 
 def read_meta(
