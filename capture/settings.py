@@ -4,9 +4,9 @@ Floor-plan points are `[x, z]` in the site frame: metres from the spot under the
 z along its view and x to its left.
 """
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 FloorPoint = tuple[float, float]
 
@@ -51,6 +51,14 @@ class Zone(Settings):
     polygon: tuple[FloorPoint, ...] = Field(min_length=3, max_length=200)
     exclude: bool = False
     """People here are dropped, and masked in any image."""
+    on: Literal["floor", "picture"] = Field("floor", exclude_if=lambda on: on == "floor")
+    """On the picture, corners are `[x, y]` from 0 to 1, from the top left of the first frame."""
+
+    @model_validator(mode="after")
+    def _lies_on_the_picture(self) -> Self:
+        if self.on == "picture" and not all(0 <= x <= 1 and 0 <= y <= 1 for x, y in self.polygon):
+            raise ValueError("corners on the picture are fractions of its size, from 0 to 1")
+        return self
 
 
 class Station(Settings):

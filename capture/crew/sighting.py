@@ -1,6 +1,6 @@
 """What the tracker hands out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,13 @@ class Sighting:
     pixels: NDArray[np.float32]
     """`[13, 2]` in the colour image, possibly outside it."""
     zone: str | None
+    box: NDArray[np.float32] = field(default_factory=lambda: np.full(4, np.nan, np.float32))
+    """Left, top, right and bottom of what is seen of the worker, as fractions of this picture."""
+    feet: NDArray[np.float32] = field(default_factory=lambda: np.full(2, np.nan, np.float32))
+    """The middle of the box's bottom edge, as fractions of the first picture.
+
+    The camera's motion is taken out, so it may lie outside. NaN after a cut to another view.
+    """
 
 
 @dataclass(frozen=True, slots=True)

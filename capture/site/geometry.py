@@ -27,6 +27,11 @@ def degrees_between(first: Array, second: Array) -> float:
     return math.degrees(math.acos(min(1.0, max(-1.0, float(unit(first) @ unit(second))))))
 
 
+def camera_matrix(lens: Intrinsics) -> Array:
+    """`[3, 3]`: takes a ray to its pixel, in homogeneous coordinates."""
+    return np.array([[lens.fx, 0, lens.cx], [0, lens.fy, lens.cy], [0, 0, 1]])
+
+
 def project(points: Array, lens: Intrinsics) -> Array:
     """Camera coordinates `[..., 3]` to pixels `[..., 2]`."""
     pixels: Array = points[..., :2] / np.maximum(points[..., 2:], 0.05)

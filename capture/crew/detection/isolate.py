@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from capture.crew.detection.motion_proposals import draw_silhouette
 from capture.pose.landmarks import Region
 from capture.site.cloud import NOISE_PER_SQUARE_M
-from capture.site.geometry import Array, unproject
+from capture.site.geometry import Array, camera_matrix, unproject
 from capture.sources.frames import DepthCalibration, Frame
 
 _CELLS = 128
@@ -76,8 +76,7 @@ def _median_color(image: NDArray[np.uint8]) -> Array:
 
 
 def _to_depth_pixels(calibration: DepthCalibration) -> Array:
-    lens = calibration.intrinsics
-    pinhole = np.array([[lens.fx, 0, lens.cx], [0, lens.fy, lens.cy], [0, 0, 1]])
+    pinhole = camera_matrix(calibration.intrinsics)
     return np.asarray(pinhole @ np.linalg.inv(calibration.to_color)[:3])
 
 

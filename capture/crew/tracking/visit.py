@@ -12,7 +12,7 @@ from capture.crew.tracking.worker import Worker
 from capture.settings import Zone
 from capture.site.geometry import Array, project, site_frame, transform
 from capture.site.survey import Survey
-from capture.site.zones import ZoneFollower
+from capture.site.zones import ZoneFollower, feet_of
 from capture.skeleton.joints import LEFT_ANKLE, LEFT_HIP, LEFT_KNEE, RIGHT_HIP, SEEN_CONFIDENCE
 from capture.sources.frames import Calibration
 
@@ -100,7 +100,13 @@ class _OpenVisit:
             placed, self._centre = transform(site, shape + centre), None
         else:
             placed = self._stood_on_floor(worker, shape, centre, survey.up)
+        lens = calibration.color
+        pixels = project(joints, lens) / (lens.width, lens.height)
+        margin = 0.15 / centre[2] * np.array([lens.fx / lens.width, lens.fy / lens.height])
+        box = np.r_[pixels.min(axis=0) - margin, pixels.max(axis=0) + margin].clip(0, 1)
         return Sighting(
+            box=box.astype(np.float32),
+            feet=feet_of(box),
             worker=0,
             t=figure.t,
             joints=placed.astype(np.float32),

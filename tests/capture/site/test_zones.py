@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -65,3 +66,34 @@ def test_the_mask_covers_whatever_stands_in_the_zone(left, near, width, length, 
     pixels = project(points[points[:, 2] > 0.2], lens)
     x, y = pixels[in_image(pixels, lens)].astype(int).T
     assert mask[y, x].all()
+
+
+def drawn(name, left, right, top=0.5, bottom=1.0, exclude=False):
+    corners = ((left, top), (right, top), (right, bottom), (left, bottom))
+    return Zone(name=name, polygon=corners, exclude=exclude, on="picture")
+
+
+def test_zones_on_the_picture_go_by_the_feet_even_where_its_edge_cuts_them_off():
+    follower = ZoneFollower([drawn("bay", 0, 0.4), drawn("rest", 0.8, 1, exclude=True)])
+    feet = np.array([(0.2, 0.3), (0.2, 1), (0.405, 1), (0.6, 1), (0.9, 0.7), (np.nan, np.nan)])
+    names, excluded = follower.follow(np.tile(at(0), (6, 1, 1)), feet)
+    assert names == [None, "bay", "bay", None, None, None]
+    assert excluded == [False] * 4 + [True] * 2
+
+
+def test_corners_on_the_picture_must_be_fractions():
+    with pytest.raises(ValueError, match="from 0 to 1"):
+        drawn("bay", 0, 640)
+
+
+def test_the_mask_of_a_picture_zone_covers_the_body_and_follows_the_camera():
+    lens = Camera(2, 0, width=200, height=100).calibration.color
+    zones = [drawn("rest", 0.1, 0.3, 0.6, 0.8, exclude=True)]
+    still = exclusion_mask(zones, None, lens)
+    assert still[:80, 15:65].all()
+    assert not still[90:].any()
+    assert not still[:, 75:].any()
+    panned = exclusion_mask(zones, None, lens, np.array([[1, 0, 0.5], [0, 1, 0], [0, 0, 1]]))
+    assert np.array_equal(panned[:, 112:168], still[:, 12:68])
+    assert not panned[:, :100].any()
+    assert exclusion_mask(zones, None, lens, np.full((3, 3), np.nan)).all()
