@@ -14,7 +14,7 @@ import hmm_core
 from benchmarks import hmm_peers as jobs
 from benchmarks.hmm_speed import RATIOS, SUMMING_PEERS, chain, compared, one_core, seconds, versions
 from benchmarks.page import table
-from hmm_core.arrays import log
+from hmm_core import log
 
 
 def learning_row(kind: str, n: int, count: int, length: int) -> list[str]:

@@ -24,7 +24,7 @@ from pomegranate.gmm import GeneralMixtureModel
 from pomegranate.hmm import DenseHMM
 
 import hmm_core
-from hmm_core.arrays import log
+from hmm_core import log
 
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_cpu_enable_async_dispatch", False)

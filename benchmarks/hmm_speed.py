@@ -29,7 +29,7 @@ from threadpoolctl import threadpool_limits
 import hmm_core
 from benchmarks import hmm_peers as jobs
 from benchmarks.page import table
-from hmm_core.arrays import log
+from hmm_core import log
 
 PEERS = ["hmmlearn", "librosa", "pomegranate", "dynamax"]
 SUMMING_PEERS = ["hmmlearn", "pomegranate", "dynamax"]

@@ -7,7 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from hmm_core.arrays import ImpossibleSequence as ImpossibleSequence
+    from hmm_core._common.arrays import ImpossibleSequence as ImpossibleSequence
+    from hmm_core._common.arrays import log as log
     from hmm_core.chain import Chain as Chain
     from hmm_core.composite import Composite as Composite
     from hmm_core.counting import Counted as Counted
@@ -50,7 +51,7 @@ if TYPE_CHECKING:
     from hmm_core.transitions import Transitions as Transitions
 
 _EXPORTS = {
-    "arrays": ["ImpossibleSequence"],
+    "_common.arrays": ["ImpossibleSequence", "log"],
     "chain": ["Chain"],
     "composite": ["Composite"],
     "counting": [

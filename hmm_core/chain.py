@@ -7,12 +7,27 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm_core.arrays import Floats, floats, log, log_probabilities, read_only
-from hmm_core.transitions import Transitions, check_states, square
+from hmm_core._common.arrays import (
+    Floats,
+    check_states,
+    floats,
+    log,
+    log_probabilities,
+    read_only,
+    square,
+)
+from hmm_core.transitions import Transitions
 
 
 @dataclass(frozen=True, eq=False, init=False)
 class Chain:
+    """The Markov chain of an HMM with N states: its start, its transitions and its end.
+
+    >>> np.exp(Chain.left_right(2, stay=0.75).log_transitions)
+    array([[0.75, 0.25],
+           [0.  , 0.75]])
+    """
+
     log_start: Floats
     """`[N]`"""
     log_transitions: Floats

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm_core.arrays import Floats
+from hmm_core._common.arrays import Floats
 from hmm_core.chain import Chain
 from hmm_core.durations import Durations
 from hmm_core.model import HMM
@@ -13,10 +13,16 @@ from hmm_core.network import Network, Segmentation
 
 
 class Composite:
-    """A `Network` of the models' chains, with their emissions.
+    """Joins one HMM for each of K activities into a `Network`, to decode continuous observations.
+
+    `log_start` is `[K]` and `log_grammar` `[K, K]`.
 
     Without `durations`, each chain needs a probability of leaving, as `Chain.left_right` has. With
     them, such a chain gives only the order of its states, so that no length is counted twice.
+
+    >>> models = [HMM(Chain.left_right(1), Gaussian([[mean]], [[1]])) for mean in (0, 9)]
+    >>> Composite(models, log([0.5, 0.5]), log([[0, 1], [1, 0]])).decode([0, 1, 9, 8]).path
+    array([0, 0, 1, 1])
     """
 
     def __init__(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm_core.arrays import Floats, Integers, frames, log, log_probabilities
+from hmm_core._common.arrays import Floats, Integers, checked_labels, frames, log, log_probabilities
 from hmm_core.chain import Chain
 from hmm_core.decoding import viterbi
 
@@ -15,15 +15,6 @@ from hmm_core.decoding import viterbi
 class Counted(NamedTuple):
     log_start: Floats
     log_transitions: Floats
-
-
-def checked_labels(labels: ArrayLike, count: int) -> Integers:
-    array = np.asarray(labels)
-    if array.ndim != 1:
-        raise ValueError("each sequence of labels must have one axis; give a list of sequences")
-    if array.size and (array.dtype.kind not in "iu" or array.min() < -1 or array.max() >= count):
-        raise ValueError(f"labels must be integers from 0 to {count - 1}, or -1 for none")
-    return array.astype(np.int64)
 
 
 def _stays(sequences: Iterable[ArrayLike], count: int) -> Iterator[tuple[Integers, Integers]]:
@@ -35,7 +26,11 @@ def _stays(sequences: Iterable[ArrayLike], count: int) -> Iterator[tuple[Integer
 
 
 def stay_lengths(sequences: Iterable[ArrayLike], n_activities: int) -> list[Integers]:
-    """For each activity, how many frames each of its stays lasted."""
+    """Measure how many frames each stay lasted, for each activity. A sequence is `[T]` labels.
+
+    >>> stay_lengths([[0, 0, 1, 0, 0, 0]], 2)
+    [array([2, 3]), array([1])]
+    """
     runs = [np.array(run) for run in _stays(sequences, n_activities)]
     labels, lengths = np.concatenate([np.zeros((2, 0), np.int64), *runs], axis=1)
     return [lengths[labels == activity] for activity in range(n_activities)]
@@ -47,9 +42,15 @@ def count_transitions(
     prior: float = 1.0,
     allowed: ArrayLike | None = None,
 ) -> Counted:
-    """Start probabilities from each state's share of the frames, and transitions from frame to
-    frame. `prior` is added to every count. Moves not `allowed`, `[N, N]`, are forbidden even if
-    the labels make them."""
+    """Estimate a start `[N]` and transitions `[N, N]` by counting in sequences of `[T]` labels.
+
+    The start is each state's share of the frames. `prior` is added to every count. Moves that are
+    not `allowed`, `[N, N]`, are forbidden even if the labels make them.
+
+    >>> np.exp(count_transitions([[0, 0, 0, 0, 1]], 2).log_transitions).round(2)
+    array([[0.67, 0.33],
+           [0.5 , 0.5 ]])
+    """
     if not 0 < prior < math.inf:
         raise ValueError(f"prior must be positive, so that no row can be empty, not {prior}")
     mask = np.ones((n_states, n_states), bool) if allowed is None else np.asarray(allowed, bool)
@@ -73,8 +74,14 @@ def count_grammar(
     prior: float = 1.0,
     allowed: ArrayLike | None = None,
 ) -> Counted:
-    """As `count_transitions`, but from stay to stay: start probabilities are the activities' rates
-    of occurrence, and by default none may follow itself."""
+    """Estimate which of K activities follows which, by counting from stay to stay.
+
+    As `count_transitions`, but the start is each activity's rate of occurrence, and by default
+    none may follow itself.
+
+    >>> np.exp(count_grammar([[0, 0, 1, 1, 0, 1]], 3).log_transitions[0])
+    array([0.  , 0.75, 0.25])
+    """
     if allowed is None:
         allowed = ~np.eye(n_activities, dtype=bool)
     stays = [labels for labels, _ in _stays(sequences, n_activities)]
@@ -82,13 +89,22 @@ def count_grammar(
 
 
 def split_evenly(length: int, n_states: int) -> Integers:
-    """A first alignment: the states in order, over equal parts of a segment."""
+    """Assign the states in order to equal parts of a segment, as a first alignment, `[length]`.
+
+    >>> split_evenly(6, 3)
+    array([0, 0, 1, 1, 2, 2])
+    """
     return (2 * np.arange(length) + 1) * n_states // max(2 * length, 1)
 
 
 def realign(chain: Chain, log_likelihoods: ArrayLike) -> Integers:
-    """The best way through `chain`, from its start to its end, for one labelled segment. A segment
-    with fewer frames than the chain has states is split evenly."""
+    """Find the best path through `chain`, start to end, for one segment: forced alignment.
+
+    `log_likelihoods` is `[T, N]`. A segment with fewer frames than states is split evenly.
+
+    >>> realign(Chain.ordered(2), [[0, -1], [-1, 0], [-1, 0], [0, -1]])
+    array([0, 1, 1, 1])
+    """
     scores = frames(log_likelihoods, chain.n_states)
     if len(scores) < chain.n_states:
         log_probabilities("log_likelihoods", scores, *scores.shape)

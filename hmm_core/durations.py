@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm_core.arrays import Floats, Integers, Seed, floats, freeze, log
+from hmm_core._common.arrays import Floats, Integers, Seed, floats, freeze, log
 
 # The share of stays that an estimate allows to be of any length at all.
 SURPRISE = 0.02
@@ -20,8 +20,14 @@ _REACH = 3.0
 
 @dataclass(frozen=True, eq=False)
 class Durations:
-    """A table for short stays, then a geometric tail: every longer stay is possible, and the cost
-    of decoding depends on the table alone."""
+    """The distribution of a stay's length in frames, for a hidden semi-Markov model.
+
+    It is a table for short stays, then a geometric tail: every longer stay is possible, and the
+    cost of decoding depends on the table alone.
+
+    >>> np.exp(Durations([0.1, 0.5], tail_mean=2).log_probability([1, 2, 3, 4]))
+    array([0.1, 0.5, 0.2, 0.1])
+    """
 
     probabilities: Floats
     """`[D]`: of lasting exactly 1, 2, ... D frames. Zero forbids a length. What their sum lacks of

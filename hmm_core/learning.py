@@ -9,18 +9,17 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hmm_core import guesses
-from hmm_core.arrays import Floats, ImpossibleSequence, Integers, Seed, every, shaped
+from hmm_core._common.arrays import Floats, ImpossibleSequence, Integers, Seed, every, shaped
+from hmm_core._kernels.tables import begin_chain, update_chain
 from hmm_core.chain import Chain
-from hmm_core.emissions.base import DEFAULT_PRIORS, Emissions, Priors, real_rows
+from hmm_core.counting import split_evenly
+from hmm_core.emissions.base import DEFAULT_PRIORS, Emissions, Priors, moments, real_rows
+from hmm_core.emissions.clusters import cluster
 from hmm_core.emissions.discrete import Discrete, symbol_rows
 from hmm_core.emissions.gaussian import Gaussian
 from hmm_core.emissions.mixture import GaussianMixture
-from hmm_core.few_states import small_matrix
-from hmm_core.inference import run_passes
+from hmm_core.inference import forward_backward
 from hmm_core.model import HMM
-from hmm_core.shares import begin_chain, update_chain
-from hmm_core.sum_product import COUNT, SCORE
 
 # A state that explains fewer frames is reported.
 _LEAST_FRAMES = 0.5
@@ -51,9 +50,17 @@ def baum_welch(
     tolerance: float | None = 1e-4,
     priors: Priors = DEFAULT_PRIORS,
 ) -> Fit:
-    """Improves `model` on a list of sequences. Whatever it forbids stays forbidden.
+    """Improve `model` on a list of `[T, ...]` sequences by expectation-maximisation.
 
-    Stops when a step gains less than `tolerance` a frame; with None, takes all `iterations`.
+    Whatever the model forbids stays forbidden. It stops when a step gains less than `tolerance` a
+    frame; with None, it takes all `iterations`.
+
+    Baum, Petrie, Soules and Weiss, "A maximization technique occurring in the statistical analysis
+    of probabilistic functions of Markov chains", Annals of Mathematical Statistics 41(1), 1970.
+
+    >>> guess = HMM(Chain.dense(2), Gaussian([[1], [4]], [[1], [1]]))
+    >>> baum_welch(guess, [[-1, 0, 1, 9, 10, 11]]).model.emissions.means.round().ravel() + 0
+    array([ 0., 10.])
     """
     x, bounds = _joined(sequences, model.emissions.checked)
     return _reported(_improve(model, x, bounds, iterations, tolerance, priors), tolerance)
@@ -72,10 +79,14 @@ def fit(
     tolerance: float | None = 1e-4,
     priors: Priors = DEFAULT_PRIORS,
 ) -> Fit:
-    """Learns a model from a list of sequences, keeping the best of `restarts` first guesses.
+    """Learn an HMM from a list of `[T, D]` sequences: Baum-Welch from `restarts` first guesses.
 
     `chain` gives the topology; a number means that many states, all connected. More than one of
     `components` makes Gaussian mixtures. `n_symbols` is as for `Discrete.from_labels`.
+
+    >>> model = fit([[-1, 0, 1, 9, 10, 11]], Chain.left_right(2)).model
+    >>> model.decode([0, 0, 10]).path
+    array([0, 0, 1])
     """
     if emissions not in ("diagonal", "full", "discrete"):
         raise ValueError(f"emissions must be 'diagonal', 'full' or 'discrete', not {emissions!r}")
@@ -88,11 +99,11 @@ def fit(
     guess: Emissions
     for restart in range(restarts):
         if in_order:
-            states = guesses.in_order(bounds, n, random if restart else None)
+            states = _states_in_order(bounds, n, random if restart else None)
         elif emissions == "discrete":
-            states = guesses.by_symbol(x, n, random)
+            states = _states_by_symbol(x, n, random)
         else:
-            states = guesses.by_cluster(x, n, 1 if restart % 2 else components, random)
+            states = _states_by_cluster(x, n, 1 if restart % 2 else components, random)
         if emissions == "discrete":
             guess = Discrete.from_labels(x, states, n, n_symbols, Priors(counts=1.0))
         elif components == 1:
@@ -129,16 +140,20 @@ def _improve(
     chain, n, length = model.chain, model.chain.n_states, len(x)
     ends, moves = np.array([chain.log_start, chain.log_end]), chain.log_transitions.copy()
     learned = chain.leaves, np.empty((n + 1) ** 2), ends, moves
-    logs, prior, small = begin_chain(*learned), float(priors.counts), small_matrix(moves)
-    weights, scores = np.empty((length, n)), np.empty(len(bounds) - 1)
+    logs, prior = begin_chain(*learned), float(priors.counts)
+    weights = np.empty((length, n))
     expected, counts = np.zeros((n, n)), np.empty((n + 1) ** 2)
     objective: list[float] = []
     converged = False
     for step in range(iterations + 1):
         block = shaped("the emissions' log-likelihoods", emissions._score(x), length, n)
-        want = COUNT if step < iterations else SCORE
         try:
-            run_passes(small, moves, (ends, block, bounds, want, weights, scores, expected))
+            if step < iterations:
+                scores = forward_backward(
+                    moves, ends, block, weights, backward=True, counts=expected, bounds=bounds
+                )
+            else:
+                scores = forward_backward(moves, ends, block, bounds=bounds)
         except ImpossibleSequence as error:
             raise _impossible(error.frame, bounds) from None
         objective.append(sum(scores.tolist()) + prior * logs + emissions.log_prior(priors))
@@ -172,3 +187,38 @@ def _reported(result: Fit, tolerance: float | None) -> Fit:
     ]:
         warnings.warn(f"states {idle} explain no frame: try fewer states", FitWarning, 3)
     return result
+
+
+def _states_in_order(bounds: Integers, n: int, random: np.random.Generator | None) -> Integers:
+    """Each sequence's states in order: in equal parts, or in the same random parts for all."""
+    if random is None:
+        return np.concatenate([split_evenly(length, n) for length in np.diff(bounds)])
+    cuts = np.cumsum(random.dirichlet(np.full(n, 4.0)))[:-1]
+    progress = np.concatenate([(np.arange(length) + 0.5) / length for length in np.diff(bounds)])
+    return np.searchsorted(cuts, progress)
+
+
+def _states_by_symbol(codes: Integers, n: int, random: np.random.Generator) -> Integers:
+    """Each symbol of one stream leans towards a state, so that the states start apart."""
+    _, symbols = np.unique(codes[:, random.integers(codes.shape[1])], return_inverse=True)
+    leaning = (random.permutation(symbols.max() + 1) % n)[symbols]
+    return np.where(random.random(len(codes)) < 0.7, leaning, random.integers(n, size=len(codes)))
+
+
+def _states_by_cluster(x: Floats, n: int, each: int, random: np.random.Generator) -> Integers:
+    """Gives a state `each` clusters that tend to follow one another. The components of a mixture
+    are neighbours in time, and need not be in space."""
+    count = n * each
+    labels = cluster(x, count, random, moments(x)[1])
+    follows = np.bincount(labels[:-1] * count + labels[1:], minlength=count**2).reshape(count, -1)
+    sizes = np.bincount(labels, minlength=count) + 1.0
+    affinity = (follows + follows.T) / np.outer(sizes, sizes)
+    np.fill_diagonal(affinity, 0.0)
+    states = np.full(count, -1)
+    for state in range(n):
+        free = np.flatnonzero(states < 0)
+        states[free[affinity[np.ix_(free, free)].max(axis=1).argmax()]] = state
+        for _ in range(each - 1):
+            pull = affinity[states == state].sum(axis=0)
+            states[np.where(states < 0, pull, -1.0).argmax()] = state
+    return states[labels]

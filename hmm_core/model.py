@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hmm_core.archive import Arrays, group, nest, reading
-from hmm_core.arrays import Floats, Integers, Seed
+from hmm_core._common.archive import Arrays, group, nest, reading
+from hmm_core._common.arrays import Floats, Integers, Seed
 from hmm_core.chain import Chain
 from hmm_core.decoding import Decoded, viterbi
 from hmm_core.emissions.base import Emissions
@@ -28,7 +28,14 @@ class Sample(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class HMM:
-    """Immutable: learning returns a new one. The methods take one sequence of observations."""
+    """A hidden Markov model: a chain with its emissions. Learning returns a new one.
+
+    The methods take one sequence of observations, with a row for each of its T frames.
+
+    >>> model = HMM(Chain.dense(2, stay=0.9), Gaussian([[0], [5]], [[1], [1]]))
+    >>> model.decode([0.2, -0.4, 5.1]).path
+    array([0, 0, 1])
+    """
 
     chain: Chain
     emissions: Emissions
@@ -49,12 +56,15 @@ class HMM:
         return log_likelihood(*self._given(observations), log_end=self.chain.log_end)
 
     def decode(self, observations: ArrayLike) -> Decoded:
+        """Find the most probable path, `[T]`."""
         return viterbi(*self._given(observations), log_end=self.chain.log_end)
 
     def posteriors(self, observations: ArrayLike) -> Posteriors:
+        """Compute each frame's state probabilities given all frames, `[T, N]`."""
         return smoothing(*self._given(observations), log_end=self.chain.log_end)
 
     def sample(self, length: int, seed: Seed = None) -> Sample:
+        """Draw `length` frames, with the states that emitted them."""
         chain, random = self.chain, np.random.default_rng(seed)
         path = sample_path(
             chain.log_start, chain.transitions, length, random, log_end=chain.log_end
@@ -76,5 +86,10 @@ class HMM:
 
 
 def classify(models: Sequence[HMM], observations: ArrayLike) -> Floats:
-    """The sequence's log-likelihood under each model; the largest names its class."""
+    """Score one sequence under each of K models. The largest of the `[K]` names its class.
+
+    >>> models = [HMM(Chain.dense(1), Gaussian([[mean]], [[1]])) for mean in (0, 9)]
+    >>> int(classify(models, [8.5, 9.2]).argmax())
+    1
+    """
     return np.array([model.score(observations) for model in models])

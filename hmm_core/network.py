@@ -8,23 +8,25 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm_core.archive import Arrays, group, nest, reading
-from hmm_core.arrays import (
+from hmm_core._common.archive import Arrays, group, nest, reading
+from hmm_core._common.arrays import (
     Floats,
     ImpossibleSequence,
     Integers,
+    check_states,
+    failure,
     frames,
     log_probabilities,
     read_only,
 )
+from hmm_core._kernels.max_product.durations_step import StayModel
+from hmm_core._kernels.simd import LANES
 from hmm_core.chain import Chain
-from hmm_core.decoding import failure, viterbi
+from hmm_core.decoding import viterbi
 from hmm_core.durations import Durations
-from hmm_core.online import OnlineViterbi
-from hmm_core.online_durations import OnlineSemiMarkov
-from hmm_core.semi_markov import stay_model
+from hmm_core.online import OnlineSemiMarkov, OnlineViterbi
 from hmm_core.streams import OnlineDecoder
-from hmm_core.transitions import Transitions, check_states, is_sparse
+from hmm_core.transitions import Transitions, is_sparse
 
 
 class Segmentation(NamedTuple):
@@ -36,7 +38,7 @@ class Segmentation(NamedTuple):
 
 
 class Network:
-    """Activities that follow one another, each with its own inner states.
+    """An HMM of K activities that follow one another, each with its own inner states.
 
     A stay in activity k starts as `chains[k]` does and leaves by its `log_end`, into activity j by
     `log_grammar[k, j]`. Log-likelihoods have a column for each state of each chain, in order. A
@@ -45,6 +47,12 @@ class Network:
     With `durations`, one for each activity, the model is semi-Markov: a stay is also weighed by the
     probability of its length, raised to `duration_weight`. The first stay is weighed by
     `Durations.remaining`, and the last by the chance of lasting at least as long.
+    See Yu, "Hidden semi-Markov models", Artificial Intelligence 174(2), 2010.
+
+    >>> durations = [Durations.lognormal(median=4, sigma=0.2)] * 2
+    >>> network = Network.semi_markov(log([0.5, 0.5]), log([[0, 1], [1, 0]]), durations)
+    >>> network.viterbi([[0, -2], [-1, 0], [0, -2], [0, -2], [-2, 0], [-2, 0]]).path
+    array([0, 0, 0, 0, 1, 1])
     """
 
     def __init__(
@@ -79,7 +87,7 @@ class Network:
         if self.durations is not None:
             within = Transitions.from_moves(self.n_states, *self._moves_within())
             self._grammar = Transitions(self.log_grammar)
-            self._stays = stay_model(
+            self._stays = _stay_model(
                 chains, self._log_opens, within, self.durations, duration_weight
             )
 
@@ -185,3 +193,41 @@ class Network:
         path = np.concatenate([part.states for part in parts])
         begins = np.concatenate([part.begins for part in parts])
         return Segmentation(path, decoder.log_probability, begins)
+
+
+def _stay_model(
+    chains: Sequence[Chain],
+    log_opens: Floats,
+    within: Transitions,
+    durations: Sequence[Durations],
+    weight: float,
+) -> StayModel:
+    sizes = [chain.n_states for chain in chains]
+    counts = np.array([(len(each.probabilities) // LANES + 1) * LANES for each in durations])
+    # A spare vector of minus infinity lies between rows, which are read one cell to the left.
+    spans = counts + LANES
+    rows = np.repeat(spans, sizes)
+    places = [
+        np.repeat(np.arange(len(chains)), sizes),
+        LANES + np.cumsum(rows) - rows,
+        np.repeat(np.cumsum(spans) - spans, sizes),
+        np.repeat(counts, sizes),
+    ]
+    ends = [
+        log_opens,
+        np.concatenate([chain.log_start for chain in chains]),
+        np.concatenate([chain.log_end for chain in chains]),
+        np.zeros(sum(sizes)),
+    ]
+    hazards = [
+        [*_hazards(each, span), *_hazards(each.remaining(), span)]
+        for each, span in zip(durations, spans, strict=True)
+    ]
+    table = weight * np.concatenate(hazards, axis=1)
+    return StayModel(np.array(places), np.array(ends), table, within.weights, within.index)
+
+
+def _hazards(durations: Durations, size: int) -> tuple[Floats, Floats]:
+    lengths = np.arange(1, size + 1)
+    survival = durations.log_survival(lengths)
+    return np.diff(survival, prepend=0.0), durations.log_probability(lengths) - survival

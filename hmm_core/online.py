@@ -5,34 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm_core.arrays import Floats, Integers, log_probabilities
-from hmm_core.max_product import add_exactly, best_moves, first_best, observe
-from hmm_core.simd import LANES, exp, kernel, load, store
-from hmm_core.streams import (
-    BEGINS,
-    CONTESTED,
-    CURRENT,
-    DECIDED,
-    ERROR,
-    FIRST,
-    FORCED,
-    HELD,
-    IMPOSSIBLE,
-    INVALID,
-    LOG_RIVAL,
-    SEEN,
-    STATE,
-    STREAM,
-    TOTAL,
-    OnlineDecoder,
-)
-from hmm_core.survivors import PARENT, RUN, agreed, force, grow, keep_best_path, share
-from hmm_core.transitions import Index, Transitions, count_allowed, prepared, whole_numbers
-
-# Rows of the constant table.
-_START, _NOTHING_OBSERVED = range(2)
-# Rows of a stream's scores: after and before the latest frame is added.
-_SCORES, _PREDICTED = range(2)
+from hmm_core._common.arrays import Floats, Integers, log_probabilities, whole_numbers
+from hmm_core._kernels.max_product.durations_step import BEST, CELLS, ROW, StayModel
+from hmm_core._kernels.max_product.online import NOTHING_OBSERVED, START, advance
+from hmm_core._kernels.max_product.online_durations import advance_with_durations
+from hmm_core._kernels.simd import LANES
+from hmm_core.streams import OnlineDecoder
+from hmm_core.transitions import Transitions, prepared
 
 
 class OnlineViterbi(OnlineDecoder):
@@ -65,10 +44,10 @@ class OnlineViterbi(OnlineDecoder):
         n = self._transitions.n_states
         self._width = n + -n % LANES
         self._table = np.full((2, self._width), -np.inf)
-        self._table[_START, :n] = log_probabilities("log_start", log_start, n)
-        self._table[_NOTHING_OBSERVED] = 0.0
+        self._table[START, :n] = log_probabilities("log_start", log_start, n)
+        self._table[NOTHING_OBSERVED] = 0.0
         self._labels = np.arange(n) if labels is None else whole_numbers("labels", labels, n, 2**31)
-        if self._table[_START].max() == -np.inf:
+        if self._table[START].max() == -np.inf:
             raise ValueError("log_start forbids every state")
         if (state := self._transitions.dead_end()) is not None:
             raise ValueError(
@@ -84,7 +63,7 @@ class OnlineViterbi(OnlineDecoder):
 
     def _advance(self, block: Floats, streams: Integers, finish: int) -> tuple[int, int]:
         transitions, (nodes, shares) = self._transitions, self._rings
-        result: tuple[int, int] = _advance(
+        result: tuple[int, int] = advance(
             block,
             streams,
             finish,
@@ -104,76 +83,43 @@ class OnlineViterbi(OnlineDecoder):
         return result
 
 
-@kernel
-def _advance(
-    block: Floats,
-    streams: Integers,
-    finish: int,
-    lag: int,
-    weights: Floats,
-    index: Index,
-    table: Floats,
-    labels: Integers,
-    all_counters: Integers,
-    sums: Floats,
-    all_scores: Floats,
-    all_nodes: Any,
-    all_shares: Floats,
-    decided: Integers,
-    confidence: Floats,
-) -> tuple[int, int]:
-    if count_allowed(block) < 0:
-        return INVALID, 0
-    n, window, width = len(labels), all_shares.shape[1], all_shares.shape[2]
-    ring, count = window - 1, 0
-    for row in range(len(block) + (finish >= 0)):
-        ending = row == len(block)
-        stream = finish if ending else streams[row] if len(streams) else 0
-        counters, nodes, shares = all_counters[stream], all_nodes[stream], all_shares[stream]
-        scores, predicted = all_scores[stream, _SCORES], all_scores[stream, _PREDICTED]
-        t, first, oldest = counters[SEEN], counters[FIRST], counters[DECIDED]
-        if ending:
-            t -= 1
-            best = first_best(n, scores)
-            keep_best_path(nodes, labels, best, t, oldest)
-            counters[FIRST], counters[HELD] = t + 1, 0
-        else:
-            if t - oldest >= ring or count + window > len(confidence):
-                return row, count
-            if t == first:
-                sums[stream, TOTAL] = sums[stream, ERROR] = 0.0
-                for at in range(0, width, LANES):
-                    store(predicted, at, load(table, _START * width + at))
-            else:
-                best_moves(n, weights, index, scores, predicted, nodes[t & ring, PARENT], 0)
-            top = observe(n, predicted, block, row * n, scores)
-            if not top > -np.inf:
-                counters[IMPOSSIBLE] += 1
-                top = observe(n, predicted, table, _NOTHING_OBSERVED * width, scores)
-            sums[stream, TOTAL], sums[stream, ERROR] = add_exactly(
-                sums[stream, TOTAL], sums[stream, ERROR], top
-            )
-            for at in range(0, width, LANES):
-                store(shares, (t & ring) * width + at, exp(load(scores, at)))
-            grow(nodes, labels, scores, t, first, oldest)
-            best = first_best(n, scores)
-            counters[SEEN], counters[CURRENT] = t + 1, labels[best]
-            counters[HELD] = nodes[t & ring, RUN, best]
-        while oldest <= t:
-            state = agreed(nodes[oldest & ring], labels)
-            if state < 0:
-                if t - oldest < lag:
-                    break
-                state = force(nodes, labels, scores, best, t, oldest)
-                dropped = 0.0
-                for other in range(n):
-                    dropped = max(dropped, shares[t & ring, other] * (scores[other] == -np.inf))
-                counters[FORCED] += 1
-                counters[CONTESTED] += dropped > np.exp(LOG_RIVAL)
-            decided[STATE, count], decided[STREAM, count] = labels[state], stream
-            decided[BEGINS, count] = nodes[oldest & ring, RUN, state] == 1
-            confidence[count] = share(shares[oldest & ring], labels, labels[state])
-            count += 1
-            oldest += 1
-        counters[DECIDED] = oldest
-    return len(block), count
+class OnlineSemiMarkov(OnlineDecoder):
+    """Decodes a stream under explicit durations. `Network.online` makes it."""
+
+    def __init__(self, model: StayModel, grammar: Transitions, max_lag: int | None) -> None:
+        self._model, self._grammar = tuple(model), grammar
+        self._n_cells = int(model.places[ROW, -1] + model.places[CELLS, -1] + LANES)
+        super().__init__(model.places.shape[1], max_lag)
+
+    def _allocate(self, streams: int, window: int) -> tuple[list[Any], list[Any]]:
+        width = self._grammar.n_states + -self._grammar.n_states % LANES
+        state = [
+            np.full((streams, 2, self._n_cells), -np.inf),
+            np.zeros((streams, 2, BEST + 1, self.n_states)),
+            np.zeros((streams, 2, width)),
+            np.zeros((streams, 2, width), np.int64),
+            np.zeros((streams, width), np.uint32),
+        ]
+        rings = [
+            np.zeros((streams, window, 3, self._grammar.n_states), np.int64),
+            np.zeros((streams, window, self.n_states)),
+            np.zeros((streams, window, 2), np.int64),
+        ]
+        return state, rings
+
+    def _advance(self, block: Floats, streams: Integers, finish: int) -> tuple[int, int]:
+        result: tuple[int, int] = advance_with_durations(
+            block,
+            streams,
+            finish,
+            self._lag,
+            self._model,
+            self._grammar.weights,
+            self._grammar.index,
+            self._counters,
+            self._sums,
+            (*self._state, *self._rings),
+            self._decided,
+            self._confidence,
+        )
+        return result

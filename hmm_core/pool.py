@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm_core import streams as columns
-from hmm_core.arrays import Floats, Integers, frames
+from hmm_core._common.arrays import Floats, Integers, frames, whole_numbers
+from hmm_core._kernels.max_product import stream_state as columns
 from hmm_core.streams import Decisions, OnlineDecoder
-from hmm_core.transitions import whole_numbers
 
 
 class PoolDecisions(NamedTuple):
@@ -21,9 +20,16 @@ class PoolDecisions(NamedTuple):
 
 
 class DecoderPool:
-    """`size` new streams with the model and the lag of `decoder`, which is left as it is. Each
-    stream decides exactly as a decoder of its own would. The properties are those of
-    `OnlineDecoder`, with one entry a stream."""
+    """Decodes `size` streams in one call, each with the model and the lag of `decoder`.
+
+    Each stream decides exactly as a decoder of its own would, and `decoder` is left as it is. The
+    properties are those of `OnlineDecoder`, with one entry a stream.
+
+    >>> chain = Chain.dense(2)
+    >>> pool = DecoderPool(OnlineViterbi(chain.log_start, chain.transitions, max_lag=0), size=2)
+    >>> pool.update([[0, -5], [-5, 0]]).states
+    array([0, 1])
+    """
 
     def __init__(self, decoder: OnlineDecoder, size: int) -> None:
         if size < 1:

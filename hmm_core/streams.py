@@ -9,20 +9,24 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm_core.arrays import Floats, Integers, floats, frames, not_log_probabilities
-
-# Columns of `counters`, which has a row for each stream. SEEN, DECIDED and FIRST number frames;
-# FIRST is the one with which the present sequence began.
-SEEN, DECIDED, FIRST, FORCED, IMPOSSIBLE, CURRENT, HELD, CONTESTED, NEXT_CHECK = range(9)
-# Columns of `sums`: the best path's log-probability, its rounding error, and its latest term.
-TOTAL, ERROR, LAST_TOP = range(3)
-# Rows of the integers that a kernel writes for each decision.
-STATE, BEGINS, STREAM = range(3)
-# In place of a count of rows taken: the block holds NaN or plus infinity.
-INVALID = -1
-UNLIMITED = 2**62
-# A path at least this probable, relative to the best, is a rival.
-LOG_RIVAL = math.log(0.01)
+from hmm_core._common.arrays import Floats, Integers, floats, frames, not_log_probabilities
+from hmm_core._kernels.max_product.stream_state import (
+    BEGINS,
+    CONTESTED,
+    CURRENT,
+    DECIDED,
+    ERROR,
+    FORCED,
+    HELD,
+    IMPOSSIBLE,
+    INVALID,
+    NEXT_CHECK,
+    SEEN,
+    STATE,
+    STREAM,
+    TOTAL,
+    UNLIMITED,
+)
 
 _NO_STREAMS = np.zeros(0, np.int64)
 _FIRST_WINDOW = 64

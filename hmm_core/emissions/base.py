@@ -8,15 +8,18 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hmm_core.arrays import Floats, Seed, every, floats, shaped
-from hmm_core.counting import checked_labels
-from hmm_core.emissions.gaussian_kernels import column_moments
-from hmm_core.shares import estimate, sum_of_logs
+from hmm_core._common.arrays import Floats, Seed, checked_labels, every, floats, shaped
+from hmm_core._kernels.gaussian import column_moments
+from hmm_core._kernels.tables import estimate, sum_of_logs
 
 
 @dataclass(frozen=True, eq=False)
 class Priors:
-    """What keeps a fit from degenerating. More of each smooths more, and follows the data less."""
+    """Regularisation that keeps a fit from degenerating. More of each follows the data less.
+
+    >>> Discrete.from_labels([0, 0], [0, 0], 1, n_symbols=2, priors=Priors(counts=1)).probabilities
+    array([[[0.75, 0.25]]])
+    """
 
     counts: float = 0.01
     """Added to the count of every allowed start, move, symbol and mixture component."""
@@ -59,7 +62,7 @@ DEFAULT_PRIORS = Priors()
 
 
 class Emissions(ABC):
-    """Immutable. Observations have one row a frame."""
+    """The distribution of a frame's observation in each state. Immutable."""
 
     @property
     @abstractmethod

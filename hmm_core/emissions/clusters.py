@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from hmm_core.arrays import Floats, Integers
+from hmm_core._common.arrays import Floats, Integers
 from hmm_core.emissions.base import moments
 
 # More frames than this for each centre barely move it.

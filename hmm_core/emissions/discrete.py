@@ -7,7 +7,18 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm_core.arrays import Floats, Integers, Seed, every, freeze, read_only
+from hmm_core._common.arrays import Floats, Integers, Seed, every, freeze, read_only, whole_numbers
+from hmm_core._kernels.simd import (
+    LANES,
+    inlined,
+    kernel,
+    load,
+    load_first,
+    splat,
+    store,
+    store_first,
+)
+from hmm_core._kernels.tables import distribution, estimate
 from hmm_core.emissions.base import (
     DEFAULT_PRIORS,
     Emissions,
@@ -16,14 +27,18 @@ from hmm_core.emissions.base import (
     frame_weights,
     one_hot,
 )
-from hmm_core.shares import distribution, estimate
-from hmm_core.simd import LANES, inlined, kernel, load, load_first, splat, store, store_first
-from hmm_core.transitions import whole_numbers
 
 
 @dataclass(frozen=True, eq=False)
 class Discrete(Emissions):
-    """Observations are `[T, r]` integers, with -1 for what is missing."""
+    """Categorical emissions in r streams, which are independent given the state.
+
+    Observations are `[T, r]` integers, with -1 for what is missing.
+
+    >>> np.exp(Discrete([[0.9, 0.1], [0.5, 0.5]]).log_likelihoods([1, -1]))
+    array([[0.1, 0.5],
+           [1. , 1. ]])
+    """
 
     probabilities: Floats
     """`[r, N, symbols]`: one output matrix for each stream. A single one may be `[N, symbols]`."""

@@ -9,8 +9,9 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm_core.arrays import Floats, Seed, every, floats, freeze, shaped
-from hmm_core.emissions import gaussian_kernels as kernels
+from hmm_core._common.arrays import Floats, Seed, every, floats, freeze, shaped, whole_numbers
+from hmm_core._kernels import gaussian as kernels
+from hmm_core._kernels.simd import LANES
 from hmm_core.emissions.base import (
     DEFAULT_PRIORS,
     Emissions,
@@ -20,8 +21,6 @@ from hmm_core.emissions.base import (
     one_hot,
     real_rows,
 )
-from hmm_core.simd import LANES
-from hmm_core.transitions import whole_numbers
 
 Covariance = Literal["diagonal", "full"]
 
@@ -30,7 +29,11 @@ _STEPS_WITH_MISSING_DATA = 10
 
 @dataclass(frozen=True, eq=False)
 class Gaussian(Emissions):
-    """Observations are `[T, D]`, with NaN for what is missing."""
+    """One Gaussian for each of N states. Observations are `[T, D]`, with NaN for what is missing.
+
+    >>> Gaussian.from_labels([0, 2, 9, 11], [0, 0, 1, 1], n_states=2).means.ravel()
+    array([ 1., 10.])
+    """
 
     means: Floats
     """`[N, D]`"""

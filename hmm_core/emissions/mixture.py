@@ -8,7 +8,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm_core.arrays import Floats, Seed, freeze, log
+from hmm_core._common.arrays import Floats, Seed, freeze, log, whole_numbers
+from hmm_core._kernels.gaussian import mix
+from hmm_core._kernels.tables import distribution
 from hmm_core.emissions.base import (
     DEFAULT_PRIORS,
     Emissions,
@@ -21,9 +23,6 @@ from hmm_core.emissions.base import (
 from hmm_core.emissions.clusters import cluster
 from hmm_core.emissions.discrete import draw
 from hmm_core.emissions.gaussian import Covariance, Gaussian
-from hmm_core.emissions.gaussian_kernels import mix
-from hmm_core.shares import distribution
-from hmm_core.transitions import whole_numbers
 
 # Component densities held at once: few enough to stay in the cache.
 _CHUNK = 2**17
@@ -31,7 +30,12 @@ _CHUNK = 2**17
 
 @dataclass(frozen=True, eq=False)
 class GaussianMixture(Emissions):
-    """Observations are `[T, D]`, with NaN for what is missing."""
+    """M Gaussians for each of N states. Observations are `[T, D]`, with NaN for what is missing.
+
+    >>> mixture = GaussianMixture.from_labels([0, 1, 2, 9, 10, 11], [0] * 6, 1, components=2)
+    >>> np.sort(mixture.means.ravel()).round()
+    array([ 1., 10.])
+    """
 
     weights: Floats
     """`[N, M]`; each row sums to 1."""

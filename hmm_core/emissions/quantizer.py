@@ -7,16 +7,19 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm_core.arrays import Floats, Integers, Seed, freeze
+from hmm_core._common.arrays import Floats, Integers, Seed, freeze, whole_numbers
+from hmm_core._kernels.simd import kernel
 from hmm_core.emissions.base import moments, real_rows
 from hmm_core.emissions.clusters import find_centres
-from hmm_core.simd import kernel
-from hmm_core.transitions import whole_numbers
 
 
 @dataclass(frozen=True, eq=False)
 class Quantizer:
-    """A codebook for each stream of columns."""
+    """Turns `[T, D]` numbers into `[T, r]` symbols, with a codebook for each stream of columns.
+
+    >>> Quantizer.fit([0, 0, 9, 9], symbols=2).encode([1, 8, np.nan]).ravel()
+    array([ 0,  1, -1])
+    """
 
     centres: Floats
     """`[symbols, D]`: a stream's codebook is its own columns of this."""

@@ -5,14 +5,19 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm_core.arrays import Floats, floats, frames
+from hmm_core._common.arrays import Floats, floats, frames
 
 
 def posterior_scores(log_posteriors: ArrayLike, priors: ArrayLike, weight: float = 1.0) -> Floats:
-    """Log-likelihoods, up to a constant for each frame, from a classifier's `[T, N]` log posteriors
-    and the `[N]` shares of the states in its training data. A row of NaN is a missing frame.
+    """Turn a classifier's `[T, N]` log posteriors into scaled log-likelihoods, for a hybrid HMM.
 
-    A `weight` below 1 trusts each frame less, as suits frames that overlap in what they see.
+    `priors`, `[N]`, are the shares of the states in its training data. A row of NaN is a missing
+    frame. A `weight` below 1 trusts each frame less, as suits frames that overlap in what they see.
+
+    Bourlard and Morgan, "Connectionist Speech Recognition: A Hybrid Approach", Kluwer, 1994.
+
+    >>> np.exp(posterior_scores(np.log([[0.5, 0.5]]), priors=[0.8, 0.2]))
+    array([[0.625, 2.5  ]])
     """
     shares = floats(priors)
     if shares.ndim != 1 or not ((shares > 0) & (shares < math.inf)).all():

@@ -11,12 +11,9 @@ from numba import types
 from numba.extending import overload
 from numpy.typing import ArrayLike
 
-from hmm_core.arrays import Floats, Integers
-from hmm_core.decoding import viterbi
-from hmm_core.factored.model import FactoredHMM
-from hmm_core.max_product import best_moves
-from hmm_core.online import OnlineViterbi
-from hmm_core.simd import (
+from hmm_core._common.arrays import Floats, Integers
+from hmm_core._kernels.max_product.step import best_moves
+from hmm_core._kernels.simd import (
     INLINE_OPTIONS,
     LANES,
     inlined,
@@ -29,6 +26,9 @@ from hmm_core.simd import (
     store_first,
     where_greater,
 )
+from hmm_core.decoding import viterbi
+from hmm_core.factored.model import FactoredHMM
+from hmm_core.online import OnlineViterbi
 from hmm_core.transitions import Transitions
 
 
@@ -42,7 +42,15 @@ class FactoredPath(NamedTuple):
 def factored_viterbi(
     model: FactoredHMM, manipulation: ArrayLike, objects: ArrayLike, goal: ArrayLike | None = None
 ) -> FactoredPath:
-    """The most probable path, given log-likelihoods as `FactoredHMM.joint_frames` takes them."""
+    """Find the most probable goal, object state and manipulation of each frame, `[T]` each.
+
+    The log-likelihoods are `[T, H]`, `[T, O]` and, if anything speaks for a goal, `[T, G]`.
+
+    >>> stay = log([[0.9, 0.1], [0.1, 0.9]])
+    >>> model = FactoredHMM(log(np.full((1, 2, 2), 0.25)), [[0]], [[stay, stay]], [stay, stay])
+    >>> factored_viterbi(model, [[0, -9], [-9, 0]], [[-9, 0], [-9, 0]])[:3]
+    (array([0, 0]), array([1, 1]), array([0, 1]))
+    """
     frames = model.joint_frames(manipulation, objects, goal)
     best = viterbi(model.log_start.ravel(), _FactoredMoves(model), frames)
     goals, object_states, manipulations = model.chains[:, best.path]
@@ -54,6 +62,12 @@ class OnlineFactoredViterbi(OnlineViterbi):
 
     With `labels=model.chains[2]` it decides manipulations alone, so that `max_lag` never forces
     the goal, which may take minutes to become clear.
+
+    >>> stay = log([[0.9, 0.1], [0.1, 0.9]])
+    >>> model = FactoredHMM(log(np.full((1, 2, 2), 0.25)), [[0]], [[stay, stay]], [stay, stay])
+    >>> decoder = OnlineFactoredViterbi(model, max_lag=0, labels=model.chains[2])
+    >>> decoder.update(model.joint_frames([[-9, 0]], [[0, 0]])).states
+    array([1])
     """
 
     def __init__(

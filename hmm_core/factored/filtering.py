@@ -4,13 +4,22 @@ import numpy as np
 from numba import njit
 from numpy.typing import ArrayLike
 
-from hmm_core.arrays import Floats
+from hmm_core._common.arrays import Floats
 from hmm_core.factored.model import FactoredHMM
 
 
 class FactoredFilter:
-    """Exact, except that a state less probable than 1e-308 counts as impossible. A frame that no
-    state can explain is passed over as if nothing had been observed."""
+    """Tracks the probability of each goal, object state and manipulation, given the frames so far.
+
+    It is exact, except that a state less probable than 1e-308 counts as impossible. A frame that no
+    state can explain is passed over as if nothing had been observed.
+
+    >>> stay = log([[0.9, 0.1], [0.1, 0.9]])
+    >>> model = FactoredHMM(log(np.full((1, 2, 2), 0.25)), [[0]], [[stay, stay]], [stay, stay])
+    >>> goals, objects, manipulations = FactoredFilter(model).update([[0, 0]], log([[0.2, 0.8]]))
+    >>> objects
+    array([[0.2, 0.8]])
+    """
 
     def __init__(self, model: FactoredHMM) -> None:
         self._model = model

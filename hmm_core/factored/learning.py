@@ -11,9 +11,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import ArrayLike
 
-from hmm_core.arrays import Floats, Integers, floats, log, log_probabilities
+from hmm_core._common.arrays import Floats, Integers, floats, log, log_probabilities, whole_numbers
 from hmm_core.factored.model import FactoredHMM
-from hmm_core.transitions import whole_numbers
 
 _VARIANCE_FLOOR = 0.05
 """As a share of each feature's variance over all frames."""
@@ -68,9 +67,16 @@ def fit_factored(
     iterations: int = 30,
     seed: int = 0,
 ) -> FactoredFit:
-    """`shape` is `(G, O, H)`. Each row of a table leans on a broader one, as if that had been seen
-    for `prior` frames: a goal and object state on the goal alone, the goal on all goals, and those
-    on `log_usual_moves`, `[H, H]`. What that forbids stays forbidden. By default nothing is."""
+    """Learn a factored model from labelled goals and manipulations, by EM over the object states.
+
+    `shape` is `(G, O, H)`. Each row of a table leans on a broader one, as if that had been seen for
+    `prior` frames: a goal and object state on the goal alone, the goal on all goals, and those on
+    `log_usual_moves`, `[H, H]`. What that forbids stays forbidden. By default nothing is.
+
+    >>> sequence = LabelledSequence([0] * 4, [0, 0, 1, 1], [0, -1, -1, 1], [[0], [0], [5], [5]])
+    >>> fit_factored([sequence], (1, 2, 2)).object_probabilities[0].argmax(axis=1)
+    array([0, 0, 1, 1])
+    """
     g, o, h = shape
     if min(shape) < 1 or not 0 < prior < np.inf or iterations < 1:
         raise ValueError("shape, prior and iterations must all be positive")

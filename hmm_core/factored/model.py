@@ -5,17 +5,21 @@ from dataclasses import dataclass, fields
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm_core.arrays import Floats, Integers, floats, log_probabilities
-from hmm_core.transitions import MAX_STATES
+from hmm_core._common.arrays import MAX_STATES, Floats, Integers, floats, log_probabilities
 
 
 @dataclass(frozen=True, init=False)
 class FactoredHMM:
-    """Log-probabilities for G goals, O object states and H manipulations.
+    """A two-level factored HMM of G goals, O object states and H manipulations.
 
     In each frame the goal moves first. The manipulation then follows the new goal, the old object
     state and the old manipulation. Last, the object follows its old state and the new manipulation.
     State `(g, o, h)` has the number `(g * O + o) * H + h`.
+
+    >>> stay = log([[0.9, 0.1], [0.1, 0.9]])
+    >>> model = FactoredHMM(log(np.full((1, 2, 2), 0.25)), [[0]], [[stay, stay]], [stay, stay])
+    >>> model.shape, model.flattened().shape
+    ((1, 2, 2), (4, 4))
     """
 
     log_start: Floats

@@ -8,19 +8,25 @@ import hmm_core
 from hmm_core import (
     ImpossibleSequence,
     Transitions,
-    few_states,
     filtering,
+    log,
     log_likelihood,
     online,
     smoothing,
     viterbi,
 )
-from hmm_core.arrays import log
-from hmm_core.inference import sweep
-from hmm_core.sum_product import COUNT, FILTER
+from hmm_core._kernels.max_product.few_states import viterbi_few_states
+from hmm_core.inference import checked_model, forward_backward
 from tests.hmm_core.oracles import every_path, log_weights, randoms, small_model
 
 BATCH = [viterbi, log_likelihood, filtering, smoothing]
+
+
+def passes(start, moves, frames, end=None, backward=True):
+    """The probabilities, the score and the expected moves."""
+    moves, ends, block = checked_model(start, moves, frames, end)
+    out, counts = np.empty(block.shape), np.zeros((block.shape[1],) * 2)
+    return out, forward_backward(moves, ends, block, out, backward=backward, counts=counts), counts
 
 
 def layouts(moves):
@@ -60,7 +66,7 @@ def test_every_algorithm_equals_enumeration(scale, random):
             np.testing.assert_allclose(row, so_far[t], atol=1e-11)
         counts, shares = np.zeros((n, n)), np.exp(scores - logsumexp(scores))
         np.add.at(counts, (paths[:, :-1], paths[:, 1:]), shares[:, None])
-        np.testing.assert_allclose(sweep(*model, end, COUNT).moves, counts, atol=1e-10)
+        np.testing.assert_allclose(passes(*model, end)[2], counts, atol=1e-10)
 
 
 class GivenScores(BaseHMM):
@@ -88,8 +94,8 @@ def test_results_agree_with_hmmlearn(n, topology):
     score, posteriors = peer.score_samples(frames)
     assert log_likelihood(*model) == pytest.approx(score, rel=1e-12)
     np.testing.assert_allclose(smoothing(*model).probabilities, posteriors, atol=1e-11)
-    dense, listed = (sweep(model[0], each, frames, None, COUNT) for each in layouts(model[1]))
-    np.testing.assert_allclose(dense.moves, listed.moves, atol=1e-10)
+    dense, listed = (passes(model[0], each, frames) for each in layouts(model[1]))
+    np.testing.assert_allclose(dense[2], listed[2], atol=1e-10)
 
 
 @given(randoms)
@@ -125,8 +131,10 @@ def test_scaled_probabilities_equal_logarithms_however_extreme_the_scores(random
         moves[np.eye(n) + np.eye(n, k=1) == 0] = -np.inf
     np.fill_diagonal(moves, 0)
     frames = np.repeat(log_weights(random, 6, n), 30, axis=0) * random.choice([1, 10, 100])
-    for want in (FILTER, COUNT):
-        scaled, logs = (sweep(np.zeros(n), each, frames, None, want) for each in layouts(moves))
+    for backward in (False, True):
+        scaled, logs = (
+            passes(np.zeros(n), each, frames, None, backward) for each in layouts(moves)
+        )
         for found, expected in zip(scaled, logs, strict=True):
             np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-9)
 
@@ -220,7 +228,7 @@ def test_read_only_frames_compile_nothing_new():
     start, moves, frames = np.zeros(2), np.zeros((2, 2)), np.zeros((3, 2))
     viterbi(start, moves, locked(frames))
     hmm_core.OnlineViterbi(start, moves).update(locked(frames[0]))
-    for kernel in (few_states.search, online._advance):
+    for kernel in (viterbi_few_states, online.advance):
         assert kernel.signatures
         assert "readonly" not in str([list(map(str, kinds)) for kinds in kernel.signatures])
 

@@ -6,8 +6,18 @@ from hmmlearn import hmm as hmmlearn
 from hypothesis import given, settings
 
 import hmm_core
-from hmm_core import HMM, Chain, Composite, FitError, FitWarning, Gaussian, Priors, baum_welch, fit
-from hmm_core.arrays import log
+from hmm_core import (
+    HMM,
+    Chain,
+    Composite,
+    FitError,
+    FitWarning,
+    Gaussian,
+    Priors,
+    baum_welch,
+    fit,
+    log,
+)
 from tests.hmm_core.oracles import random_emissions, randoms
 
 KINDS = ["diagonal", "full", "diagonal mixture", "full mixture", "discrete"]

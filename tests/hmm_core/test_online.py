@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from hmm_core import Chain, DecoderPool, OnlineViterbi, viterbi
-from hmm_core.arrays import log
+from hmm_core import Chain, DecoderPool, OnlineViterbi, log, viterbi
 from tests.hmm_core.oracles import (
     every_path,
     feed,

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from numba import njit
 
-from hmm_core.max_product import best_moves
-from hmm_core.simd import LANES, exp, load, log, store
+from hmm_core._kernels.max_product.step import best_moves
+from hmm_core._kernels.simd import LANES, exp, load, log, store
 from hmm_core.transitions import Transitions
 
 

@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 
 from hmm_core import Transitions
-from hmm_core.arrays import floats
 from service.recognition.arrays import Doubles, Flags
 from service.recognition.dataset import UNKNOWN
 from service.recognition.goals.routines import END, START, Routine
@@ -111,7 +110,7 @@ class StepGraph:
     def predict(self, belief: Doubles) -> Doubles:
         """The weight of each state one segment later."""
         sources, targets, _ = self.transitions.moves
-        return floats(np.bincount(targets, belief[sources] * self._chances, len(self.states)))
+        return np.asarray(np.bincount(targets, belief[sources] * self._chances, len(self.states)))
 
     def likelihoods(self, seen: Observation) -> Doubles:
         if seen.activity == UNKNOWN:
@@ -137,12 +136,12 @@ class StepGraph:
 
     def goal_shares(self, belief: Doubles) -> Doubles:
         """One for each routine, then one for no goal."""
-        return floats(np.bincount(self.goal_of, belief, len(self.routines) + 1))
+        return np.asarray(np.bincount(self.goal_of, belief, len(self.routines) + 1))
 
     def outlook(self, belief: Doubles, hints: Mapping[str, float]) -> Doubles:
         """The belief to show now. A guess can be taken back, so it trusts the hints in full."""
         weights = belief * self._hinted(hints, _OUTLOOK_FLOOR)[self.goal_of]
-        return floats(weights / weights.sum())
+        return np.asarray(weights / weights.sum())
 
     def next_activity(self, belief: Doubles, present: str) -> str | None:
         """None while no goal is the likeliest state of affairs."""

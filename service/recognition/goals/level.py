@@ -12,8 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from capture.skeleton.features import Features
 from capture.skeleton.npz import Arrays
-from hmm_core import Decisions
-from hmm_core.arrays import log
+from hmm_core import Decisions, log
 from hmm_core.factored import FactoredFilter, FactoredHMM, OnlineFactoredViterbi
 from service.recognition.arrays import Doubles, Indices, checked, log_softmax, prefixed, under
 from service.recognition.goals.alignment import Aligner, Standard

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 import hmm_core
-from hmm_core.arrays import log
+from hmm_core import log
 from service.domain.events import Segment
 from service.recognition.arrays import Doubles
 from service.recognition.goals.graph import Kind, Observation, State, StepGraph, StepPosition

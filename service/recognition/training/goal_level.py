@@ -8,7 +8,7 @@ import numpy as np
 from capture.errors import InputError
 from capture.skeleton.features import STEP_S
 from capture.skeleton.tracks import select_evidence
-from hmm_core.arrays import log
+from hmm_core import log
 from hmm_core.factored import FactoredFit, FactoredHMM, LabelledSequence, fit_factored
 from service.domain.goal_settings import MOST_GOALS
 from service.recognition.arrays import Doubles, Indices

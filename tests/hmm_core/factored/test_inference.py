@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.special import logsumexp
 
 import hmm_core
-from hmm_core.arrays import log
+from hmm_core import log
 from hmm_core.factored import FactoredFilter, FactoredHMM, OnlineFactoredViterbi, factored_viterbi
 
 seeds = st.integers(0, 10**6)

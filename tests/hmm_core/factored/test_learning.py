@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from hmm_core.arrays import log
+from hmm_core import log
 from hmm_core.factored import LabelledSequence, fit_factored
 
 SHAPE = (2, 3, 2)

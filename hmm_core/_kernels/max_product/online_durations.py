@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from hmm_core.arrays import Floats, Integers
-from hmm_core.max_product import add_exactly, best_moves
-from hmm_core.semi_markov import (
+from hmm_core._common.arrays import Floats, Integers
+from hmm_core._kernels.frames import add_exactly
+from hmm_core._kernels.layout import count_allowed
+from hmm_core._kernels.max_product.durations_step import (
     ACTIVITY,
     BEST,
     CELLS,
@@ -19,13 +20,12 @@ from hmm_core.semi_markov import (
     LONG_BEGAN,
     NOTHING_OBSERVED,
     ROW,
-    StayModel,
     best_stay,
     leave,
     step,
 )
-from hmm_core.simd import LANES, exp, inlined, kernel, load_first, splat, store_first
-from hmm_core.streams import (
+from hmm_core._kernels.max_product.step import best_moves
+from hmm_core._kernels.max_product.stream_state import (
     BEGINS,
     CONTESTED,
     CURRENT,
@@ -43,10 +43,9 @@ from hmm_core.streams import (
     STATE,
     STREAM,
     TOTAL,
-    OnlineDecoder,
 )
-from hmm_core.survivors import share
-from hmm_core.transitions import Transitions, count_allowed
+from hmm_core._kernels.max_product.survivors import share
+from hmm_core._kernels.simd import LANES, exp, inlined, kernel, load_first, splat, store_first
 
 # Rows of what a frame knows of each activity's stay that would begin there: the activity before
 # it, when that began, and the first frame at which it leaves the best path if it goes on.
@@ -56,48 +55,6 @@ _ACTIVITY, _BEGAN = range(2)
 # Rows of the scores, and of the integers, kept for each activity.
 _LEAVING, _ENTERING = range(2)
 _LEAVING_BEGAN, _REACH = range(2)
-
-
-class OnlineSemiMarkov(OnlineDecoder):
-    """Made by `Network.online`."""
-
-    def __init__(self, model: StayModel, grammar: Transitions, max_lag: int | None) -> None:
-        self._model, self._grammar = tuple(model), grammar
-        self._n_cells = int(model.places[ROW, -1] + model.places[CELLS, -1] + LANES)
-        super().__init__(model.places.shape[1], max_lag)
-
-    def _allocate(self, streams: int, window: int) -> tuple[list[Any], list[Any]]:
-        width = self._grammar.n_states + -self._grammar.n_states % LANES
-        state = [
-            np.full((streams, 2, self._n_cells), -np.inf),
-            np.zeros((streams, 2, BEST + 1, self.n_states)),
-            np.zeros((streams, 2, width)),
-            np.zeros((streams, 2, width), np.int64),
-            np.zeros((streams, width), np.uint32),
-        ]
-        rings = [
-            np.zeros((streams, window, 3, self._grammar.n_states), np.int64),
-            np.zeros((streams, window, self.n_states)),
-            np.zeros((streams, window, 2), np.int64),
-        ]
-        return state, rings
-
-    def _advance(self, block: Floats, streams: Integers, finish: int) -> tuple[int, int]:
-        result: tuple[int, int] = _advance(
-            block,
-            streams,
-            finish,
-            self._lag,
-            self._model,
-            self._grammar.weights,
-            self._grammar.index,
-            self._counters,
-            self._sums,
-            (*self._state, *self._rings),
-            self._decided,
-            self._confidence,
-        )
-        return result
 
 
 @inlined
@@ -160,7 +117,7 @@ def _prune(
 
 
 @kernel
-def _advance(
+def advance_with_durations(
     block: Floats,
     streams: Integers,
     finish: int,

@@ -14,10 +14,13 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from hmm_core._common.arrays import Floats
 
 LANES = 8
 # How many elements ahead of a long array's reader to prefetch.
@@ -331,3 +334,11 @@ def log(builder: Any, x: Any) -> Any:
 def padded(count: int) -> int:
     """`count` rounded up to whole vectors."""
     return (count + LANES - 1) & -LANES
+
+
+@njit(cache=True)
+def aligned(size: int) -> Floats:
+    """An empty array that starts on a cache line, so that no vector straddles two."""
+    spare = np.empty(size + LANES)
+    skip = (-np.int64(spare.ctypes.data) >> 3) & (LANES - 1)
+    return spare[skip : skip + size]

@@ -2,7 +2,7 @@
 
 Scaling loses what underflows. Where every state leads to every other, that is outweighed a frame
 later. Elsewhere a bound on all that was dropped is carried along like the probabilities themselves,
-and if it does not stay negligible beside them, the sequence is given up to `log_sum_product`.
+and if it does not stay negligible beside them, the sequence is given up to `log_space`.
 """
 
 from typing import Any
@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from hmm_core.arrays import Floats, Integers
-from hmm_core.max_product import add_exactly
-from hmm_core.simd import (
+from hmm_core._common.arrays import Flags, Floats, Integers
+from hmm_core._kernels.frames import add_exactly, read_frame
+from hmm_core._kernels.simd import (
     AHEAD,
     LANES,
+    aligned,
     broadcast,
     exp,
     fma,
@@ -31,10 +32,6 @@ from hmm_core.simd import (
     total,
     where_greater,
 )
-from hmm_core.transitions import aligned
-
-# What a pass is to write: nothing, filtered or smoothed probabilities, or those and move counts.
-SCORE, FILTER, SMOOTH, COUNT = range(4)
 
 # Scaled probabilities below this become zero. It is also the unit of the bound on their sum.
 DROPPED = 1e-250
@@ -77,23 +74,6 @@ def _multiply(n: int, tiles: Floats, row: Floats, out: Floats, turn: int) -> Non
 
 
 @inlined
-def read_frame(frames: Floats, ends: Floats, t: int, first: int, last: int, out: Floats) -> float:
-    """Copies frame `t`, with the start and end weights if they apply, and returns its maximum:
-    plus infinity if it holds that or NaN."""
-    n, best = frames.shape[1], splat(-np.inf)
-    for block in range(0, n, LANES):
-        value = load_first(frames, t * n + block, n - block, -np.inf)
-        if t == first:
-            value += load_first(ends, block, n - block, 0.0)
-        if t == last:
-            value += load_first(ends, n + block, n - block, 0.0)
-        best = maximum(best, where_greater(splat(np.inf), value, value, splat(np.inf)))
-        store(out, block, value)
-    top: float = largest(best)
-    return top
-
-
-@inlined
 def negligible(lost: Any, mass: float) -> bool:
     return bool(total(lost) * DROPPED < 1e-17 * mass)
 
@@ -104,14 +84,14 @@ def _forward(
     ends: Floats,
     frames: Floats,
     span: tuple[int, int],
-    want: int,
+    backward: bool,
     out: Floats,
     work: Floats,
-) -> float:
-    """NaN if it gives up. For smoothing, leaves each frame's prediction in `out`."""
+) -> tuple[float, bool]:
+    """The score, and whether it is exact. For `backward`, leaves the predictions in `out`."""
     (tiles, offset, mixing), (first, last), n = model, span, frames.shape[1]
     predicted, joint, lost_ahead, lost = work[0], work[1], work[2], work[3]
-    frame = work[4]
+    frame, filtered = work[4], len(out) > 0 and not backward
     score = error = 0.0
     scale = product = 1.0
     for block in range(0, n, LANES):
@@ -138,25 +118,25 @@ def _forward(
                 bound = fma(load(lost_ahead, block) * splat(scale), likely, splat(2.0))
                 store(lost, block, bound)
                 all_lost += bound
-            if want >= SMOOTH:
+            if backward:
                 prefetch(out, (t + 1) * n + block + AHEAD)
                 store_first(out, t * n + block, n - block, prediction)
         # A frame is read ahead of its turn, so that `exp` does not wait for its maximum.
         next_top = read_frame(frames, ends, min(t + 1, last), first, last, frame)
         evidence = total(mass)
         if not evidence > _LEAST_MASS:
-            return np.nan
-        if (want == FILTER or t == last) and not negligible(all_lost, evidence):
-            return np.nan
+            return 0.0, False
+        if (filtered or t == last) and not negligible(all_lost, evidence):
+            return 0.0, False
         scale = 1 / evidence
-        if want == FILTER:
+        if filtered:
             for block in range(0, n, LANES):
                 store_first(out, t * n + block, n - block, load(joint, block) * splat(scale))
         product *= evidence
         if not _LEAST_MASS < product < 1 / _LEAST_MASS:
             top, product = top + np.log(product), 1.0
         score, error = add_exactly(score, error, top)
-    return float(score + (error + np.log(product) + offset * max(last - first, 0)))
+    return float(score + (error + np.log(product) + offset * max(last - first, 0))), True
 
 
 @inlined
@@ -187,7 +167,6 @@ def _backward(
     ends: Floats,
     frames: Floats,
     span: tuple[int, int],
-    want: int,
     out: Floats,
     work: Floats,
     sums: Floats,
@@ -214,13 +193,13 @@ def _backward(
             prediction = load_first(out, t * n + block, n - block, 0.0)
             value = load(likely, block)
             value = where_greater(prediction * value, splat(DROPPED), value * scale, splat(0.0))
-            if want == COUNT and t < last:
+            if len(sums) > 0 and t < last:
                 store(left[rows], block, prediction * value)
                 store(right[rows], block, load(ahead, block))
             value *= load(beta, block)
             store(ahead, block, value)
             store_first(out, t * n + block, n - block, prediction * value)
-        rows += want == COUNT and t < last
+        rows += len(sums) > 0 and t < last
         if rows == _BATCH or (rows and t == first):
             _add_outer_products(n, left, right, rows, sums)
             rows = 0
@@ -232,22 +211,22 @@ def scaled_passes(
     ends: Floats,
     frames: Floats,
     bounds: Integers,
-    want: int,
+    backward: bool,
     out: Floats,
-    scores: Floats,
     counts: Floats,
-) -> int:
-    """Sequence s is `frames[bounds[s] : bounds[s + 1]]`. Writes its log-likelihood to `scores[s]`,
-    or NaN if it gives up, and returns how often it gave up. `ends` is the log start and log end."""
+    scores: Floats,
+    solved: Flags,
+) -> bool:
+    """Return whether every sequence was solved. The package's docstring has the arguments."""
     n = frames.shape[1]
     width = padded(n)
     work = aligned((4 + 2 * _BATCH) * width).reshape(4 + 2 * _BATCH, width)
-    tiles, turned = aligned(n * width), aligned(width * width if want >= SMOOTH else 0)
-    sums = aligned(width * width if want == COUNT else 0)
-    given_up: int = _passes(
-        log_tiles, ends, frames, bounds, want, out, scores, counts, (work, tiles, turned, sums)
+    tiles, turned = aligned(n * width), aligned(width * width if backward else 0)
+    sums = aligned(width * width if len(counts) else 0)
+    scratch = work, tiles, turned, sums
+    return bool(
+        _passes(log_tiles, ends, frames, bounds, backward, out, counts, scores, solved, scratch)
     )
-    return given_up
 
 
 @inlined
@@ -256,14 +235,15 @@ def _passes(
     ends: Floats,
     frames: Floats,
     bounds: Integers,
-    want: int,
+    backward: bool,
     out: Floats,
-    scores: Floats,
     counts: Floats,
+    scores: Floats,
+    solved: Flags,
     scratch: Any,
-) -> int:
+) -> bool:
     work, tiles, turned, sums = scratch
-    n, width, best, given_up = frames.shape[1], work.shape[1], splat(-np.inf), 0
+    n, width, best, all_solved = frames.shape[1], work.shape[1], splat(-np.inf), True
     for at in range(0, len(tiles), LANES):
         best = maximum(best, load(log_tiles, at))
     offset = largest(best) if largest(best) > -np.inf else 0.0
@@ -273,7 +253,7 @@ def _passes(
         fair += where_greater(weight, splat(LOG_MIXING), splat(1.0), splat(0.0))
         store(tiles, at, exp(weight))
     model = tiles, offset, total(fair) == n * n
-    if want >= SMOOTH:
+    if backward:
         for block in range(0, n, LANES):
             for target in range(n):
                 for lane in range(LANES):
@@ -283,13 +263,13 @@ def _passes(
         store(sums, at, splat(0.0))
     for sequence in range(len(scores)):
         span = bounds[sequence], bounds[sequence + 1] - 1
-        scores[sequence] = _forward(model, ends, frames, span, want, out, work)
-        if np.isnan(scores[sequence]):
-            given_up += 1
-        elif want >= SMOOTH:
-            _backward(turned, ends, frames, span, want, out, work, sums)
+        score, exact = _forward(model, ends, frames, span, backward, out, work)
+        scores[sequence], solved[sequence] = score, exact and np.isfinite(score)
+        all_solved &= solved[sequence]
+        if backward and solved[sequence]:
+            _backward(turned, ends, frames, span, out, work, sums)
     for source in range(len(counts)):
         for target in range(n):
             block, at = target & -LANES, source * LANES + target % LANES
             counts[source, target] += sums[block * width + at] * tiles[block * n + at]
-    return given_up
+    return all_solved

@@ -6,8 +6,8 @@ On short sequences a NumPy call costs more than its arithmetic, so each job here
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm_core.arrays import Floats, Integers, floats
-from hmm_core.simd import inlined, kernel
+from hmm_core._common.arrays import Floats, Integers, floats
+from hmm_core._kernels.simd import inlined, kernel
 
 # An allowed move starts no lower, beside its row's likeliest, so that it does not become forbidden.
 _LOG_LEAST = -700.0

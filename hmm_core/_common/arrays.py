@@ -1,13 +1,17 @@
 """Array types, and the checks that public functions make before they call a kernel."""
 
-from typing import Union
+from typing import Any, Union
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 Seed = Union[int, "np.random.Generator", None]
+
+# Back-pointers are 16 bits wide.
+MAX_STATES = 2**16 - 1
 
 
 class ImpossibleSequence(ValueError):
@@ -72,7 +76,11 @@ def frames(log_likelihoods: ArrayLike, n_states: int) -> Floats:
 
 
 def log(probabilities: ArrayLike) -> Floats:
-    """The natural logarithm, with zero becoming minus infinity and no warning."""
+    """Take natural logarithms, with zero becoming minus infinity and no warning.
+
+    >>> log([1, 0])
+    array([  0., -inf])
+    """
     with np.errstate(divide="ignore"):
         return np.log(floats(probabilities))
 
@@ -88,3 +96,50 @@ def freeze(model: object, field: str) -> Floats:
     array = read_only(np.array(getattr(model, field), np.float64, order="C"))
     object.__setattr__(model, field, array)
     return array
+
+
+def failure(frame: int, **inputs: Floats) -> ValueError:
+    """Why a kernel stopped at `frame`."""
+    for name, values in inputs.items():
+        if not (values < np.inf).all():
+            return not_log_probabilities(name, values)
+    with np.errstate(over="ignore"):
+        tops = np.concatenate([np.atleast_2d(values).max(axis=1) for values in inputs.values()])
+        if tops.min() > -np.inf and abs(tops).sum() == np.inf:
+            return ValueError(
+                "the log-probabilities are too large to add up: scale them down, and use minus "
+                "infinity for what is forbidden"
+            )
+    return ImpossibleSequence(frame)
+
+
+def checked_labels(labels: ArrayLike, count: int) -> Integers:
+    array = np.asarray(labels)
+    if array.ndim != 1:
+        raise ValueError("each sequence of labels must have one axis; give a list of sequences")
+    if array.size and (array.dtype.kind not in "iu" or array.min() < -1 or array.max() >= count):
+        raise ValueError(f"labels must be integers from 0 to {count - 1}, or -1 for none")
+    return array.astype(np.int64)
+
+
+def check_states(n_states: int) -> None:
+    if not 0 < n_states <= MAX_STATES:
+        raise ValueError(f"n_states must be from 1 to {MAX_STATES}, not {n_states}")
+
+
+def square(log_transitions: ArrayLike) -> Floats:
+    matrix = floats(log_transitions)
+    if matrix.ndim != 2 or not 0 < len(matrix) == matrix.shape[1] <= MAX_STATES:
+        raise ValueError(
+            f"log_transitions must be square, with 1 to {MAX_STATES} states, not {matrix.shape}"
+        )
+    return matrix
+
+
+def whole_numbers(name: str, values: Any, length: int, limit: int) -> Integers:
+    array = np.asarray(values)
+    if array.shape != (length,):
+        raise ValueError(f"{name} must have shape ({length},), not {array.shape}")
+    if length and (array.dtype.kind not in "iu" or array.min() < 0 or array.max() >= limit):
+        raise ValueError(f"{name} must be integers from 0 to {limit - 1}")
+    return array.astype(np.int64)

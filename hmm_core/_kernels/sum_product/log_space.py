@@ -5,12 +5,15 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from hmm_core.arrays import Floats, Integers
-from hmm_core.max_product import add_exactly, observe
-from hmm_core.simd import (
+from hmm_core._common.arrays import Flags, Floats, Integers
+from hmm_core._kernels.frames import add_exactly, observe, read_frame
+from hmm_core._kernels.layout import Index
+from hmm_core._kernels.simd import (
     LANES,
+    aligned,
     exp,
     inlined,
+    kernel,
     load,
     load_first,
     log,
@@ -20,11 +23,6 @@ from hmm_core.simd import (
     store_first,
     total,
 )
-from hmm_core.sum_product import COUNT, FILTER, SCORE, SMOOTH, read_frame
-from hmm_core.transitions import Index, aligned
-
-# In place of FILTER: leave the filtered scores as logarithms, whose best is 0.
-LOG_FILTER = -1
 
 
 @inlined
@@ -66,17 +64,16 @@ def _normalise(n: int, scores: Floats, out: Floats) -> float:
 
 
 @inlined
-def _passes(
+def _forward(
     weights: Floats,
     index: Index,
     ends: Floats,
     frames: Floats,
     span: tuple[int, int],
-    want: int,
     out: Floats,
-    counts: Floats,
     scratch: Any,
 ) -> tuple[float, int]:
+    """The score and the last frame read. Leaves filtered log scores, whose best is 0, in `out`."""
     (first, last), n, (work, shares) = span, frames.shape[1], scratch
     scores, predicted, sums, frame = work[0], work[1], work[2], work[3]
     score = error = 0.0
@@ -92,15 +89,22 @@ def _passes(
         if not top > -np.inf:
             return top, t
         score, error = add_exactly(score, error, top)
-        if want == FILTER:
-            _normalise(n, scores, out[t])
-        elif want != SCORE:
-            for block in range(0, n, LANES):
-                store_first(out[t], block, n - block, load(scores, block))
-    score += error + np.log(_normalise(n, scores, out[last] if want >= SMOOTH else frame))
-    for t in range(last - 1, first - 1 if want >= SMOOTH else last, -1):
+        for block in range(0, n if len(out) else 0, LANES):
+            store_first(out[t], block, n - block, load(scores, block))
+    return score + (error + np.log(_normalise(n, scores, frame))), last
+
+
+@inlined
+def _backward(
+    weights: Floats, index: Index, span: tuple[int, int], out: Floats, counts: Floats, scratch: Any
+) -> None:
+    """Turns what `_forward` left in `out` into smoothed probabilities."""
+    (first, last), n, (work, shares) = span, out.shape[1], scratch
+    best, sums = work[1], work[2]
+    _normalise(n, out[last], out[last])
+    for t in range(last - 1, first - 1, -1):
         now, ahead = out[t], out[t + 1]
-        _weigh_moves(weights, index, now, shares, predicted, sums)
+        _weigh_moves(weights, index, now, shares, best, sums)
         for state in range(n):
             now[state] = 0.0
         for target in range(n):
@@ -111,9 +115,13 @@ def _passes(
                     # Subnormal numbers are slow.
                     expected = expected if expected > 1e-300 else 0.0
                     now[source] += expected
-                    if want == COUNT:
+                    if len(counts):
                         counts[source, target] += expected
-    return score, last
+
+
+@njit(cache=True)
+def _scratch(n: int, moves: int) -> tuple[Floats, Floats]:
+    return aligned(4 * padded(n)).reshape(4, padded(n)), aligned(padded(moves))
 
 
 @njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
@@ -123,23 +131,55 @@ def log_passes(
     ends: Floats,
     frames: Floats,
     bounds: Integers,
-    want: int,
+    backward: bool,
     out: Floats,
-    scores: Floats,
     counts: Floats,
-) -> int:
-    """As `scaled_passes`, for the sequences whose score is NaN. Stops at the first frame that is
-    impossible or invalid, and returns its number; else -1."""
-    width = padded(frames.shape[1])
-    scratch = aligned(4 * width).reshape(4, width), aligned(padded(len(weights)))
+    scores: Floats,
+    solved: Flags,
+) -> int | None:
+    """Do the sequences not yet `solved`. Return the first impossible or invalid frame, if any."""
+    scratch = _scratch(frames.shape[1], len(weights))
     for sequence in range(len(scores)):
         span = bounds[sequence], bounds[sequence + 1] - 1
         if span[1] < span[0]:
             scores[sequence] = 0.0
-        elif np.isnan(scores[sequence]):
-            scores[sequence], reached = _passes(
-                weights, index, ends, frames, span, want, out, counts, scratch
-            )
-            if not abs(scores[sequence]) < np.inf:
+        elif not solved[sequence]:
+            scores[sequence], reached = _forward(weights, index, ends, frames, span, out, scratch)
+            if not np.isfinite(scores[sequence]):
                 return int(reached)
-    return -1
+            if backward:
+                _backward(weights, index, span, out, counts, scratch)
+            elif len(out):
+                for t in range(span[0], span[1] + 1):
+                    _normalise(out.shape[1], out[t], out[t])
+    return None
+
+
+@njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+def log_filter(
+    weights: Floats, index: Index, ends: Floats, frames: Floats, out: Floats
+) -> int | None:
+    """Write one sequence's filtered log scores. Return the first impossible frame, if any."""
+    scratch = _scratch(frames.shape[1], len(weights))
+    score, reached = _forward(weights, index, ends, frames, (0, len(frames) - 1), out, scratch)
+    return None if np.isfinite(score) else int(reached)
+
+
+@kernel
+def draw_backwards(
+    weights: Floats, index: Index, filtered: Floats, uniform: Floats, path: Integers
+) -> None:
+    sources = index[filtered.shape[1] + 1 :]
+    for t in range(len(path) - 2, -1, -1):
+        begin, end = index[path[t + 1]], index[path[t + 1] + 1]
+        top, mass = -np.inf, 0.0
+        for move in range(begin, end):
+            top = max(top, filtered[t, sources[move]] + weights[move])
+        for move in range(begin, end):
+            mass += np.exp(filtered[t, sources[move]] + weights[move] - top)
+        mass *= uniform[t]
+        for move in range(begin, end):
+            share = np.exp(filtered[t, sources[move]] + weights[move] - top)
+            if share > 0 and mass >= 0:
+                path[t] = sources[move]
+            mass -= share

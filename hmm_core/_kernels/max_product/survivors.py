@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from hmm_core.arrays import Floats, Integers
-from hmm_core.simd import inlined, lowest_bit
+from hmm_core._common.arrays import Floats, Integers
+from hmm_core._kernels.simd import inlined, lowest_bit
 
 # Rows of a frame's nodes: the parent, the number of living children (1 for a living leaf), and for
 # how many frames the path has had this label.

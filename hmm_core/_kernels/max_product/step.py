@@ -9,9 +9,9 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from hmm_core.arrays import Floats, Integers
-from hmm_core.simd import (
-    AHEAD,
+from hmm_core._common.arrays import Floats, Integers
+from hmm_core._kernels.layout import PRUNE_FROM, bounds_at
+from hmm_core._kernels.simd import (
     INLINE_OPTIONS,
     LANES,
     broadcast,
@@ -23,7 +23,6 @@ from hmm_core.simd import (
     lane_numbers,
     largest,
     load,
-    load_first,
     lowest_bit,
     maximum,
     padded,
@@ -32,7 +31,6 @@ from hmm_core.simd import (
     store,
     where_greater,
 )
-from hmm_core.transitions import PRUNE_FROM, bounds_at
 
 # Reading a number is cheaper than converting it.
 _NUMBERS = np.arange(64.0)
@@ -162,23 +160,6 @@ def _for_array(n: Any, weights: Any, index: Any, scores: Any, out: Any, back: An
 
 
 @inlined
-def observe(n: int, predicted: Floats, frames: Floats, at: int, scores: Floats) -> float:
-    """Adds the frame at flat offset `at`, and returns the best score, which it subtracts from
-    all. Minus infinity: the frame is impossible. NaN: it holds NaN or plus infinity."""
-    best = splat(-np.inf)
-    for block in range(0, n, LANES):
-        prefetch(frames, at + block + n + AHEAD)
-        frame = load_first(frames, at + block, n - block, -np.inf)
-        score = load(predicted, block) + frame
-        best = maximum(best, where_greater(splat(np.inf), frame, score, splat(np.inf)))
-        store(scores, block, score)
-    top: float = largest(best)
-    for block in range(0, n, LANES):
-        store(scores, block, load(scores, block) - splat(top))
-    return top if top < np.inf else np.nan
-
-
-@inlined
 def first_best(n: int, scores: Floats) -> int:
     best = splat(-np.inf), splat(0.0)
     for block in range(0, n, LANES):
@@ -194,11 +175,3 @@ def trace_back(n: int, back: Any, state: int, path: Integers) -> None:
         prefetch(back, (t - 32) * n)
         path[t] = state
         state = back[np.uint64(t * n + state)]
-
-
-@inlined
-def add_exactly(total: float, error: float, term: float) -> tuple[float, float]:
-    """A running sum, and what rounding has taken from it, which is NaN after an overflow."""
-    new = total + term
-    part = new - total
-    return new, error + ((total - (new - part)) + (term - part))

@@ -9,9 +9,10 @@ import math
 import numpy as np
 from numba import njit
 
-from hmm_core.arrays import Floats
-from hmm_core.simd import (
+from hmm_core._common.arrays import Floats
+from hmm_core._kernels.simd import (
     LANES,
+    aligned,
     element,
     exp,
     fma,
@@ -25,7 +26,6 @@ from hmm_core.simd import (
     store,
     store_first,
 )
-from hmm_core.transitions import aligned
 
 # Frames that are summed in registers before a statistic is touched.
 BATCH = 32

@@ -1,4 +1,4 @@
-"""Whole passes in registers, for models whose states fit one vector.
+"""Forward-backward in registers, for models whose states fit one vector.
 
 A small model's time goes into the chain of dependent instructions from frame to frame, and a short
 sequence's into preparation. These kernels keep memory out of that chain, and read the caller's
@@ -9,126 +9,27 @@ from typing import Any
 
 import numpy as np
 
-from hmm_core.arrays import Floats, Integers, floats
-from hmm_core.max_product import add_exactly, trace_back
-from hmm_core.simd import (
+from hmm_core._common.arrays import Flags, Floats, Integers
+from hmm_core._kernels.frames import add_exactly
+from hmm_core._kernels.layout import largest_of_rows, largest_or_inf, small_rows
+from hmm_core._kernels.simd import (
     AHEAD,
     LANES,
     element,
     exp,
     fma,
-    greater_bits,
     inlined,
     kernel,
     lane_numbers,
-    largest,
     load_first,
-    maximum,
     prefetch,
     splat,
-    store,
     store_first,
     swap,
     total,
     where_greater,
 )
-from hmm_core.sum_product import DROPPED, FILTER, LOG_MIXING, SMOOTH, negligible
-from hmm_core.transitions import Transitions
-
-
-def small_matrix(log_transitions: Any) -> Floats | None:
-    """The matrix, perhaps with spare columns, if these kernels can take it."""
-    if isinstance(log_transitions, Transitions):
-        return log_transitions.small
-    matrix = floats(log_transitions)
-    return matrix if matrix.ndim == 2 and 0 < len(matrix) == matrix.shape[1] <= LANES else None
-
-
-@inlined
-def _row(matrix: Floats, row: int) -> Any:
-    count = len(matrix) if row < len(matrix) else 0
-    return load_first(matrix, row * matrix.shape[1], count, -np.inf)
-
-
-@inlined
-def _rows(matrix: Floats) -> Any:
-    low = _row(matrix, 0), _row(matrix, 1), _row(matrix, 2), _row(matrix, 3)
-    return low + (_row(matrix, 4), _row(matrix, 5), _row(matrix, 6), _row(matrix, 7))  # noqa: RUF005
-
-
-@inlined
-def _top(value: Any) -> float:
-    """The largest lane; plus infinity if any is NaN."""
-    top: float = largest(where_greater(splat(np.inf), value, value, splat(np.inf)))
-    return top
-
-
-@inlined
-def _top_of_all(rows: Any) -> float:
-    top = -np.inf
-    for row in rows:
-        top = max(top, _top(row))
-    return top
-
-
-@inlined
-def _better(a: Any, b: Any) -> Any:
-    """Of two (score, origin) pairs; the first in a tie."""
-    return maximum(a[0], b[0]), where_greater(b[0], a[0], b[1], a[1])
-
-
-@inlined
-def _spread(scores: Any) -> tuple[Any, Any]:
-    """Each lane as a whole vector, and the largest: sooner than folding and then spreading."""
-    a, b = splat(element(scores, 0)), splat(element(scores, 1))
-    c, d = splat(element(scores, 2)), splat(element(scores, 3))
-    e, f = splat(element(scores, 4)), splat(element(scores, 5))
-    g, h = splat(element(scores, 6)), splat(element(scores, 7))
-    top = maximum(maximum(maximum(a, b), maximum(c, d)), maximum(maximum(e, f), maximum(g, h)))
-    return (a, b, c, d, e, f, g, h), top
-
-
-@inlined
-def _best_of_two(lanes: Any, top: Any, rows: Any, i: int) -> Any:
-    first = (lanes[i] - top) + rows[i], splat(float(i))
-    return _better(first, ((lanes[i + 1] - top) + rows[i + 1], splat(i + 1.0)))
-
-
-@kernel
-def search(
-    start: Floats, matrix: Floats, frames: Floats, end: Floats, back: Any, path: Integers
-) -> tuple[float, int]:
-    """As `decoding._search`, to the last bit."""
-    (length, n), rows = frames.shape, _rows(matrix)
-    predicted, ending = load_first(start, 0, n, -np.inf), load_first(end, 0, n, -np.inf)
-    if max(_top_of_all(rows), _top(predicted), _top(ending)) == np.inf:
-        return np.nan, 0
-    score = error = 0.0
-    for t in range(length):
-        prefetch(frames, t * n + AHEAD)
-        frame = load_first(frames, t * n, n, -np.inf)
-        scores = predicted + frame
-        lanes, tops = _spread(scores)
-        top = element(tops, 0)
-        if not (abs(top) < np.inf and greater_bits(splat(np.inf), frame) == 2**LANES - 1):
-            return np.nan, t
-        score, error = add_exactly(score, error, top)
-        if t == length - 1:
-            scores = (scores - tops) + ending
-            top, state = largest(scores), 0
-            while element(scores, state) < top:
-                state += 1
-            trace_back(n, back, state, path)
-            return score + (error + top), t
-        best = _better(_best_of_two(lanes, tops, rows, 0), _best_of_two(lanes, tops, rows, 2))
-        if n > 4:
-            high = _best_of_two(lanes, tops, rows, 4)
-            if n > 6:
-                high = _better(high, _best_of_two(lanes, tops, rows, 6))
-            best = _better(best, high)
-        predicted, origins = best
-        store(back, (t + 1) * n, origins)
-    return 0.0, 0
+from hmm_core._kernels.sum_product.scaled import DROPPED, LOG_MIXING, negligible
 
 
 @inlined
@@ -171,13 +72,13 @@ def _forward(
     ends: Any,
     frames: Floats,
     span: tuple[int, int],
-    want: int,
+    backward: bool,
     out: Floats,
     mixing: bool,
-) -> float:
-    """Leaves each frame's joint probabilities in `out`, at any scale. NaN if it gives up."""
+) -> tuple[float, bool]:
+    """The score, and whether it is exact. For `backward`, leaves unscaled joints in `out`."""
     n, (first, last) = frames.shape[1], span
-    predicted, lost = splat(1.0), splat(0.0)
+    predicted, lost, filtered = splat(1.0), splat(0.0), len(out) > 0 and not backward
     score, error, mass = 0.0, 0.0, 1.0
     # Frames are prepared in stages, ahead of their turn, so that no instruction waits for long.
     next_likely = waiting = splat(0.0)
@@ -192,7 +93,7 @@ def _forward(
                 frame += ends[0]
             if t + 2 == last:
                 frame += ends[1]
-            waiting_top = _top(frame)
+            waiting_top = largest_or_inf(frame)
             waiting = frame - splat(waiting_top)
         if t < first:
             continue
@@ -203,17 +104,17 @@ def _forward(
         mass = total(joint)
         if not 1e-90 < mass < 1e3:
             if not mass > 0:
-                return np.nan
+                return 0.0, False
             joint, lost = joint / splat(mass), lost / splat(mass)
             top, mass = top + np.log(mass), 1.0
-        if (want == FILTER or t == last) and not negligible(lost, mass):
-            return np.nan
-        if want >= FILTER:
-            normalised = want == FILTER or t == last
+        if (filtered or t == last) and not negligible(lost, mass):
+            return 0.0, False
+        if len(out):
+            normalised = filtered or t == last
             store_first(out, t * n, n, joint / splat(mass) if normalised else joint)
         score, error = add_exactly(score, error, top)
         predicted = _times(joint, bands)
-    return float(score + (error + np.log(mass)))
+    return float(score + (error + np.log(mass))), True
 
 
 @inlined
@@ -245,18 +146,19 @@ def _backward(bands: Any, span: tuple[int, int], out: Floats, sums: Floats) -> N
 
 
 @kernel
-def passes(
+def few_state_passes(
     matrix: Floats,
     ends: Floats,
     frames: Floats,
     bounds: Integers,
-    want: int,
+    backward: bool,
     out: Floats,
-    scores: Floats,
     counts: Floats,
-) -> int:
-    """As `sum_product.scaled_passes`."""
-    n, offset, given_up = len(matrix), _top_of_all(_rows(matrix)), 0
+    scores: Floats,
+    solved: Flags,
+) -> bool:
+    """Return whether every sequence was solved. The package's docstring has the arguments."""
+    n, offset, all_solved = len(matrix), largest_of_rows(small_rows(matrix)), True
     bands = _bands(matrix, offset)
     mixing = True
     for source in range(n):
@@ -265,10 +167,10 @@ def passes(
     weights = load_first(ends, 0, n, 0.0), load_first(ends, n, n, 0.0)
     for sequence in range(len(scores)):
         span = bounds[sequence], bounds[sequence + 1] - 1
-        score = _forward(bands, weights, frames, span, want, out, mixing)
-        scores[sequence] = score + offset * max(span[1] - span[0], 0) if offset < np.inf else np.nan
-        if np.isnan(scores[sequence]):
-            given_up += 1
-        elif want >= SMOOTH and span[1] > span[0]:
+        score, exact = _forward(bands, weights, frames, span, backward, out, mixing)
+        scores[sequence] = score + offset * max(span[1] - span[0], 0)
+        solved[sequence] = exact and np.isfinite(scores[sequence])
+        all_solved &= solved[sequence]
+        if backward and solved[sequence] and span[1] > span[0]:
             _backward(bands, span, out, counts)
-    return given_up
+    return all_solved

@@ -8,10 +8,11 @@ itself, which is safe only because no state is ever far less likely than another
 import numpy as np
 from numba import njit
 
-from hmm_core.arrays import Floats
-from hmm_core.max_product import add_exactly
-from hmm_core.simd import (
+from hmm_core._common.arrays import Floats
+from hmm_core._kernels.frames import add_exactly, read_frame
+from hmm_core._kernels.simd import (
     LANES,
+    aligned,
     broadcast,
     exp,
     fma,
@@ -28,8 +29,7 @@ from hmm_core.simd import (
     total,
     where_greater,
 )
-from hmm_core.sum_product import DROPPED, LOG_MIXING, read_frame
-from hmm_core.transitions import aligned
+from hmm_core._kernels.sum_product.scaled import DROPPED, LOG_MIXING
 
 FROM_STATES = 80
 # Sources are taken this many at a time, each with a sum of its own in a register.
@@ -37,25 +37,28 @@ _GROUP = 4
 
 
 @njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
-def smooth(
+def smooth_from_both_ends(
     moves: Floats, steps: tuple[int, int], ends: Floats, frames: Floats, out: Floats
-) -> float:
-    """The log-likelihood, or NaN if another kernel must do the job or name what is wrong.
+) -> tuple[float, bool]:
+    """Return the log-likelihood, and whether this kernel could do the job.
 
     The move from i to a block that begins at j is at `i * steps[0] + j * steps[1]` in `moves`.
     """
     n = frames.shape[1]
-    offset = _likeliest_if_mixing(n, moves, steps)
-    if np.isnan(offset):
-        return np.nan
+    offset, mixing = _likeliest_move(n, moves, steps)
+    if not mixing:
+        return 0.0, False
     width = padded(n)
     matrix, work = aligned(width * width), aligned(4 * width).reshape(4, width)
     _fill(n, moves, steps, offset, matrix)
-    return float(_meet(matrix, ends, frames, out, work) + offset * (len(frames) - 1))
+    score, exact = _meet(matrix, ends, frames, out, work)
+    score += offset * (len(frames) - 1)
+    return score, exact and np.isfinite(score)
 
 
 @inlined
-def _likeliest_if_mixing(n: int, moves: Floats, steps: tuple[int, int]) -> float:
+def _likeliest_move(n: int, moves: Floats, steps: tuple[int, int]) -> tuple[float, bool]:
+    """Its weight, and whether every other move is likely enough beside it."""
     best = worst = splat(-np.inf)
     for source in range(n):
         at = source * steps[0]
@@ -64,9 +67,9 @@ def _likeliest_if_mixing(n: int, moves: Floats, steps: tuple[int, int]) -> float
             best = maximum(best, where_greater(splat(np.inf), weight, weight, splat(np.inf)))
             worst = maximum(worst, splat(0.0) - weight)
         if not source & (source + 1) and largest(worst) == np.inf:
-            return np.nan
+            return 0.0, False
     top: float = largest(best)
-    return top if top + largest(worst) < -LOG_MIXING else np.nan
+    return top, top + largest(worst) < -LOG_MIXING
 
 
 @inlined
@@ -137,7 +140,9 @@ def _leave(half: Floats, out: Floats, t: int, is_first: bool) -> None:
 
 
 @inlined
-def _meet(matrix: Floats, ends: Floats, frames: Floats, out: Floats, work: Floats) -> float:
+def _meet(
+    matrix: Floats, ends: Floats, frames: Floats, out: Floats, work: Floats
+) -> tuple[float, bool]:
     (length, n), score, error = frames.shape, 0.0, 0.0
     predicted, joint, beta, ahead = work[0], work[1], work[2], work[3]
     for block in range(0, n, LANES):
@@ -149,7 +154,7 @@ def _meet(matrix: Floats, ends: Floats, frames: Floats, out: Floats, work: Float
             _multiply(matrix, work, t)
         gain = _observe(frames, ends, t, predicted, joint)
         if not abs(gain) + abs(_observe(frames, ends, back, beta, ahead)) < np.inf:
-            return np.nan
+            return 0.0, False
         score, error = add_exactly(score, error, gain)
         _leave(joint, out, t, t <= back)
         _leave(beta, out, back, t < back)
@@ -157,4 +162,4 @@ def _meet(matrix: Floats, ends: Floats, frames: Floats, out: Floats, work: Float
             for array in (frames, out):
                 prefetch(array, (t + 1) * n + block)
                 prefetch(array, (back - 1) * n + block)
-    return score + error
+    return score + error, True

@@ -6,15 +6,13 @@ outgrown the row, and the stay that was under way when the sequence began. A sta
 length as it goes, by the chance of lasting one more frame, so scores are always comparable.
 """
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hmm_core.arrays import Floats, Integers
-from hmm_core.chain import Chain
-from hmm_core.durations import Durations
-from hmm_core.simd import (
+from hmm_core._common.arrays import Floats, Integers
+from hmm_core._kernels.layout import Index
+from hmm_core._kernels.simd import (
     LANES,
     inlined,
     lane_numbers,
@@ -25,7 +23,6 @@ from hmm_core.simd import (
     store,
     where_greater,
 )
-from hmm_core.transitions import Index, Transitions
 
 # Rows of `StayModel.places`: a state's activity, the offsets of its cells and of its hazards, and
 # its number of cells.
@@ -46,44 +43,6 @@ class StayModel(NamedTuple):
     weights: Floats
     sources: Index
     """With `weights`, the moves within activities, listed as `Transitions.index` is."""
-
-
-def stay_model(
-    chains: Sequence[Chain],
-    log_opens: Floats,
-    within: Transitions,
-    durations: Sequence[Durations],
-    weight: float,
-) -> StayModel:
-    sizes = [chain.n_states for chain in chains]
-    counts = np.array([(len(each.probabilities) // LANES + 1) * LANES for each in durations])
-    # A spare vector of minus infinity lies between rows, which are read one cell to the left.
-    spans = counts + LANES
-    rows = np.repeat(spans, sizes)
-    places = [
-        np.repeat(np.arange(len(chains)), sizes),
-        LANES + np.cumsum(rows) - rows,
-        np.repeat(np.cumsum(spans) - spans, sizes),
-        np.repeat(counts, sizes),
-    ]
-    ends = [
-        log_opens,
-        np.concatenate([chain.log_start for chain in chains]),
-        np.concatenate([chain.log_end for chain in chains]),
-        np.zeros(sum(sizes)),
-    ]
-    hazards = [
-        [*_hazards(each, span), *_hazards(each.remaining(), span)]
-        for each, span in zip(durations, spans, strict=True)
-    ]
-    table = weight * np.concatenate(hazards, axis=1)
-    return StayModel(np.array(places), np.array(ends), table, within.weights, within.index)
-
-
-def _hazards(durations: Durations, size: int) -> tuple[Floats, Floats]:
-    lengths = np.arange(1, size + 1)
-    survival = durations.log_survival(lengths)
-    return np.diff(survival, prepend=0.0), durations.log_probability(lengths) - survival
 
 
 @inlined

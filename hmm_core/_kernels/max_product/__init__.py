@@ -1,0 +1,1 @@
+"""Kernels that find the most probable path: Viterbi in batch and online."""
