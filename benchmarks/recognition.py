@@ -44,7 +44,8 @@ from benchmarks.recognition_sets import (
     remembered,
     trained,
 )
-from capture.skeleton.features import MAX_GAP_S, Features, FeatureStream
+from capture.skeleton.feature_stream import FeatureStream
+from capture.skeleton.features import MAX_GAP_S, Features
 from capture.skeleton.tracks import Track
 from service.recognition.arrays import log_softmax
 from service.recognition.classification import classify_clip

@@ -18,7 +18,7 @@ from pathlib import Path
 from benchmarks.page import table
 from benchmarks.recognition import resampled
 from benchmarks.recognition_sets import load
-from capture.skeleton.features import FeatureStream
+from capture.skeleton.feature_stream import FeatureStream
 from capture.skeleton.tracks import Track, write_track
 from harness.gestures import save
 from service.recognition.dataset import Recording

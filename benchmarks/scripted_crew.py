@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from capture.runtime.messages import CrewUpdate, Opened, WorkerUpdate
-from capture.skeleton.features import FeatureStream
+from capture.skeleton.feature_stream import FeatureStream
 from capture.skeleton.tracks import read_track
 from capture.sources.frames import SourceInfo
 from harness.serving import write_crew_track

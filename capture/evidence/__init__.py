@@ -1,5 +1,1 @@
 """What the depth image says about objects: the load in a worker's hands, and each station."""
-
-from capture.evidence.reader import EvidenceReader
-
-__all__ = ["EvidenceReader"]

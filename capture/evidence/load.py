@@ -1,4 +1,4 @@
-"""The surface that touches a worker's hands and that neither bodies nor scenery explain."""
+"""Detects a carried load: depth points at the hands that are neither body nor background."""
 
 import numpy as np
 from numba import njit

@@ -1,4 +1,4 @@
-"""One row of evidence for each sighting."""
+"""Reads the load and station evidence for each sighting in a frame."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""What stands still in the view, so that a wall or a bench under a hand is not taken for a load."""
+"""A background model of depth, so that a wall or a bench under a hand is not taken for a load."""
 
 import numpy as np
 from numba import njit

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from capture.crew import CrewFrame, CrewTracker
-from capture.evidence import EvidenceReader
+from capture.evidence.reader import EvidenceReader
 from capture.pose import open_backend
 from capture.pose.landmarks import PoseBackend
 from capture.runtime.job import CaptureJob
@@ -25,7 +25,7 @@ from capture.runtime.messages import (
     WorkerUpdate,
 )
 from capture.runtime.pacing import Pacer
-from capture.skeleton.features import FeatureStream
+from capture.skeleton.feature_stream import FeatureStream
 from capture.skeleton.tracks import Track
 from capture.sources import open_source
 from capture.sources.frames import Frame, FrameSource

@@ -11,7 +11,7 @@ from capture.runtime.job import CaptureJob
 from capture.runtime.messages import CaptureStatus, CrewUpdate, Message, Opened, WorkerUpdate
 from capture.runtime.pacing import Pacer
 from capture.settings import Zone
-from capture.skeleton.features import FeatureStream
+from capture.skeleton.feature_stream import FeatureStream
 from capture.skeleton.tracks import Track, read_track
 from capture.sources.frames import SourceInfo
 

@@ -1,4 +1,4 @@
-"""Holds a replay to the pace at which it was recorded."""
+"""Slows a replay to the pace at which it was recorded."""
 
 import time
 

@@ -1,31 +1,24 @@
-"""A quicker and smaller start for a process that runs kernels."""
+"""Loads numba at a program's start, and says when it is compiling."""
 
 import gc
 import sys
 from collections.abc import Callable
 from functools import cache
 
-# numba imports them only to see whether they exist. A kernel that needs one imports it itself.
-_PROBED = ("cffi", "scipy.linalg.cython_blas")
-
 
 @cache
 def load_numba(on_compiling: Callable[[bool], None] | None = None) -> None:
-    """Does what the first kernel call would, without SciPy and without collecting garbage.
+    """Loads numba with garbage collection paused, which saves about 0.2 s.
 
     It acts on the whole process: call it from a program's start. `on_compiling` hears when
     compiling starts and stops. Without it, a terminal is told once.
     """
-    hidden = [name for name in _PROBED if name not in sys.modules]
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     gc.disable()
     try:
         import numba
 
         numba.core.registry.cpu_target.target_context.refresh()
     finally:
-        for name in hidden:
-            del sys.modules[name]
         gc.freeze()
         gc.enable()
     if on_compiling or sys.stderr.isatty():

@@ -1,4 +1,4 @@
-"""A worker's build and clothes, as shapes hung on the 13 joints."""
+"""A simulated worker's build and clothes, as solids attached to the 13 joints."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""The simulated sensor: where it hangs and how it sees."""
+"""The simulated camera: its pose, lenses and noise."""
 
 from dataclasses import dataclass
 from functools import cached_property

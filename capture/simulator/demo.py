@@ -1,4 +1,4 @@
-"""The drywall job as a camera that never stops."""
+"""The `demo` source: the simulated drywall job, looped."""
 
 from capture.simulator.drywall import drywall_job
 from capture.simulator.source import SceneSource

@@ -1,4 +1,4 @@
-"""A scene in the place of a camera."""
+"""A simulated scene as a `FrameSource`."""
 
 from collections.abc import Iterator
 from dataclasses import replace

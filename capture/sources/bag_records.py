@@ -1,4 +1,4 @@
-"""The records of a ROS 1 bag, read without trusting any length in them.
+"""Parses the records of a ROS 1 bag, checking every length in them.
 
 A bag is a magic line and then records, each a header of `name=value` fields and a body.
 `rosbags` reads only whole bags, and we must also read cut ones.

@@ -1,4 +1,4 @@
-"""Names what is wrong with a file before a native library meets it and crashes or stays silent."""
+"""Checks that a recording is whole before a native library, which may crash on it, reads it."""
 
 import math
 import os

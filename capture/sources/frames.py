@@ -1,4 +1,4 @@
-"""What every source of pixels delivers.
+"""Frames, calibration, and the interface of every camera and recording.
 
 Camera coordinates are the colour camera's, in metres: x right, y down, z forward.
 """

@@ -1,4 +1,4 @@
-"""Makes a stream's images those of the pinhole camera that `Intrinsics` describes."""
+"""Undoes lens distortion, so that images fit the pinhole model in `Intrinsics`."""
 
 from typing import Any
 

@@ -1,11 +1,16 @@
 """Picks the reader for a source. Each is imported on use, so none needs the others' libraries."""
 
+import pkgutil
+from collections.abc import Callable
 from pathlib import Path
 
 from capture.settings import CameraSettings
 from capture.sources.address import device_id, kind_of
 from capture.sources.file_checks import check_recording
 from capture.sources.frames import FrameSource
+
+# The simulator is built on this package, so it is named as a plug-in rather than imported.
+_DEMO_PLUGIN = "capture.simulator.demo:DemoSource"
 
 
 def open_source(camera: CameraSettings) -> FrameSource:
@@ -19,9 +24,8 @@ def open_source(camera: CameraSettings) -> FrameSource:
 
         return open_camera(device_id(camera.source), camera.stream)
     if kind == "demo":
-        from capture.simulator.demo import DemoSource
-
-        return DemoSource()
+        open_demo: Callable[[], FrameSource] = pkgutil.resolve_name(_DEMO_PLUGIN)
+        return open_demo()
     if kind != "file":
         from capture.sources.video import LiveVideo
 

@@ -10,10 +10,10 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from typing import Literal
 
-from capture.sources.stream import FIRST_FRAME_S, FROZEN_S, Sample
+from capture.sources.stream import FIRST_FRAME_S, FROZEN_S, SensorData
 
 Role = Literal["color", "depth", "accel"]
-Match = dict[Role, Sample]
+Match = dict[Role, SensorData]
 
 _HORIZON_S = 1.0
 """A recording's colour may run this far ahead before another stream is taken to have paused."""
@@ -30,7 +30,7 @@ class Stalled(Exception):
         self.role = role
 
 
-def _offset(sample: Sample, color: Sample) -> float:
+def _offset(sample: SensorData, color: SensorData) -> float:
     offset = sample.stamp - color.stamp
     if sample.host_stamp is None or color.host_stamp is None:
         return offset
@@ -43,12 +43,12 @@ class _Queue:
     def __init__(self, fps: float, *, bounded: bool) -> None:
         self.period = 1 / fps
         kept = max(20, round(3 * _HORIZON_S * fps))
-        self.samples: deque[Sample] = deque(maxlen=kept if bounded else None)
+        self.samples: deque[SensorData] = deque(maxlen=kept if bounded else None)
         self.read_ahead = max(3, round(fps / 10))
         self.heard = time.monotonic() + FIRST_FRAME_S - FROZEN_S
         self.paused = False
 
-    def nearest(self, color: Sample) -> tuple[int | None, bool]:
+    def nearest(self, color: SensorData) -> tuple[int | None, bool]:
         """The index of the best match so far, and whether no later sample could better it."""
         reach = max(1.25 * self.period, 0.07)
         best, best_distance = None, reach
@@ -60,7 +60,7 @@ class _Queue:
                 return best, True
         return best, False
 
-    def take(self, index: int) -> Sample:
+    def take(self, index: int) -> SensorData:
         """The sample stays, since the next colour image may need it too."""
         for _ in range(index):
             self.samples.popleft()
@@ -84,7 +84,7 @@ class Pairing:
         self._ended = False
         self.dropped = 0
 
-    def put(self, role: Role, sample: Sample) -> None:
+    def put(self, role: Role, sample: SensorData) -> None:
         queue = self._queues[role]
         with self._changed:
             if not self._live:
@@ -148,7 +148,7 @@ class Pairing:
         heard = queue.heard
         return self._changed.wait_for(lambda: queue.heard != heard, timeout)
 
-    def _await_live_depth(self, color: Sample) -> None:
+    def _await_live_depth(self, color: SensorData) -> None:
         if depth := self._others.get("depth"):
             left = color.arrived + min(depth.period, 0.05) - time.monotonic()
             self._changed.wait_for(lambda: depth.nearest(color)[1], left)

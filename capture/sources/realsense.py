@@ -22,7 +22,7 @@ from capture.sources.lens import Lens
 from capture.sources.pairing import Match, Pairing, Role, Stalled
 from capture.sources.pixels import COLOR_DECODERS, decode_depth
 from capture.sources.sdk import rs
-from capture.sources.stream import FrameClock, Sample, stop_or_abandon
+from capture.sources.stream import FrameClock, SensorData, stop_or_abandon
 
 _YEAR_2000 = 946_684_800
 _GRAVITY_SMOOTHING_S = 0.5
@@ -152,17 +152,17 @@ class RealSenseSource(ABC):
             if not self._live:  # a live camera's next frame may be whole
                 self._pairing.end()
 
-    def _sample(self, role: Role, frame: Any) -> Sample:
+    def _sample(self, role: Role, frame: Any) -> SensorData:
         arrived = time.monotonic()
         stamp = frame.timestamp / 1000
         data = self._smoothed_gravity(frame) if role == "accel" else self._image(role, frame)
         unit_m = frame.as_depth_frame().get_units() if frame.is_depth_frame() else 0.0
         if self._live:
-            return Sample(data, stamp, arrived, time.time(), arrived, unit_m)
+            return SensorData(data, stamp, arrived, time.time(), arrived, unit_m)
         told = frame.supports_frame_metadata(_ARRIVAL)
         host_stamp = frame.get_frame_metadata(_ARRIVAL) / 1000 if told else None
         dates = (date for date in (stamp, host_stamp) if date and _YEAR_2000 < date < 2**32)
-        return Sample(data, stamp, host_stamp, next(dates, None), unit_m=unit_m)
+        return SensorData(data, stamp, host_stamp, next(dates, None), unit_m=unit_m)
 
     def _image(self, role: Role, frame: Any) -> NDArray[Any]:
         size, video = self._lenses[role].pinhole, frame.as_video_frame()

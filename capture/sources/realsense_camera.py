@@ -1,4 +1,4 @@
-"""A live RealSense camera: which one, in which mode, and what to say when it goes away."""
+"""Opens a live RealSense camera in the nearest mode that it has, and reports its loss."""
 
 import contextlib
 import itertools

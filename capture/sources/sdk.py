@@ -1,4 +1,4 @@
-"""The RealSense SDK, or one message that says how to get it."""
+"""Imports the RealSense SDK, or says how to install it."""
 
 import os
 from typing import Any

@@ -1,4 +1,4 @@
-"""What all sources share: samples as they arrive, and the clock that turns them into frame time."""
+"""Sensor data as it arrives, and the clock that turns its timestamps into frame time."""
 
 import threading
 from collections.abc import Callable
@@ -22,7 +22,7 @@ class SourceLost(InputError):
 
 
 @dataclass(frozen=True, slots=True)
-class Sample:
+class SensorData:
     """One image or IMU reading of one stream."""
 
     data: NDArray[Any]
@@ -43,11 +43,11 @@ class FrameClock:
         self._period = 1 / fps
         self._live = live
         self._longest_pause = duration_s + 1 if duration_s else float("inf")
-        self._last: Sample | None = None
+        self._last: SensorData | None = None
         self._first_arrived = 0.0
         self._t = 0.0
 
-    def time_of(self, sample: Sample) -> float:
+    def time_of(self, sample: SensorData) -> float:
         if self._last is None:
             self._first_arrived = sample.arrived
         else:
@@ -60,7 +60,7 @@ class FrameClock:
         self._last = sample
         return round(self._t, 6)
 
-    def _step(self, last: Sample, sample: Sample) -> float:
+    def _step(self, last: SensorData, sample: SensorData) -> float:
         step = sample.stamp - last.stamp
         if 1e-5 < step <= 1:
             return step

@@ -1,4 +1,4 @@
-"""What Linux knows of RealSense cameras, including those that the SDK may not open."""
+"""Lists RealSense cameras from Linux's sysfs, including those that the SDK may not open."""
 
 import os
 from dataclasses import dataclass

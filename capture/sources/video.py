@@ -19,7 +19,14 @@ from capture.sources.address import device_id, kind_of, redact
 from capture.sources.file_checks import damaged, edited_duration_s, read_start
 from capture.sources.frames import Calibration, Frame, Intrinsics, SourceInfo
 from capture.sources.pairing import Pairing, Stalled
-from capture.sources.stream import FIRST_FRAME_S, FROZEN_S, STOP_S, FrameClock, Sample, SourceLost
+from capture.sources.stream import (
+    FIRST_FRAME_S,
+    FROZEN_S,
+    STOP_S,
+    FrameClock,
+    SensorData,
+    SourceLost,
+)
 
 _ASSUMED_VIEW_DEG = 69.0
 """Across the longer side. Video declares no lens; this is a D435's, and typical of webcams."""
@@ -55,7 +62,7 @@ def _nominal_fps(capture: cv2.VideoCapture) -> float:
     return fps if 0 < fps <= 1000 else 30.0
 
 
-def _read(capture: cv2.VideoCapture) -> Sample | None:
+def _read(capture: cv2.VideoCapture) -> SensorData | None:
     ok, image = capture.read()
     if not ok:
         return None
@@ -63,7 +70,9 @@ def _read(capture: cv2.VideoCapture) -> Sample | None:
         size = (max(1, side // excess) for side in image.shape[1::-1])
         image = cv2.resize(image, tuple(size), interpolation=cv2.INTER_AREA)
     image = cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
-    return Sample(_with_square_pixels(image, capture), capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
+    return SensorData(
+        _with_square_pixels(image, capture), capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+    )
 
 
 def _with_square_pixels(image: NDArray[Any], capture: cv2.VideoCapture) -> NDArray[Any]:
@@ -106,7 +115,7 @@ class VideoFile:
         self._clock = FrameClock(fps, live=False, duration_s=duration_s)
         self.info = SourceInfo(live=False, has_depth=False, duration_s=duration_s, fps=fps)
 
-    def _next(self) -> Sample | None:
+    def _next(self) -> SensorData | None:
         """A damaged packet looks like the end, but frames follow it."""
         for skipped in range(_BAD_PACKETS_IN_A_ROW):
             if sample := _read(self._capture):
@@ -163,12 +172,14 @@ class LiveVideo:
                 failures = 0 if read else failures + 1
                 if read:
                     now = time.monotonic()
-                    self._pairing.put("color", Sample(read.data, read.stamp, now, time.time(), now))
+                    self._pairing.put(
+                        "color", SensorData(read.data, read.stamp, now, time.time(), now)
+                    )
         finally:
             self._pairing.end()
             capture.release()
 
-    def _next(self) -> Sample | None:
+    def _next(self) -> SensorData | None:
         try:
             match = self._pairing.take()
         except Stalled:

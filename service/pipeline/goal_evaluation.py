@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from capture.runtime.messages import CrewUpdate, WorkerUpdate
-from capture.skeleton.features import FeatureStream
+from capture.skeleton.feature_stream import FeatureStream
 from capture.skeleton.tracks import Track
 from hmm_core.factored import FactoredFilter
 from service.domain.events import Current, Goal, Segment, Stored

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel
 
 import hmm_core
-from capture.skeleton.features import FeatureStream
+from capture.skeleton.feature_stream import FeatureStream
 from capture.skeleton.tracks import Track
 from service.recognition.arrays import log_softmax
 from service.recognition.dataset import UNKNOWN

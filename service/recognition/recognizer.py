@@ -7,7 +7,8 @@ from collections.abc import Mapping
 import numpy as np
 
 import hmm_core
-from capture.skeleton.features import MAX_GAP_S, STEP_S, TIME_TOLERANCE_S, Features, FeatureStream
+from capture.skeleton.feature_stream import FeatureStream
+from capture.skeleton.features import MAX_GAP_S, STEP_S, TIME_TOLERANCE_S, Features
 from capture.skeleton.tracks import Track
 from service.recognition.model import Model
 from service.recognition.rejection import calibrated

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from capture.errors import InputError
-from capture.skeleton.features import FeatureStream
+from capture.skeleton.feature_stream import FeatureStream
 from service.recognition.dataset import Recording
 from service.recognition.metrics import Decoding, score
 from service.recognition.metrics import Scores as Scores

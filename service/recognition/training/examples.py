@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from capture.skeleton.feature_stream import FeatureStream
 from capture.skeleton.features import (
     DIRECTIONS,
     MAX_GAP_S,
     TIME_TOLERANCE_S,
     TRAVEL,
     Features,
-    FeatureStream,
 )
 from capture.skeleton.tracks import Track, concatenate
 from service.recognition.arrays import Doubles, Flags, Indices

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from capture.crew import Sighting
-from capture.evidence import EvidenceReader
+from capture.evidence.reader import EvidenceReader
 from capture.settings import CameraSettings, Station
 from capture.simulator import props
 from capture.simulator.body import Body

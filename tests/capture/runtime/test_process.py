@@ -112,11 +112,10 @@ def test_cores_that_are_barred_are_not_counted():
     subprocess.run([sys.executable, "-c", program], check=True)
 
 
-def test_numba_starts_without_scipy_tells_of_compiling_and_can_still_use_blas():
+def test_the_start_and_end_of_compiling_are_reported():
     program = (
-        "import sys; from capture.runtime.startup import load_numba\n"
+        "from capture.runtime.startup import load_numba\n"
         "heard = []; load_numba(heard.append)\n"
-        "assert 'scipy.linalg' not in sys.modules\n"
         "import numba, numpy\n"
         "assert numba.njit(lambda a: a @ a)(numpy.ones(3)) == 3\n"
         "assert len(heard) > 1 and all(heard[:-1]) and not heard[-1]"

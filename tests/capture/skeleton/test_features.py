@@ -5,6 +5,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from capture.skeleton.feature_stream import FeatureStream
 from capture.skeleton.features import (
     DIRECTIONS,
     FLAT,
@@ -12,7 +13,6 @@ from capture.skeleton.features import (
     SEEN,
     TRAVEL,
     UNREST,
-    FeatureStream,
 )
 from capture.skeleton.joints import LEFT_HIP, LEFT_KNEE, LEFT_WRIST, RIGHT_HIP
 from harness.gestures import act

@@ -8,7 +8,7 @@ import pytest
 from capture.errors import InputError
 from capture.settings import StreamSettings
 from capture.sources import SourceLost, pairing
-from capture.sources.stream import FrameClock, Sample
+from capture.sources.stream import FrameClock, SensorData
 from harness.recordings import numbers, write_bag
 from harness.serving import wait_until
 
@@ -77,7 +77,7 @@ def test_a_clock_that_wraps_or_jumps(jump_ms):
 def test_a_drifting_camera_clock_is_held_to_the_hosts():
     clock = FrameClock(1, live=True)
     for host_s in np.arange(0, 20_000, 0.9):
-        t = clock.time_of(Sample(None, host_s * (1 + 100e-6), host_s, arrived=host_s))
+        t = clock.time_of(SensorData(None, host_s * (1 + 100e-6), host_s, arrived=host_s))
     assert t == pytest.approx(host_s, abs=0.3)
 
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from capture.runtime.messages import CrewUpdate, WorkerUpdate
-from capture.skeleton.features import FeatureStream
+from capture.skeleton.feature_stream import FeatureStream
 from capture.skeleton.tracks import read_track
 from harness.serving import write_crew_track
 from service.default_model import DEFAULT_MODEL

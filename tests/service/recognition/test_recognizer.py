@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from capture.errors import InputError
-from capture.skeleton.features import FeatureStream
+from capture.skeleton.feature_stream import FeatureStream
 from capture.skeleton.joints import LEFT_KNEE, LEFT_WRIST, RIGHT_WRIST
 from harness.gestures import act, shift
 from service.recognition.evaluation.activities import evaluate

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from capture.crew import Sighting
-from capture.evidence import EvidenceReader
+from capture.evidence.reader import EvidenceReader
 from capture.runtime.messages import CrewUpdate, WorkerUpdate
 from capture.simulator.drywall import detour_scene
 from capture.simulator.scene import Scene
 from capture.site.zones import ZoneFollower
-from capture.skeleton.features import FeatureStream
+from capture.skeleton.feature_stream import FeatureStream
 from capture.skeleton.tracks import Track
 from service.cli.commands.demo import GOALS
 from service.default_model import DEFAULT_MODEL

@@ -8,7 +8,7 @@ import pytest
 
 from capture.errors import InputError
 from capture.runtime.messages import CrewUpdate, WorkerUpdate
-from capture.skeleton.features import FeatureStream
+from capture.skeleton.feature_stream import FeatureStream
 from capture.skeleton.npz import write_arrays
 from capture.skeleton.tracks import Track, write_track
 from service.domain.events import Deviation, Goal, Segment
