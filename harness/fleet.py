@@ -181,5 +181,5 @@ def work(boxes, segments):
 
 
 def has_sent_everything(box):
-    progress = box.store.get("fleet.outbox")
+    progress = box.store.get("fleet.outbox", dict)
     return progress and progress["sent"]["seq"] == box.count

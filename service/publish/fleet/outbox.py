@@ -29,9 +29,9 @@ class _SavedOutbox(Wire):
 class Outbox:
     def __init__(self, store: Store, box: str) -> None:
         self._store = store
-        self._family: str = store.get("first_store_id") or store.id
+        self._family = store.get("first_store_id", str) or store.id
         self._progress = _SavedOutbox(box=box, store_id=store.id)
-        saved = _SavedOutbox.model_validate(store.get(_KEY) or self._progress)
+        saved = store.get(_KEY, _SavedOutbox) or self._progress
         if (saved.box, saved.store_id) == (box, store.id):
             self._progress = saved
         else:  # renamed, or restored from a backup
