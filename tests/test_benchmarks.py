@@ -1,17 +1,17 @@
 """The benchmarks take too long to run here, but they must at least load."""
 
 import importlib
-import pkgutil
+import re
 
 import pytest
 
-import benchmarks
+from harness.paths import ROOT
 
 PEERS = {"dynamax", "jax", "librosa", "pomegranate", "torch"}
 """Only `./run benchmarks` installs these."""
 
 
-@pytest.mark.parametrize("name", [each.name for each in pkgutil.iter_modules(benchmarks.__path__)])
+@pytest.mark.parametrize("name", sorted(path.stem for path in (ROOT / "benchmarks").glob("*.py")))
 def test_a_benchmark_imports(name):
     try:
         importlib.import_module(f"benchmarks.{name}")
@@ -19,3 +19,13 @@ def test_a_benchmark_imports(name):
         if error.name not in PEERS:
             raise
         pytest.skip(f"needs {error.name}")
+
+
+@pytest.mark.parametrize(
+    ("folder", "forbidden"),
+    [("tests", "benchmarks"), ("benchmarks", "tests"), ("harness", "tests|benchmarks")],
+)
+def test_tests_and_benchmarks_share_code_only_through_the_harness(folder, forbidden):
+    use = re.compile(rf"""^\s*(from|import) ({forbidden})\b|["']({forbidden})/""", re.MULTILINE)
+    files = (ROOT / folder).rglob("*.py")
+    assert [path for path in files if use.search(path.read_text())] == []
