@@ -1,13 +1,19 @@
 """What one run of capture is asked to do."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from capture.settings import CameraSettings, PoseSettings
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
+
+
+class Part(NamedTuple):
+    path: str
+    offset_s: float
+    """The frame time at which it starts."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +24,10 @@ class CaptureJob:
     """A replay's pace as a multiple of real time; zero is as fast as the machine allows."""
     unpaced_until_s: float = 0.0
     """A resumed replay hurries through what is already stored."""
+    from_s: float = 0.0
+    """Leave out a recording's frames before this time. The rest keep their times."""
+    parts: tuple[Part, ...] = ()
+    """Files that are played one after another as this camera; the first is its `source`."""
     camera_to_site: "NDArray[np.float64] | None" = None
     """The site frame that an earlier run found."""
     walls: "NDArray[np.float64] | None" = None
@@ -26,3 +36,7 @@ class CaptureJob:
     """Send every frame's image too, with excluded people masked, to be annotated."""
     purpose: Literal["workers", "footage", "pose speed"] = "workers"
     """`record` asks for the footage, and `doctor` for the speed."""
+
+    @property
+    def files(self) -> tuple[Part, ...]:
+        return self.parts or (Part(self.camera.source, 0.0),)

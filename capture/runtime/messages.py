@@ -45,6 +45,19 @@ class CrewUpdate:
 
 
 @dataclass(frozen=True, slots=True)
+class Outage:
+    """The picture stopped being usable at frame time `t`, or with no `cause` is usable again.
+
+    Everyone in view departs first, and `CrewUpdate`s keep coming with nobody in them. An outage
+    that is still open at the source's end lasts until the last of them.
+    """
+
+    t: float
+    """It may lie before the latest `CrewUpdate`, but never before a sighting that was sent."""
+    cause: str | None
+
+
+@dataclass(frozen=True, slots=True)
 class CaptureStatus:
     """Sent about once a second."""
 
@@ -97,5 +110,13 @@ class PoseSpeed:
 
 
 Message = (
-    Opened | CrewUpdate | CaptureStatus | SiteFrameFound | Preview | Picture | Footage | PoseSpeed
+    Opened
+    | CrewUpdate
+    | Outage
+    | CaptureStatus
+    | SiteFrameFound
+    | Preview
+    | Picture
+    | Footage
+    | PoseSpeed
 )
