@@ -64,6 +64,14 @@ class Gap(Schema):
     start: Timestamp | None
     end: Timestamp | None
     reason: str
+    start_s: float | None = None
+    end_s: float | None = None
+    """For a recording, counted like a segment's."""
+
+
+def gap_between(source: str, start_ms: int, end_ms: int, reason: str) -> Gap:
+    start, end = from_ms(start_ms), from_ms(end_ms)
+    return Gap(id=f"{source}:gap:{start_ms}", source=source, start=start, end=end, reason=reason)
 
 
 class Goal(Schema):
@@ -102,6 +110,27 @@ class Deviation(Schema):
     reason: str
 
 
+AlertKind = Literal["waiting", "overrun", "empty", "silent"]
+
+
+class Alert(Schema):
+    """Trouble in the process that a rule looks for. It never names a worker.
+
+    Each is stored twice: when it is raised, with no `end`, and when it is cleared. The two have
+    the same `source`, `rule` and `start`.
+    """
+
+    id: str
+    source: str
+    rule: str
+    kind: AlertKind
+    state: Literal["raised", "cleared"]
+    start: Timestamp | None
+    """When the trouble began, which is the rule's `minutes` before it was raised."""
+    end: Timestamp | None
+    message: str
+
+
 class Current(Schema):
     """A worker's provisional activity, which the final segments may yet contradict."""
 
@@ -122,7 +151,7 @@ class Current(Schema):
     next_activity: str | None = None
 
 
-Stored = Segment | Gap | Goal | Deviation
+Stored = Segment | Gap | Goal | Deviation | Alert
 
 
 class Hello(Schema):
@@ -176,6 +205,8 @@ class Status(Schema):
     sources: tuple[SourceStatus, ...]
     store_error: str | None = None
     """Why events cannot be stored, and so are not being published."""
+    alerts: tuple[Alert, ...] = ()
+    """Those that are raised and not yet cleared."""
 
 
 class SegmentEvent(Schema):
@@ -202,6 +233,12 @@ class DeviationEvent(Schema):
     deviation: Deviation
 
 
+class AlertEvent(Schema):
+    type: Literal["alert"] = "alert"
+    seq: int
+    alert: Alert
+
+
 class HelloEvent(Schema):
     type: Literal["hello"] = "hello"
     hello: Hello
@@ -222,7 +259,7 @@ class PoseEvent(Schema):
     pose: Pose
 
 
-StoredEvent = SegmentEvent | GapEvent | GoalEvent | DeviationEvent
+StoredEvent = SegmentEvent | GapEvent | GoalEvent | DeviationEvent | AlertEvent
 StreamEvent = StoredEvent | HelloEvent | CurrentEvent | StatusEvent | PoseEvent
 
 

@@ -17,6 +17,7 @@ from pydantic_settings import (
 from capture.errors import InputError
 from capture.settings import CameraSettings, PoseSettings, Settings
 from capture.sources import is_live, source_name
+from service.domain.alert_settings import AlertRule, check_alert_names
 from service.domain.fleet_settings import FleetSettings
 from service.domain.goal_settings import WrittenGoals, check_names
 
@@ -137,6 +138,7 @@ class Site(BaseSettings):
     zone_categories: dict[str, dict[str, Category]] = {}
     cameras: tuple[CameraSettings, ...] = Field(default=(), max_length=16)
     goals: WrittenGoals = ()
+    alerts: tuple[AlertRule, ...] = Field(default=(), max_length=100)
     pose: PoseSettings = Field(default_factory=PoseSettings)
     server: ServerSettings = Field(default_factory=ServerSettings)
     store: StoreSettings = Field(default_factory=StoreSettings)
@@ -180,6 +182,9 @@ class Site(BaseSettings):
                 raise ValueError("categories: `unknown` is always unclassified; remove that line")
         stations = {station.name for camera in self.cameras for station in camera.stations}
         check_names(self.goals, zones=zones, stations=stations)
+        # A hub's sources are its boxes', which the file does not list.
+        sources = {"source": names} if names else {}
+        check_alert_names(self.alerts, zone=zones, station=stations, **sources)
         return self
 
     @property
@@ -198,6 +203,29 @@ class Site(BaseSettings):
     def localize(self, moment: datetime.datetime) -> datetime.datetime:
         """Give the site's time zone to a time that has no offset."""
         return moment if moment.tzinfo else moment.replace(tzinfo=self.time_zone)
+
+    def is_working_time(self, moment: datetime.datetime) -> bool:
+        """Tell whether a shift is on. Where none is set, one always is."""
+        local = moment.astimezone(self.time_zone)
+        now, today, yesterday = local.time(), DAYS[local.weekday()], DAYS[local.weekday() - 1]
+        return not self.shifts or any(
+            (today in shift.days and shift.start <= now < shift.end)
+            if shift.start < shift.end
+            else (today in shift.days and shift.start <= now)
+            or (yesterday in shift.days and now < shift.end)
+            for shift in self.shifts
+        )
+
+    def process_alerts_for(self, camera: CameraSettings) -> list[AlertRule]:
+        """Return the rules about the work that this camera can judge."""
+        names = (None, source_name(camera), source_name(self.camera_behind(camera) or camera))
+        return [
+            rule
+            for rule in self.alerts
+            if rule.kind != "silent"
+            and rule.source in names
+            and rule.zone in (None, *(zone.name for zone in camera.zones if not zone.exclude))
+        ]
 
     def categorize(self, activity: str, zone: str | None = None) -> str:
         in_zone = self.zone_categories.get(zone, {}) if zone else {}

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from capture.runtime.job import CaptureJob
-from capture.runtime.messages import CrewUpdate, Message, Opened
+from capture.runtime.messages import CaptureStatus, CrewUpdate, Message, Opened, Outage
 from capture.sources import source_name
 from capture.sources.frames import SourceInfo
-from service.domain.events import Stored
+from service.domain.events import Gap, Stored, to_ms
 from service.domain.samples import MotionSample, MotionSampler
 from service.domain.site import Site
 from service.pipeline.segmenter import Segmenter
@@ -15,6 +16,14 @@ from service.recognition.model import Model
 
 Watcher = Callable[[Message, Segmenter, list[Stored]], None]
 """Called with each message, the segmenter that has just read it, and the events that it brought."""
+BLIND = "Exclusion zones could not be placed, so nobody was reported."
+
+
+class Blackout(NamedTuple):
+    """Frames are arriving, but from `since_s` on they tell nothing of the work."""
+
+    since_s: float
+    cause: str
 
 
 @dataclass(slots=True)
@@ -51,13 +60,27 @@ class Pipeline:
             max_delay_s=site.max_delay_s,
             goals=site.goals,
         )
+        self.blackout: Blackout | None = None
+        self._source, self._t = source, 0.0
+        self._blind, self._outage = False, False
         self._has_depth = info.has_depth
         self._sampler = None if epoch is None or not sample_motion else MotionSampler(source, epoch)
 
     def feed(self, message: Message) -> Analysis:
+        if isinstance(message, CaptureStatus):
+            self._blind = message.blind
+        if isinstance(message, Outage):
+            ended, self._outage = self._end_blackout(message.t), message.cause is not None
+            self.blackout = Blackout(message.t, message.cause) if message.cause else None
+            return Analysis(ended)
         if not isinstance(message, CrewUpdate):
             return Analysis()
         found, number = Analysis(self.segmenter.update(message)), self.segmenter.number
+        self._t = message.t
+        if self._blind:
+            self.blackout = self.blackout or Blackout(message.t, BLIND)
+        elif not self._outage:
+            found.events += self._end_blackout(message.t)
         if self._sampler:
             for each in message.workers:
                 found.samples += self._sampler.update(
@@ -68,7 +91,24 @@ class Pipeline:
         return found
 
     def finish(self) -> list[Stored]:
-        return self.segmenter.finish()
+        return self.segmenter.finish() + self._end_blackout(self._t)
+
+    def _end_blackout(self, end_s: float) -> list[Stored]:
+        blackout, self.blackout = self.blackout, None
+        if blackout is None or blackout.since_s >= end_s:
+            return []
+        start, end = self.segmenter.stamp(blackout.since_s), self.segmenter.stamp(end_s)
+        start_ms = to_ms(start) if start else round(blackout.since_s * 1000)
+        gap = Gap(
+            id=f"{self._source}:gap:{start_ms}",
+            source=self._source,
+            start=start,
+            end=end,
+            reason=blackout.cause,
+            start_s=round(blackout.since_s, 3),
+            end_s=round(end_s, 3),
+        )
+        return [gap]
 
 
 def analyze_source(

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from capture.errors import InputError
 from service.default_model import DEFAULT_MODEL
+from service.domain.alert_settings import check_alert_names
 from service.domain.goal_settings import check_names
 from service.domain.site import Site
 from service.recognition.model import Model, load_model
@@ -15,10 +16,17 @@ def load_model_for(site: Site, path: Path | None) -> Model:
     model = load_model(path or DEFAULT_MODEL)
     try:
         check_names(site.goals, activities=model.activities)
+        check_alert_names(site.alerts, goal=goal_names(site, model))
     except ValueError as error:
-        raise InputError(f"The site's goals do not fit the model: {error}.") from None
+        raise InputError(f"The site's goals or alerts do not fit the model: {error}.") from None
     _check_spellings(site, model.activities)
     return model
+
+
+def goal_names(site: Site, model: Model) -> list[str]:
+    """Return the names of the site's written goals and the model's learned ones."""
+    learned = model.goals.metadata.names if model.goals else ()
+    return sorted({*(goal.name for goal in site.goals), *filter(None, learned)})
 
 
 def _check_spellings(site: Site, activities: Sequence[str]) -> None:

@@ -13,6 +13,6 @@ def with_stored_place(job: CaptureJob, data_dir: Path) -> CaptureJob:
     """Add the site frame in which the zones were drawn, so that a moved camera is noticed."""
     if not (is_live(job.camera) and job.camera.zones and (data_dir / FILE_NAME).exists()):
         return job
-    with Store(data_dir, exclusive=False) as store:
+    with Store(data_dir, for_reading=True) as store:
         record = load_source(store, source_name(job.camera))
     return replace(job, camera_to_site=record.camera_to_site, walls=record.walls)

@@ -5,7 +5,6 @@ import os
 import secrets
 import shutil
 import sqlite3
-import tempfile
 from pathlib import Path
 
 import tomlkit
@@ -14,6 +13,7 @@ from tomlkit.exceptions import TOMLKitError
 from capture.errors import InputError
 from service.domain.site_file import SAVED_SITE, load_site, read_site_text
 from service.store.database import FILE_NAME, Store, Transaction
+from service.store.scratch import scratch_folder
 from service.store.served import Served
 
 
@@ -26,8 +26,8 @@ def back_up(store: Store, target: Path, site_file: Path | None = None) -> None:
         raise InputError(f"{target} is inside the data folder. Name a folder on another disk.")
     target.parent.mkdir(parents=True, exist_ok=True)
     # Built beside its place and then renamed, so that a backup that exists is whole.
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".backup-") as scratch:
-        draft = Path(scratch) / "draft"
+    with scratch_folder(".backup-", target.parent) as scratch:
+        draft = scratch / "draft"
         # A data folder that is a disk of its own has a lost+found, which only root may read.
         left_out = shutil.ignore_patterns(
             f"{FILE_NAME}*", "*.lock", "*.token", "*.pem", ".*", "lost+found"
@@ -80,7 +80,9 @@ def _gather_site(store: Store, site_file: Path | None, draft: Path) -> None:
 
 
 def _sync(path: Path) -> None:
-    file = os.open(path, os.O_RDONLY)
+    if os.name == "nt" and path.is_dir():
+        return  # Windows cannot open a folder, and flushes only what is open for writing
+    file = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
     try:
         os.fsync(file)
     finally:

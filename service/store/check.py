@@ -1,9 +1,12 @@
 """Checks a store for damage, beside a running service."""
 
 import sqlite3
+import time
 
+from service.domain.events import from_ms
 from service.store.database import Store
 from service.store.pages import BLOCK_BITS
+from service.store.redating import find_misdated
 from service.store.rows import TABLES
 
 _EVERY_EVENT = " UNION ALL ".join(
@@ -29,6 +32,15 @@ _FAULTS = {
         SELECT abs((SELECT ifnull(sum(end_ms - start_ms), 0) FROM segments)
             - (SELECT ifnull(sum(ms), 0) FROM time_totals))""",
 }
+
+
+def find_wrong_dates(store: Store) -> list[str]:
+    """Word each sign that a camera's time was stored under a clock that was far ahead."""
+    with store.reading() as connection:
+        misdated = find_misdated(connection, round(1000 * time.time()))
+    return [
+        f"{source} has time dated up to {from_ms(ms):%Y-%m-%d %H:%M} UTC" for source, ms in misdated
+    ]
 
 
 def find_faults(store: Store) -> list[str]:

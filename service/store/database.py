@@ -1,9 +1,7 @@
 """One writer, any number of readers, and nothing announced until it is on the disk."""
 
 import contextlib
-import fcntl
 import json
-import os
 import queue
 import sqlite3
 import threading
@@ -13,16 +11,18 @@ from functools import cache
 from pathlib import Path
 from typing import Self, TypeVar, cast
 
+from filelock import Timeout
 from pydantic import TypeAdapter
 
 from capture.errors import InputError
 from service.domain.events import Hello, Segment, Stored
 from service.domain.samples import MotionSample
-from service.store import rollup
+from service.store import access, rollup
 from service.store.categories import CategoryMapping, categorizer
 from service.store.pages import SegmentFilter, find_segments
 from service.store.rows import SEGMENTS, TABLES, Plain
-from service.store.schema import migrate
+from service.store.schema import is_outdated, migrate
+from service.store.scratch import scratch_folder
 
 FILE_NAME = "workface.db"
 Value = TypeVar("Value")
@@ -30,17 +30,7 @@ Numbered = list[tuple[int, Stored]]
 
 _SAMPLE_COLUMNS = ", ".join(MotionSample._fields)
 _IDLE_READERS = 4
-_DISK_FAULTS = (
-    sqlite3.SQLITE_FULL,
-    sqlite3.SQLITE_IOERR,
-    sqlite3.SQLITE_READONLY,
-    sqlite3.SQLITE_CANTOPEN,
-)
 _PATIENCE_S = 10.0
-
-
-class StoreFull(InputError):
-    """The disk is full or refuses writes. Nothing was stored, and the write can be tried again."""
 
 
 _adapter: Callable[[object], TypeAdapter[object]] = cache(TypeAdapter)
@@ -55,15 +45,6 @@ def read_meta(
     row = connection.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
     written = json.loads(row[0]) if row else None
     return None if written is None else cast(Value, _adapter(shape).validate_python(written))
-
-
-def _try_to_lock(file: int) -> bool:
-    """The kernel lets go when the process dies, so a crash leaves no stale lock."""
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 class Transaction:
@@ -110,12 +91,22 @@ class Transaction:
 
 
 class Store:
-    """`exclusive` claims the folder for a service. Without it the store must exist already.
+    """A data folder's SQLite file.
 
-    A store that is not `durable` does not wait for the disk, which suits a throw-away one.
+    `exclusive` claims the folder for a service. Without it the store must exist already. A store
+    that is not `durable` does not wait for the disk, which suits a throw-away one. One that is
+    `for_reading` opens on a full or read-only disk too, and as a temporary copy if it is of an
+    older version, so what is written to it may not last.
     """
 
-    def __init__(self, data_dir: Path, *, exclusive: bool = True, durable: bool = True) -> None:
+    def __init__(
+        self,
+        data_dir: Path,
+        *,
+        exclusive: bool = True,
+        durable: bool = True,
+        for_reading: bool = False,
+    ) -> None:
         self.path = Path(data_dir) / FILE_NAME
         self.error: str | None = None
         """Why the latest write failed, if it did."""
@@ -123,29 +114,38 @@ class Store:
         """Told of new events once they are committed, in order."""
         self._write_lock = threading.Lock()
         self._readers: queue.SimpleQueue[sqlite3.Connection] = queue.SimpleQueue()
+        self._turn_lock = access.lock_on(self.path.with_name("write.lock"))
         with contextlib.ExitStack() as opened:
-            if exclusive:
-                self._claim(opened)
+            if exclusive := exclusive and not for_reading:
+                opened.enter_context(access.claimed(self.path.parent))
+                # Here, not in SQLite, so that only the owner may read it; the log inherits that.
+                if not self.path.exists():
+                    self.path.touch(0o600)
             elif not self.path.is_file():
                 raise InputError(
                     f"{data_dir} holds no store. Name the folder that `workface serve` uses."
                 )
-            self._folder = os.open(self.path.parent, os.O_RDONLY)
-            opened.callback(os.close, self._folder)
+            self._address = self.path.absolute().as_uri()
             try:
+                if for_reading:
+                    self._address = access.readable_address(self.path)
+                    self._copy_if_outdated(opened)
                 self._writer = opened.enter_context(contextlib.closing(self._connect()))
                 self._writer.executescript(
                     f"PRAGMA synchronous = {'FULL' if durable else 'OFF'};"
                     "PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16777216;"
                 )
-                migrate(self._writer, may_upgrade=exclusive)
+                # An older service that is running must not have its tables changed under it.
+                shared = not (exclusive or for_reading) and is_outdated(self._writer)
+                with access.claimed(self.path.parent) if shared else contextlib.nullcontext():
+                    migrate(self._writer)
                 self._writer.execute("PRAGMA journal_mode = WAL")
                 self.id = read_meta(self._writer, "store_id", str) or ""
                 noted = read_meta(self._writer, "categories", dict[str, CategoryMapping])
                 self.use_mappings(noted or {})
                 self._saved_mappings = self.mappings
             except sqlite3.DatabaseError as error:
-                raise self._disk_fault(error) or InputError(
+                raise access.disk_fault(self.path, error) or InputError(
                     f"{self.path} is not a sound Workface store ({error}). Restore a backup, or "
                     "move the file away to start a new one."
                 ) from None
@@ -172,7 +172,7 @@ class Store:
                     self._writer.execute("BEGIN IMMEDIATE")
                     yield transaction
             except sqlite3.OperationalError as error:
-                if (fault := self._disk_fault(error)) is None:
+                if (fault := access.disk_fault(self.path, error)) is None:
                     raise
                 self.error = str(fault)
                 raise fault from None
@@ -294,58 +294,40 @@ class Store:
         3.51.3 that race can corrupt the file (its "WAL-reset bug").
         """
         with self._write_lock:
-            deadline = time.monotonic() + _PATIENCE_S
-            while not _try_to_lock(self._folder):
-                if time.monotonic() > deadline:
-                    self.error = self._held_elsewhere()
-                    raise StoreFull(self.error)
-                time.sleep(0.001)
+            try:
+                self._turn_lock.acquire(_PATIENCE_S, poll_interval=0.001)
+            except OSError as error:
+                fault = (
+                    access.held_elsewhere(self.path)
+                    if isinstance(error, Timeout)
+                    else access.not_writable(self.path, error.strerror)
+                )
+                self.error = str(fault)
+                raise fault from None
             try:
                 yield
             finally:
-                fcntl.flock(self._folder, fcntl.LOCK_UN)
+                self._turn_lock.release()
 
     def _connect(self, timeout_s: float = _PATIENCE_S) -> sqlite3.Connection:
         opened = sqlite3.connect(
-            self.path, timeout_s, isolation_level=None, check_same_thread=False
+            self._address, timeout_s, isolation_level=None, check_same_thread=False, uri=True
         )
         opened.create_function("category", 3, lambda *kind: self.categorize(*kind))
         return opened
 
-    def _claim(self, opened: contextlib.ExitStack) -> None:
-        folder = self.path.parent
-        try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            lock = opened.enter_context((folder / "service.lock").open("a"))
-            claimed = _try_to_lock(lock.fileno())
-        except OSError as error:
-            raise InputError(
-                f"{folder} cannot hold the store: {error.strerror}. Choose another --data-dir."
-            ) from None
-        if not claimed:
-            raise InputError(
-                f"Another Workface service is using {folder}. Stop it, or give this one its own "
-                "--data-dir."
-            )
-        # Here, not in SQLite, so that only the owner may read it; the log inherits the mode.
-        if not self.path.exists():
-            self.path.touch(0o600)
-
-    def _disk_fault(self, error: sqlite3.DatabaseError) -> StoreFull | None:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        if code == sqlite3.SQLITE_BUSY:
-            return StoreFull(self._held_elsewhere())
-        if code not in _DISK_FAULTS:
-            return None
-        if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
-            return StoreFull(
-                f"{self.path} cannot be used: {error}. Even reading it needs a folder that this "
-                "user may write to. Make it writable, or copy it to one that is."
-            )
-        return StoreFull(
-            f"{self.path} cannot be written: {error}. Free some space on its disk, and check that "
-            "the disk is writable."
-        )
-
-    def _held_elsewhere(self) -> str:
-        return f"{self.path} is locked by another program. Close that program, or let it finish."
+    def _copy_if_outdated(self, opened: contextlib.ExitStack) -> None:
+        """Work on a copy, so that the Workface that made the store can go on using it."""
+        with contextlib.closing(self._connect()) as original:
+            if not is_outdated(original):
+                return
+            path = opened.enter_context(scratch_folder("workface-copy-")) / FILE_NAME
+            try:
+                with contextlib.closing(sqlite3.connect(path)) as copy:
+                    original.backup(copy)
+            except sqlite3.OperationalError as error:
+                raise InputError(
+                    f"{self.path} is of an older version, and is read through a copy, which failed:"
+                    f" {error}. Set TMPDIR to a folder with room."
+                ) from None
+        self._address, self._turn_lock = path.as_uri(), access.lock_on(path.with_name("write.lock"))

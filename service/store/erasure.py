@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from capture.errors import InputError
 from service.store import rollup
 from service.store.database import Store, Transaction
-from service.store.pages import BLOCK_BITS, OVERLAPS, SEGMENTS_IN_PERIOD
+from service.store.pages import OVERLAPS, SEGMENTS_IN_PERIOD
 from service.store.rollup import DAY_MS
 from service.store.rows import SEGMENTS, TABLES
 
@@ -53,7 +53,10 @@ def expire(
     A clock that is wrong by years must not empty the store, so a leap of more than a day is
     believed only once it has held for `DOUBTED_PASSES` calls.
     """
-    believed_ms, doubts = store.get("retention_clock", tuple[int, int]) or (now_ms, 0)
+    believed_ms, doubts = store.get("retention_clock", tuple[int, int]) or (
+        _last_seen_ms(store, now_ms),
+        0,
+    )
     if now_ms > believed_ms + DAY_MS and doubts < DOUBTED_PASSES:
         now_ms, doubts = believed_ms, doubts + 1
     else:
@@ -64,6 +67,13 @@ def expire(
     if deleted:
         store.empty_log()
     return deleted
+
+
+def _last_seen_ms(store: Store, now_ms: int) -> int:
+    """Return what a first pass takes the time to be: that of the last frame, if earlier."""
+    with store.reading() as connection:
+        (seen_ms,) = connection.execute("SELECT max(seen_until_ms) FROM sources").fetchone()
+    return min(now_ms, seen_ms or now_ms)
 
 
 def _delete(
@@ -125,14 +135,7 @@ def _delete_hour(transaction: Transaction, period: dict[str, int]) -> int:
         period,
     ).fetchall()
     execute("DELETE FROM samples WHERE time_ms >= :from_ms AND time_ms < :to_ms", period)
-    for block in {seq >> BLOCK_BITS for seq, _, _ in segments}:
-        execute("DELETE FROM segment_blocks WHERE block = ?", (block,))
-        execute(
-            f"INSERT INTO segment_blocks SELECT ?, start_ms / {DAY_MS} AS day, min(start_ms),"
-            " max(end_ms), iif(min(source) = max(source), source, NULL)"
-            " FROM segments WHERE seq >= ? AND seq < ? GROUP BY day",
-            (block, block << BLOCK_BITS, (block + 1) << BLOCK_BITS),
-        )
+    rollup.remap_blocks(transaction.connection, (seq for seq, _, _ in segments))
     rollup.rebuild(
         transaction.connection,
         min([period["from_ms"], *(start_ms for _, start_ms, _ in segments)]),

@@ -20,11 +20,14 @@ def placed_sources(connection: sqlite3.Connection, quarter: int) -> list[str]:
 
 def positions(
     connection: sqlite3.Connection, from_ms: int, to_ms: int
-) -> Iterable[tuple[str, int, int, float, float]]:
-    """Return source, worker, time, x and z of each sample that has a position, in time order."""
+) -> Iterable[tuple[str, int, int, float, float, int | None]]:
+    """Return source, worker, time, x and z of each sample that has a position, in time order.
+
+    Last comes whether the worker was bent, kneeling or reaching overhead; null if that is unknown.
+    """
     return connection.execute(
-        "SELECT source, worker, time_ms, x, z FROM samples WHERE x IS NOT NULL"
-        " AND time_ms BETWEEN ? AND ? ORDER BY time_ms",
+        "SELECT source, worker, time_ms, x, z, bent OR kneeling IS 1 OR overhead IS 1"
+        " FROM samples WHERE x IS NOT NULL AND time_ms BETWEEN ? AND ? ORDER BY time_ms",
         (from_ms, to_ms),
     )
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from service.domain.events import Segment, to_ms
 from service.domain.samples import MotionSample
-from service.store.pages import OVERLAPS, SEGMENTS_IN_PERIOD
+from service.store.pages import BLOCK_BITS, OVERLAPS, SEGMENTS_IN_PERIOD
 
 QUARTER_MS = 900_000
 DAY_QUARTERS = 96
@@ -196,6 +196,18 @@ def set_doubles(connection: sqlite3.Connection, quarter: int, doubles: Sequence[
 def _delete_doubles(connection: sqlite3.Connection, period: dict[str, int]) -> int:
     query = "DELETE FROM doubles WHERE since_ms >= :from_ms AND since_ms < :to_ms"
     return connection.execute(query, period).rowcount
+
+
+def remap_blocks(connection: sqlite3.Connection, seqs: Iterable[int]) -> None:
+    """Index by time again the blocks in which these segments were deleted or moved."""
+    for block in {seq >> BLOCK_BITS for seq in seqs}:
+        connection.execute("DELETE FROM segment_blocks WHERE block = ?", (block,))
+        connection.execute(
+            f"INSERT INTO segment_blocks SELECT ?, start_ms / {DAY_MS} AS day, min(start_ms),"
+            " max(end_ms), iif(min(source) = max(source), source, NULL)"
+            " FROM segments WHERE seq >= ? AND seq < ? GROUP BY day",
+            (block, block << BLOCK_BITS, (block + 1) << BLOCK_BITS),
+        )
 
 
 def rebuild(connection: sqlite3.Connection, start_ms: int, end_ms: int) -> None:

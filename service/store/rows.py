@@ -1,14 +1,17 @@
 """Events as rows: one column for each field, with times as Unix milliseconds."""
 
 import sqlite3
+from datetime import datetime
 from typing import Any, Generic, TypeVar
 
-from service.domain.events import Deviation, Gap, Goal, Segment, Stored, to_ms
+from service.domain.events import Alert, Deviation, Gap, Goal, Segment, Stored, to_ms
 
 Event = TypeVar("Event", bound=Stored)
 Plain = dict[str, Any]
 """An event as its JSON holds it. Reading thousands, it is several times as quick as a model."""
 
+OPEN_END_MS = 2**53
+"""The `end_ms` of an alert that is not cleared yet, so that it overlaps all later time."""
 _TIMES = ("start", "end")
 CATEGORY = "category(source, activity, zone)"
 """No row holds a category. Every connection of a `Store` has this function for it."""
@@ -17,25 +20,31 @@ _READ_AS = {"category": CATEGORY} | {
 }
 
 
+def _time_column(moment: datetime | None) -> int:
+    return OPEN_END_MS if moment is None else to_ms(moment)
+
+
 class Table(Generic[Event]):
-    def __init__(self, name: str, shape: type[Event]) -> None:
+    def __init__(
+        self, name: str, shape: type[Event], read_as: dict[str, str] | None = None
+    ) -> None:
         self.name = name
         self._fields = tuple(shape.model_fields)
         self._flags = [name for name, each in shape.model_fields.items() if each.annotation is bool]
         self._kept = [field for field in self._fields if field != "category"]
+        self._read = ", ".join((_READ_AS | (read_as or {})).get(f, f) for f in self._fields)
         self.columns = ", ".join(f"{f}_ms" if f in _TIMES else f for f in self._kept)
         self.slots = ", ".join("?" * len(self._kept))
 
     def row(self, event: Event) -> list[Any]:
         values = vars(event)
-        return [to_ms(values[f]) if f in _TIMES else values[f] for f in self._kept]
+        return [_time_column(values[f]) if f in _TIMES else values[f] for f in self._kept]
 
     def select(
         self, connection: sqlite3.Connection, rest: str, parameters: Any = ()
     ) -> list[tuple[int, Plain]]:
         """Read events with their `seq`. `rest` is the query from FROM on."""
-        fields = ", ".join(_READ_AS.get(field, field) for field in self._fields)
-        rows = connection.execute(f"SELECT {fields}, rowid {rest}", parameters)
+        rows = connection.execute(f"SELECT {self._read}, rowid {rest}", parameters)
         found = [(row[-1], dict(zip(self._fields, row, strict=False))) for row in rows]
         for flag in self._flags:
             for _, event in found:
@@ -49,6 +58,7 @@ TABLES: dict[type[Stored], Table[Any]] = {
     Gap: Table("gaps", Gap),
     Goal: Table("goals", Goal),
     Deviation: Table("deviations", Deviation),
+    Alert: Table("alerts", Alert, {"end": f"iif(state = 'raised', NULL, {_READ_AS['end']})"}),
 }
 
 

@@ -98,11 +98,35 @@ CREATE TABLE samples (
 {rollup.SCHEMA}
 """
 
-MIGRATIONS: Sequence[str] = (_FIRST,)
+_ALERTS = """
+CREATE TABLE alerts (
+    seq INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, source TEXT NOT NULL, rule TEXT NOT NULL,
+    kind TEXT NOT NULL, state TEXT NOT NULL, start_ms INTEGER NOT NULL, end_ms INTEGER NOT NULL,
+    message TEXT NOT NULL
+);
+CREATE INDEX alerts_by_end ON alerts (end_ms);
+-- The row that raised an alert gets its end too, so that both are found, erased and expire alike.
+CREATE TRIGGER clear_alert AFTER INSERT ON alerts WHEN new.state = 'cleared' BEGIN
+    UPDATE alerts SET end_ms = new.end_ms WHERE id || ':cleared' = new.id AND end_ms > new.end_ms;
+END;
+
+ALTER TABLE gaps ADD COLUMN start_s REAL;
+ALTER TABLE gaps ADD COLUMN end_s REAL;
+
+-- Version 1 took cameras whose workers walk in step for one view, so its matches are made again.
+DELETE FROM meta WHERE key = 'alignments';
+REPLACE INTO changed_quarters SELECT DISTINCT since_ms / 900000, false FROM doubles;
+"""
+
+MIGRATIONS: Sequence[str] = (_FIRST, _ALERTS)
 """Step n takes a store from version n to n + 1. Add steps; never edit a released one."""
 
 
-def migrate(connection: sqlite3.Connection, *, may_upgrade: bool) -> None:
+def is_outdated(connection: sqlite3.Connection) -> bool:
+    return bool(connection.execute("PRAGMA user_version").fetchone()[0] < len(MIGRATIONS))
+
+
+def migrate(connection: sqlite3.Connection) -> None:
     """Upgrade the store, one transaction a version, so that a power cut splits none."""
     if sqlite3.sqlite_version_info < OLDEST_SQLITE:
         raise InputError(
@@ -118,8 +142,6 @@ def migrate(connection: sqlite3.Connection, *, may_upgrade: bool) -> None:
             f"The store has version {version}, and this Workface reads up to {len(MIGRATIONS)}. "
             "Upgrade Workface, or use another --data-dir."
         )
-    if version < len(MIGRATIONS) and not may_upgrade:
-        raise InputError("The store is of an older version. Run `workface serve` on it once.")
     for number, step in enumerate(MIGRATIONS[version:], version + 1):
         with connection:
             connection.executescript(

@@ -1,5 +1,6 @@
 """Assembles the routes and the guard in front of them."""
 
+import errno
 from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Annotated, Any
@@ -11,8 +12,9 @@ from fastapi.responses import JSONResponse
 from fastapi_offline import FastAPIOffline
 from pydantic import Field, TypeAdapter
 
-from capture.errors import InputError
+from capture.errors import InputError, describe_os_error
 from service.domain.events import Schema, StreamEvent
+from service.domain.merging import StaleSave
 from service.runtime.supervision.service import Service
 from service.store import StoreFull
 from service.web.api import login, routes, stream
@@ -44,6 +46,7 @@ def create_app(service: Service, access: Access, routers: Sequence[APIRouter] = 
     for router in (routes.router, stream.router, login.router, *routers, dashboard):
         app.include_router(router)
     app.add_exception_handler(InputError, _input_error)
+    app.exception_handler(OSError)(_disk_error)
     app.exception_handler(RequestValidationError)(_invalid_request)
     app.add_middleware(AccessMiddleware, access=access)
     if origins := service.site.server.allowed_origins:
@@ -58,7 +61,15 @@ def create_app(service: Service, access: Access, routers: Sequence[APIRouter] = 
 
 
 async def _input_error(_: Request, error: Exception) -> JSONResponse:
-    return JSONResponse({"detail": str(error)}, 507 if isinstance(error, StoreFull) else 400)
+    status = 507 if isinstance(error, StoreFull) else 409 if isinstance(error, StaleSave) else 400
+    return JSONResponse({"detail": str(error)}, status)
+
+
+async def _disk_error(_: Request, error: OSError) -> JSONResponse:
+    if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES):
+        raise error
+    remedy = "Free some space on the box's disk, check that it is writable, and try again."
+    return JSONResponse({"detail": f"Nothing was saved. {describe_os_error(error)} {remedy}"}, 507)
 
 
 async def _invalid_request(_: Request, error: RequestValidationError) -> JSONResponse:

@@ -16,6 +16,6 @@ def backup(
     from service.store import Store
     from service.store.backup import back_up
 
-    with Store(data_dir or load_site(config).data_dir, exclusive=False) as store:
+    with Store(data_dir or load_site(config).data_dir, for_reading=True) as store:
         back_up(store, output, config)
     print(output)

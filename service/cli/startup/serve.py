@@ -4,9 +4,9 @@ import contextlib
 import ipaddress
 import logging
 import math
-import resource
 import signal
 import socket
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -19,7 +19,7 @@ from service.domain.site_file import with_saved_site
 from service.runtime.supervision.logs import start_logging
 from service.runtime.supervision.plan import plan_sources
 from service.store import Store
-from service.store.throw_away import throw_away_folder
+from service.store.scratch import scratch_folder
 
 if TYPE_CHECKING:
     from fastapi import APIRouter
@@ -72,7 +72,7 @@ def run_service(
         listener = cleanup.enter_context(
             _listen(host or site.server.host, site.server.port if port is None else port)
         )
-        folder = cleanup.enter_context(throw_away_folder()) if throw_away else home
+        folder = cleanup.enter_context(scratch_folder("workface-replay-")) if throw_away else home
         store = cleanup.enter_context(Store(folder, durable=not throw_away))
         sources = plan_sources(
             cameras,
@@ -121,6 +121,10 @@ def _listen(host: str, port: int) -> socket.socket:
 
 def _allow_many_connections() -> None:
     """Raise the limit on open files, since the usual 1024 is too few for the subscribers."""
+    if sys.platform == "win32":
+        return
+    import resource
+
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = 1 << 17 if hard == resource.RLIM_INFINITY else min(hard, 1 << 17)
     with contextlib.suppress(ValueError):

@@ -6,6 +6,7 @@ import gc
 import logging
 import signal
 import socket
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -15,11 +16,11 @@ from fastapi import APIRouter
 
 from capture.errors import InputError
 from service.runtime.overlap.doubles import mark_doubles
+from service.runtime.supervision.clock import SteadyClock
 from service.runtime.supervision.service import Service, Task
 from service.store import StoreFull
 from service.store.erasure import expire
 from service.web.api.access import Access
-from service.web.api.tls import tls_files
 from service.web.api.tokens import Tokens
 from service.web.app import create_app
 
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 
 STATUS_INTERVAL_S = 1.0
 RETENTION_INTERVAL_S = 3600.0
+CERTIFICATE_INTERVAL_S = 60.0
 DOUBLES_INTERVAL_S = 5.0
 DOUBLES_SHARE = 0.05
 """The most of a core that matching cameras may take, on a hub with many boxes."""
@@ -55,9 +57,14 @@ def serve(
     site, settings = service.site, service.site.server
     tokens = Tokens(home) if exposed or settings.allowed_hosts else None
     secure = (exposed or settings.certificate is not None) if settings.tls is None else settings.tls
-    certificate, key = tls_files(settings, home) if secure else (None, None)
+    certificate = key = None
+    if secure:
+        from service.web.api.tls import tls_files
+
+        certificate, key = tls_files(settings, home)
+    identity = str(listener.getsockname()[1]) if service.throw_away else service.store.id
     config = uvicorn.Config(
-        create_app(service, Access(settings, tokens), routers),
+        create_app(service, Access(settings, tokens, identity), routers),
         loop="asyncio",
         http="h11",
         ws="websockets-sansio",
@@ -93,7 +100,26 @@ def serve(
         if exposed and not secure:
             log.warning("server.tls is off, so tokens cross the network readable.")
 
-    chores = (announce, _publish_status, _apply_retention, _mark_doubles, *tasks)
+    async def renew_certificate(_: Service) -> None:
+        """Load it again now and then, since it expires, and the clock may have been wrong."""
+        while secure:
+            await asyncio.sleep(CERTIFICATE_INTERVAL_S)
+            try:
+                files = tls_files(settings, home)
+                if config.ssl:
+                    config.ssl.load_cert_chain(*files)
+            except (InputError, OSError) as error:
+                log.warning("The certificate could not be renewed: %s", error)
+
+    chores = (
+        announce,
+        renew_certificate,
+        _publish_status,
+        _check_alerts,
+        _apply_retention,
+        _mark_doubles,
+        *tasks,
+    )
     # What start-up made lives for good; left in, each full collection would pause the stream.
     gc.freeze()
     asyncio.run(_run(service, _Server(config), listener, chores))
@@ -104,11 +130,11 @@ def serve(
 async def _run(
     service: Service, server: _Server, listener: socket.socket, chores: Sequence[Task]
 ) -> None:
-    stop = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        # nohup asks for SIGHUP to be ignored.
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        # nohup asks for SIGHUP to be ignored. Windows has none, and no signals in its event loop.
         if signal.getsignal(number) != signal.SIG_IGN:
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+            signal.signal(number, lambda *_: stop.set())
     service.start()
     serving = asyncio.create_task(server.serve([listener]))
     running = [asyncio.create_task(_attend(service, chore)) for chore in chores]
@@ -140,6 +166,15 @@ async def _publish_status(service: Service) -> None:
     while True:
         await asyncio.sleep(STATUS_INTERVAL_S)
         service.publish_status()
+
+
+async def _check_alerts(service: Service) -> None:
+    clock, checked = SteadyClock(), time.monotonic()
+    while True:
+        await asyncio.sleep(STATUS_INTERVAL_S)
+        elapsed_s, checked = time.monotonic() - checked, time.monotonic()
+        if not service.stopping.is_set():
+            await asyncio.to_thread(service.check_alerts, clock.now_ms(), elapsed_s)
 
 
 async def _apply_retention(service: Service) -> None:

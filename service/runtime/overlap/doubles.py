@@ -8,12 +8,19 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from capture.runtime.observe import is_track_file
 from capture.settings import CameraSettings
 from capture.sources import source_name
 from capture.sources.frames import SourceInfo
-from service.runtime.overlap.matching import Alignment, Paths, find_alignment, find_twins
+from service.runtime.overlap.matching import (
+    Alignment,
+    Paths,
+    find_alignment,
+    find_twins,
+    postures_differ,
+)
 from service.store import Store, overlap
 from service.store.categories import box_of
 from service.store.database import read_meta
@@ -32,10 +39,14 @@ class _View(NamedTuple):
     source: str
     workers: list[int]
     paths: Paths
+    postures: NDArray[np.float64]
+    """`[visit, second]`: 1 while bent, kneeling or reaching overhead, else 0; NaN if unknown."""
 
 
 def note_source(store: Store, camera: CameraSettings, info: SourceInfo) -> None:
     """Record whether a source may be matched with others: only cameras with a clock may."""
+    # A track file is one worker, whose companion's file may hold the same path. Recordings
+    # without a clock are only made to start together.
     key = f"unmatched:{source_name(camera)}"
     unmatched = is_track_file(camera.source) or not (info.live or info.started_at is not None)
     if unmatched != bool(store.get(key, bool)):
@@ -104,32 +115,43 @@ def _twins(
     key, known = repr((first.source, second.source)), None
     if key in proofs and abs(quarter - proofs[key][0]) <= ALIGNMENT_QUARTERS:
         known = Alignment(complex(*proofs[key][1:3]), complex(*proofs[key][3:]))
-    if (found := find_alignment(first.paths, second.paths, known)) is None:
+    found = find_alignment(first.paths, second.paths, known)
+    twins = find_twins(found, first.paths, second.paths) if found else []
+    if twins and postures_differ(
+        np.concatenate([first.postures[a, seconds] for a, _, seconds in twins]),
+        np.concatenate([second.postures[b, seconds] for _, b, seconds in twins]),
+    ):
+        found = None
+    if found is None:
         if known:
             del proofs[key]
         return
     if found is not known:
         proofs[key] = quarter, found.turn.real, found.turn.imag, found.shift.real, found.shift.imag
-    for a, b, seconds in find_twins(found, first.paths, second.paths):
+    for a, b, seconds in twins:
         yield [(first.source, first.workers[a]), (second.source, second.workers[b])], seconds
 
 
 def _views(connection: sqlite3.Connection, quarter: int) -> dict[str, _View]:
     """Resample every camera's paths at the middle of each second, so that they compare."""
     start_ms = quarter * QUARTER_MS
-    visits: dict[str, dict[int, list[tuple[int, float, float]]]]
+    visits: dict[str, dict[int, list[tuple[int, float, float, int | None]]]]
     visits = defaultdict(lambda: defaultdict(list))
     period = start_ms - LONGEST_STEP_MS, start_ms + QUARTER_MS + LONGEST_STEP_MS
-    for source, worker, ms, x, z in overlap.positions(connection, *period):
-        visits[source][worker].append((ms - start_ms, x, z))
-    return {
-        source: _View(source, list(crew), np.array(list(map(_path, crew.values()))))
-        for source, crew in visits.items()
-    }
+    for source, worker, ms, x, z, posture in overlap.positions(connection, *period):
+        visits[source][worker].append((ms - start_ms, x, z, posture))
+    views = {}
+    for source, crew in visits.items():
+        paths, postures = zip(*map(_resampled, crew.values()), strict=True)
+        views[source] = _View(source, list(crew), np.array(paths), np.array(postures))
+    return views
 
 
-def _path(samples: list[tuple[int, float, float]]) -> Paths:
-    ms, x, z = np.array(samples).T
+def _resampled(
+    samples: list[tuple[int, float, float, int | None]],
+) -> tuple[Paths, NDArray[np.float64]]:
+    ms, x, z, posture = np.array(samples, np.float64).T
     middles = np.arange(500, QUARTER_MS, 1000)
     steps_ms = np.diff(ms, prepend=-np.inf, append=np.inf)[np.searchsorted(ms, middles)]
-    return np.where(steps_ms <= LONGEST_STEP_MS, np.interp(middles, ms, x + 1j * z), np.nan)
+    path = np.where(steps_ms <= LONGEST_STEP_MS, np.interp(middles, ms, x + 1j * z), np.nan)
+    return path, np.interp(middles, ms, posture).round()

@@ -2,7 +2,8 @@
 
 Each camera has a floor plan of its own. If the two see the same floor, one way of laying the plans
 over each other makes nearly every step on that floor a step in both. After that, being in the same
-place is enough.
+place is enough. Walking that repeats itself proves nothing, since two crews who keep one beat in
+different rooms agree as well.
 """
 
 from typing import NamedTuple, Self
@@ -20,8 +21,12 @@ PROOF_S = 30
 """Walking that must agree. Less finds an overlap sooner, and finds some by chance."""
 AGREEING_SHARE = 0.7
 """Of the walking on shared floor. Crews who repeat one route in two rooms agree now and then."""
+REPETITIVE = 0.6
+"""Walking whose autocorrelation reaches this, at a lag of `SHORTEST_BEAT_S` or more, has a beat."""
+SHORTEST_BEAT_S = 5
 SHORTEST_MATCH_S = 2
 LONGEST_STRAY_S = 2
+POSTURE_PROOF_S = 15
 ABSENT_S = 30
 """A camera that sees nobody for this long may be off, so it contradicts nothing."""
 _GUESSES = 256
@@ -55,7 +60,8 @@ def find_alignment(first: Paths, second: Paths, known: Alignment | None) -> Alig
     """Return an alignment that these paths prove, or `known` unless they contradict it."""
     if guess := _best_guess(first, second):
         agreed_s, missed_s = _evidence(guess.carry(first), second)
-        if agreed_s >= max(PROOF_S, AGREEING_SHARE * (agreed_s + missed_s)):
+        agrees = agreed_s >= max(PROOF_S, AGREEING_SHARE * (agreed_s + missed_s))
+        if agrees and _repetition(guess.carry(first), second) < REPETITIVE:
             return guess
     if known:
         agreed_s, missed_s = _evidence(known.carry(first), second)
@@ -117,6 +123,31 @@ def _evidence(first: Paths, second: Paths) -> tuple[float, float]:
         due[seen] = due[rows[crossing_edge]] = False
         agreed, missed = agreed + len(seen), missed + int(due.sum())
     return agreed / 2, missed / 2
+
+
+def _repetition(first: Paths, second: Paths) -> float:
+    """Return the peak autocorrelation, from 0 to 1, of the steps that two views on one plan share.
+
+    A step is a complex number, so a round that is repeated in a new direction counts too.
+    """
+    visits, seconds = np.nonzero(_walking(first))
+    b, rows = np.nonzero(_walking(second)[:, seconds])
+    steps = _steps(first, visits, seconds)
+    shared = np.unique(rows[_alike(steps[:, rows], _steps(second, b, seconds[rows]))])
+    velocity = np.zeros(first.shape[1], np.complex128)
+    np.add.at(velocity, seconds[shared], steps[1, shared] - steps[0, shared])
+    by_lag = np.abs(np.correlate(velocity, velocity, "full"))[len(velocity) - 1 :]
+    return float(by_lag[SHORTEST_BEAT_S:].max() / max(by_lag[0], 1e-9))
+
+
+def postures_differ(first: NDArray[np.float64], second: NDArray[np.float64]) -> bool:
+    """Tell whether supposed twins stoop or reach at different times. 1 is yes, 0 no, NaN unseen.
+
+    One camera may simply see more of it, so each must have seen what the other did not.
+    """
+    only_first, only_second = ((first - second) == sign for sign in (1, -1))
+    both = int((first + second == 2).sum())
+    return bool(min(only_first.sum(), only_second.sum()) > max(both, POSTURE_PROOF_S))
 
 
 def _squares(points: Paths) -> Paths:

@@ -7,14 +7,13 @@ from typing import TypeVar
 from capture.runtime.job import CaptureJob
 from capture.runtime.messages import CrewUpdate
 from capture.settings import CameraSettings, PoseSettings
-from service.domain.events import Gap, Stored, from_ms
+from service.domain.events import Stored
 from service.domain.samples import MotionSample
+from service.pipeline.analysis import Analysis, Blackout
 from service.store import Store, Transaction
 from service.store.sources import load_source, save_source
 
 Event = TypeVar("Event", bound=Stored)
-
-BLIND = "Exclusion zones could not be placed, so nobody was reported."
 
 
 class History(ABC):
@@ -44,11 +43,10 @@ class History(ABC):
     def follow(
         self,
         update: CrewUpdate,
-        events: Sequence[Stored],
-        samples: Sequence[MotionSample],
+        found: Analysis,
         *,
         empty: bool,
-        blind: bool,
+        blackout: Blackout | None,
     ) -> tuple[list[Stored], list[MotionSample]]:
         """Return the events and samples of a frame that are to be stored, and any gap it ends."""
 
@@ -70,16 +68,10 @@ class History(ABC):
     def save(self, transaction: Transaction) -> None:
         save_source(transaction, self.record)
 
+    def saved(self) -> None:  # noqa: B027
+        """Called once what `save` wrote is committed."""
+
     def _count_workers(self, update: CrewUpdate) -> None:
         for worker in update.workers:
             number = self.first_worker + worker.worker - 1
             self.record.last_worker = max(self.record.last_worker, number)
-
-    def _gap(self, start_ms: int, end_ms: int, reason: str) -> Gap:
-        return Gap(
-            id=f"{self.name}:gap:{start_ms}",
-            source=self.name,
-            start=from_ms(start_ms),
-            end=from_ms(end_ms),
-            reason=reason,
-        )

@@ -48,9 +48,11 @@ def plan_sources(
         if is_live(camera):
             history = LiveHistory(store, name)
         else:
-            # Capture has the better message for a path that is not a file.
+            # Capture has the better message for a path that is no readable file.
             path = Path(camera.source)
-            key = name if throw_away or not path.is_file() else content_key(path)
+            key = name
+            with contextlib.suppress(OSError):
+                key = name if throw_away or not path.is_file() else content_key(path)
             if contents.setdefault(key, name) != name:
                 raise InputError(
                     f"{contents[key]} and {name} are the same recording; name it once."

@@ -15,9 +15,10 @@ from typing import cast
 from capture.runtime.job import CaptureJob
 from capture.runtime.messages import CrewUpdate
 from capture.settings import CameraSettings, PoseSettings
-from service.domain.events import Segment, Stored, from_ms, segment_id
+from service.domain.events import Gap, Segment, Stored, from_ms, gap_between, segment_id
 from service.domain.samples import MotionSample
-from service.runtime.supervision.history import BLIND, Event, History
+from service.pipeline.analysis import Analysis, Blackout
+from service.runtime.supervision.history import Event, History
 from service.store import Store, Transaction
 from service.store.sources import worker_end_s
 
@@ -49,6 +50,7 @@ class _ReplayProgress:
     newcomers_from_s: float = -math.inf
     stored_until_s: dict[str, float] = field(default_factory=dict)
     """For each worker who was in view at `until_s`, where the final segments end."""
+    gaps_until_s: float = -math.inf
     finished: bool = False
 
 
@@ -65,7 +67,6 @@ class ReplayHistory(History):
         self._resumed_s = self._t = -math.inf
         self._resumed_last_worker = 0
         self._not_before_ms: int | None = None
-        self._blind_since_s: float | None = None
 
     def plan(self, camera: CameraSettings, pose: PoseSettings) -> CaptureJob | None:
         progress = self._progress
@@ -104,16 +105,14 @@ class ReplayHistory(History):
             progress.settings = self._settings
         self.epoch_ms, self.first_worker = progress.epoch_ms, progress.first_worker
         self._resumed_s, self._resumed_last_worker = progress.until_s, progress.last_worker
-        self._blind_since_s = None
 
     def follow(
         self,
         update: CrewUpdate,
-        events: Sequence[Stored],
-        samples: Sequence[MotionSample],
+        found: Analysis,
         *,
         empty: bool,
-        blind: bool,
+        blackout: Blackout | None,
     ) -> tuple[list[Stored], list[MotionSample]]:
         progress = self._progress
         self._t = update.t
@@ -123,21 +122,17 @@ class ReplayHistory(History):
         for worker in update.workers:
             number = self.first_worker + worker.worker - 1
             progress.stored_until_s[str(number)] = self._stored_until_s(number)
-        admitted = self.close(events)
+        admitted = self.close(found.events)
         for departed in update.departed:
             progress.stored_until_s.pop(str(self.first_worker + departed - 1), None)
-        if not self.is_news(update.t):
-            return admitted, []
-        if not blind:
-            admitted += self._end_blindness()
-        elif self._blind_since_s is None:
-            self._blind_since_s = update.t
-        return admitted, list(samples)
+        return admitted, found.samples if self.is_news(update.t) else []
 
     def admit(self, events: Sequence[Event]) -> list[Event]:
         admitted: list[Stored] = []
         for event in events:
-            if not isinstance(event, Segment):
+            if isinstance(event, Gap):
+                admitted += self._unstored_part(event)
+            elif not isinstance(event, Segment):
                 admitted += [event] if self.is_news(self._t) else []
             elif event.end_s > (start_s := self._stored_until_s(event.worker)):
                 admitted.append(event if event.start_s >= start_s else self._cut(event, start_s))
@@ -148,11 +143,12 @@ class ReplayHistory(History):
         for event in admitted:
             if isinstance(event, Segment):
                 self._progress.stored_until_s[str(event.worker)] = event.end_s
+            elif isinstance(event, Gap) and event.end_s is not None:
+                self._progress.gaps_until_s = event.end_s
         return admitted
 
-    def finish(self) -> list[Stored]:
+    def finish(self) -> None:
         self._progress.finished, self._progress.stored_until_s = True, {}
-        return self._end_blindness()
 
     def rewind(self) -> None:
         """Makes the next run a new pass, with new workers, that follows this one in time."""
@@ -189,8 +185,11 @@ class ReplayHistory(History):
             end_s = worker_end_s(self._store, self.name, int(worker))
             stored_until_s[worker] = until_s if end_s is None else max(until_s, end_s)
 
-    def _end_blindness(self) -> list[Stored]:
-        since_s, self._blind_since_s = self._blind_since_s, None
-        if since_s is None or since_s == self._t:
-            return []
-        return [self._gap(self.time_ms(since_s), self.time_ms(self._t), BLIND)]
+    def _unstored_part(self, gap: Gap) -> list[Gap]:
+        """Cut off the part of a gap that an interrupted run has stored."""
+        until_s = self._progress.gaps_until_s
+        if gap.start_s is None or gap.end_s is None or gap.start_s >= until_s:
+            return [gap]
+        rest = gap_between(self.name, self.time_ms(until_s), self.time_ms(gap.end_s), gap.reason)
+        times = {"start_s": until_s, "end_s": gap.end_s}
+        return [rest.model_copy(update=times)] if gap.end_s > until_s else []

@@ -3,10 +3,12 @@
 import math
 import time
 
-from capture.runtime.messages import CrewUpdate, WorkerUpdate
+from capture.runtime.messages import CrewUpdate, Message, WorkerUpdate
+from capture.settings import CameraSettings
 from capture.sources.frames import SourceInfo
-from service.domain.events import Current, Pose, Segment, from_ms
+from service.domain.events import Current, Pose, Segment, Stored, from_ms
 from service.pipeline.analysis import Pipeline
+from service.runtime.alerts.conditions import ConditionReader
 from service.runtime.supervision.context import SourceContext
 from service.runtime.supervision.history import History
 from service.runtime.supervision.write_buffer import WriteBuffer
@@ -18,11 +20,17 @@ POSE_INTERVAL_S = 0.03
 
 class ServedRun:
     def __init__(
-        self, service: SourceContext, history: History, buffer: WriteBuffer, info: SourceInfo
+        self,
+        service: SourceContext,
+        camera: CameraSettings,
+        history: History,
+        buffer: WriteBuffer,
+        info: SourceInfo,
     ) -> None:
         self.in_view: frozenset[int] = frozenset()
         self.current: list[Current] = []
         self._service = service
+        self._camera = camera
         self._history = history
         self._buffer = buffer
         self._model = service.model
@@ -35,11 +43,20 @@ class ServedRun:
             first_worker=history.first_worker,
         )
         self._segmenter = self._pipeline.segmenter
+        self._conditions = ConditionReader(self._segmenter, service.site.max_delay_s)
         self._refreshed = self._posed = 0.0
         self._poses: dict[int, WorkerUpdate] = {}
         buffer.open_segments = self._open_segments
 
-    def update(self, update: CrewUpdate, *, blind: bool) -> None:
+    @property
+    def blackout_cause(self) -> str | None:
+        return self._pipeline.blackout.cause if self._pipeline.blackout else None
+
+    def note(self, message: Message) -> None:
+        """Take in a message that is no crew update."""
+        self._buffer.add(self._history.close(self._pipeline.feed(message).events))
+
+    def update(self, update: CrewUpdate) -> None:
         if self._service.model is not self._model:
             self._model = self._service.model
             self._buffer.add(self._history.close(self._segmenter.switch_model(self._model)))
@@ -48,11 +65,9 @@ class ServedRun:
         seen = {self._segmenter.number(worker.worker): worker for worker in update.workers}
         departed = set(map(self._segmenter.number, update.departed))
         self.in_view = self.in_view.union(seen) - departed
-        self._buffer.add(
-            *self._history.follow(
-                update, found.events, found.samples, empty=not self.in_view, blind=blind
-            )
-        )
+        empty, blackout = not self.in_view, self._pipeline.blackout
+        self._buffer.add(*self._history.follow(update, found, empty=empty, blackout=blackout))
+        self._check_alerts(update, found.events)
         if self._history.is_news(update.t):
             self._publish_current(changed=bool(seen or departed))
             self._publish_poses(seen)
@@ -60,7 +75,25 @@ class ServedRun:
                 self._service.tell_listeners(self._history.name, number, worker)
 
     def finish(self) -> None:
-        self._buffer.add(self._history.close(self._pipeline.finish()))
+        events = self._pipeline.finish()
+        self._buffer.add(self._history.close(events))
+        self._report_overruns(events)
+
+    def _check_alerts(self, update: CrewUpdate, events: list[Stored]) -> None:
+        site, history = self._service.site, self._history
+        if not (rules := site.process_alerts_for(self._camera)):
+            return
+        for second, readings in self._conditions.read(site, rules, update, events):
+            if history.is_news(second + self._conditions.lag_s) and not self._pipeline.blackout:
+                self._service.alerts.observe(history.name, history.time_ms(second), readings)
+        self._report_overruns(events)
+
+    def _report_overruns(self, events: list[Stored]) -> None:
+        rules, history = self._service.site.process_alerts_for(self._camera), self._history
+        for rule, goal in self._conditions.missed_overruns(rules, events):
+            if history.admit([goal]):
+                start_ms, end_ms = history.time_ms(goal.start_s), history.time_ms(goal.end_s)
+                self._service.alerts.report(history.name, rule, start_ms, end_ms)
 
     def _open_segments(self) -> list[Segment]:
         return self._history.admit(self._segmenter.open_segments())

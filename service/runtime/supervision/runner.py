@@ -13,6 +13,7 @@ from capture.runtime.messages import (
     CrewUpdate,
     Message,
     Opened,
+    Outage,
     Preview,
     SiteFrameFound,
 )
@@ -30,6 +31,7 @@ from service.runtime.supervision.restarts import RunEnding, run_with_restarts
 from service.runtime.supervision.run import ServedRun
 from service.runtime.supervision.write_buffer import RETRY_S, WriteBuffer
 from service.store import StoreFull
+from service.store.reserve import release_reserve
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +57,8 @@ class _ChildState:
     info: SourceInfo | None = None
     pipeline: ServedRun | None = None
     report: CaptureStatus | None = None
+    early_outages: tuple[Outage, ...] = ()
+    """Those that came before the first crew update."""
     made_headway: bool = False
     first_s: float = 0.0
     frames_for_s: float = 0.0
@@ -125,6 +129,8 @@ class SourceRunner:
             self._change(self._status.state, restarts=self._status.restarts + 1)
         child, self._first_child = self._first_child or self._next_job(), None
         if child is None:
+            if self._buffer.error:
+                self._flush_until_stored()
             if not self._stopping:
                 self._change("finished")
                 self._log.info("The recording is stored to its end. Still serving.")
@@ -166,7 +172,7 @@ class SourceRunner:
                 previewing = not previewing
                 process.set_preview(previewing)
             message = process.receive(0)
-            if self._run.pipeline:
+            if self._run.pipeline or self._buffer.error:
                 self._buffer.flush_if_due(more_coming=message is not None)
             if self._buffer.is_full:
                 self._flush_until_stored()
@@ -183,6 +189,8 @@ class SourceRunner:
 
     def _handle(self, message: Message) -> None:
         run, status = self._run, self._status
+        if run.pipeline and not isinstance(message, CrewUpdate):
+            run.pipeline.note(message)
         match message:
             case CrewUpdate():
                 self._recognize(message)
@@ -190,8 +198,8 @@ class SourceRunner:
                 run.info = info
                 with contextlib.suppress(StoreFull):
                     note_source(self._service.store, self.camera, info)
-                if info.simulated:
-                    note_simulated(self._service.store, status.name)
+                    if info.simulated:
+                        note_simulated(self._service.store, status.name)
                 self._change(
                     status.state,
                     simulated=info.simulated,
@@ -217,6 +225,8 @@ class SourceRunner:
             ):
                 record = self.history.record
                 record.camera_to_site, record.walls = camera_to_site, walls
+            case Outage() if run.pipeline is None:
+                run.early_outages += (message,)
             case Preview(jpeg):
                 self.preview.offer(jpeg)
 
@@ -226,18 +236,25 @@ class SourceRunner:
             assert run.info is not None
             run.first_s = update.t
             self.history.begin(update, run.info.started_at)
-            run.pipeline = ServedRun(self._service, self.history, self._buffer, run.info)
+            run.pipeline = ServedRun(
+                self._service, self.camera, self.history, self._buffer, run.info
+            )
+            for outage in run.early_outages:
+                run.pipeline.note(outage)
         in_view = run.pipeline.in_view
-        run.pipeline.update(update, blind=run.report is not None and run.report.blind)
+        run.pipeline.update(update)
         run.made_headway |= self.history.is_news(update.t)
         run.frames_for_s = update.t - run.first_s
         self._time_s = update.t, self.history.time_ms(update.t)
         self._service.metrics.stage(self.history.name, "recognition", time.monotonic() - started)
         if update.arrived:
             self._service.metrics.latency(self.history.name, time.monotonic() - update.arrived)
-        if self._status.state != "running":
-            self._has_had_frames = True
-            self._change("running", error=None)
+        self._has_had_frames = True
+        # A camera that shows nothing usable is as good as stopped.
+        error = run.pipeline.blackout_cause if self.history.live else None
+        state: SourceState = "stalled" if error else "running"
+        if (state, error) != (self._status.state, self._status.error):
+            self._change(state, error=error)
         elif run.pipeline.in_view != in_view:
             self._service.publish_status()
 
@@ -252,15 +269,22 @@ class SourceRunner:
             self._buffer.close_checkpoint()
         if isinstance(history, ReplayHistory):
             if ended:
-                self._buffer.add(history.finish())
+                history.finish()
             if self._planned.loop and not failure:
                 history.rewind()
         elif pipeline or failure:
             stop = "The service was stopped." if self._stopping else "The settings were changed."
             history.record.outage = history.record.outage or (str(failure) if failure else stop)
+        if history.live and pipeline:
+            self._buffer.open_segments = list  # its segments are closed, if not yet stored
         if self._has_had_frames or ended or history.record.seen_until_ms is not None:
-            self._flush_until_stored()
-        self._buffer.open_segments = None
+            # A camera must not wait for the disk: what it sees meanwhile would be lost.
+            if history.live and not self._stopping:
+                self._buffer.flush()
+            else:
+                self._flush_until_stored()
+        if self._buffer.error is None:
+            self._buffer.open_segments = None
 
     def should_retry(self, failure: InputError, failures: int) -> bool:
         message = str(failure)
@@ -269,7 +293,7 @@ class SourceRunner:
         retry = self.history.live or may_be_chance
         if not (self._has_had_frames or self._planned.waits or may_be_chance):
             self._change("failed", error=message)
-            self._service.give_up(InputError(message))
+            self._service.abandon(self.history.name, InputError(message))
             return False
         self._change("stalled" if retry and not self.history.live else "failed", error=message)
         if not repeated:
@@ -282,7 +306,9 @@ class SourceRunner:
     def _flush_until_stored(self) -> None:
         while not self._buffer.flush():
             if self._stopping:
-                self._log.error("Stopping with events that could not be stored.")
+                release_reserve(self._service.store)
+                if not self._buffer.flush():
+                    self._log.error("Stopping with events that could not be stored.")
                 return
             time.sleep(RETRY_S)
 

@@ -12,15 +12,18 @@ from capture.settings import CameraSettings
 from service.default_model import DEFAULT_MODEL
 from service.domain.events import Current, SourceStatus, Status
 from service.domain.site import Site
-from service.domain.site_file import SAVED_SITE
+from service.domain.site_file import SAVED_SITE, load_site
 from service.pipeline.site_model import load_model_for
 from service.reports.provenance import note_model
+from service.runtime.alerts.monitor import AlertMonitor
 from service.runtime.supervision.broadcast import Broadcast
 from service.runtime.supervision.metrics import Metrics
 from service.runtime.supervision.plan import PlannedSource
 from service.runtime.supervision.runner import SourceRunner
 from service.store import Store, StoreFull
+from service.store.access import not_writable
 from service.store.categories import OWN, CategoryMapping
+from service.store.reserve import keep_reserve
 from service.store.served import Served
 
 log = logging.getLogger(__name__)
@@ -46,6 +49,7 @@ class Service:
         self.throw_away = throw_away
         self.model_path = None if model_path == DEFAULT_MODEL else model_path
         self.model = load_model_for(self.site, model_path)
+        self.alerts = AlertMonitor(store)
         self.broadcast = Broadcast(store)
         self.metrics = Metrics(store, self.broadcast, self.status)
         self.remote_sources: dict[str, SourceStatus] = {}
@@ -55,7 +59,9 @@ class Service:
         """Why the service must end: a source could not be opened."""
         self.stopping = threading.Event()
         self._listeners: tuple[Listener, ...] = ()
-        self._editing = threading.RLock()
+        self.editing = threading.RLock()
+        """Held from reading the site to saving a change to it."""
+        self._abandoned: set[str] = set()
         self._runners = {each.history.name: SourceRunner(self, each) for each in sources}
 
     @property
@@ -73,6 +79,8 @@ class Service:
         self._note_site()
         for runner in self._runners.values():
             runner.start()
+        if any(runner.history.live for runner in self._runners.values()):
+            keep_reserve(self.store)
 
     def stop(self) -> None:
         """Closes and stores the open segments, and ends every child."""
@@ -81,13 +89,30 @@ class Service:
             runner.ask_to_stop()
         for runner in self._runners.values():
             runner.join()
+        self.alerts.save()
+
+    def abandon(self, source: str, error: InputError) -> None:
+        """Go on without a source that cannot be opened, unless no other is left."""
+        self._abandoned.add(source)
+        if self._abandoned >= self._runners.keys():
+            self.give_up(error)
+        else:
+            log.error("%s The other sources go on.", error, extra={"source": source})
+
+    def check_alerts(self, now_ms: int, elapsed_s: float) -> None:
+        """Time what no frame can: silent sources, and rules or sources that are gone."""
+        self.alerts.watch_sources(self.site.alerts, self.status().sources, now_ms, elapsed_s)
 
     def give_up(self, error: InputError) -> None:
         self.fatal = self.fatal or error
 
     def status(self) -> Status:
         own = (runner.status() for runner in self._runners.values())
-        return Status(sources=(*own, *self.remote_sources.values()), store_error=self.store_error)
+        return Status(
+            sources=(*own, *self.remote_sources.values()),
+            store_error=self.store_error,
+            alerts=self.alerts.open,
+        )
 
     def publish_status(self) -> None:
         if self.broadcast.subscribers:
@@ -108,11 +133,11 @@ class Service:
 
     def add_listener(self, listener: Listener) -> None:
         """Call `listener` with every sighting. It runs on the source's thread, so keep it quick."""
-        with self._editing:
+        with self.editing:
             self._listeners += (listener,)
 
     def remove_listener(self, listener: Listener) -> None:
-        with self._editing:
+        with self.editing:
             self._listeners = tuple(each for each in self._listeners if each != listener)
 
     def tell_listeners(self, source: str, worker: int, update: WorkerUpdate) -> None:
@@ -127,7 +152,7 @@ class Service:
         """Close open segments, and go on with another model. None is the default model."""
         path = path and path.absolute()
         model = load_model_for(self.site, path)
-        with self._editing:
+        with self.editing:
             # A model in a throw-away folder will be gone at the next start.
             if not self.throw_away:
                 # Relative, so that a backup finds its own copy of the model.
@@ -139,21 +164,23 @@ class Service:
             self._note_site()
         log.info("Now using %s.", path or "the default model")
 
+    def saved_site(self) -> Site:
+        """Return the site as its file has it now, with any edits made by hand."""
+        return load_site(self._site_file) if self._site_file.exists() else self.site
+
     def change_site(self, changes: Mapping[str, object], camera: str | None = None) -> None:
         """Saves top-level keys, or a camera's, and applies them. A changed camera is reopened."""
         from service.domain.site_editing import change_site
 
         if camera is not None and camera not in self._runners:
             raise InputError(f"No camera is called {camera!r}.")
-        with self._editing:
+        with self.editing:
             path = self._site_file
             running = None if camera is None else self._runners[camera].camera
             try:
                 self.site = change_site(self.site, path, changes, running)
             except OSError as error:
-                raise InputError(
-                    f"{path} cannot be saved: {error.strerror}. Make its folder writable."
-                ) from None
+                raise not_writable(path, error.strerror) from None
             self._note_site()
             for runner in self._runners.values():
                 if saved := self.site.camera_behind(runner.camera):

@@ -73,6 +73,7 @@ class WriteBuffer:
                 log.error("%s Events are held in memory until then.", error)
             self.error = str(error)
             return False
+        self._history.saved()
         if self.error:
             log.info("The store can be written again; %d events were held.", len(self._events))
         self._metrics.stage(self._history.name, "store", time.monotonic() - self._tried)

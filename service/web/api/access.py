@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import hashlib
 import ipaddress
 import logging
 import math
@@ -23,7 +24,6 @@ from service.web.api.tokens import Role, Tokens
 
 log = logging.getLogger(__name__)
 
-COOKIE = "workface_login"
 LOGIN_PATH = "/api/v1/login"
 LOGOUT_PATH = "/api/v1/logout"
 TOKEN_SUBPROTOCOL = "bearer."
@@ -52,8 +52,10 @@ def own_names() -> list[str]:
 class Access:
     """With no `tokens`, every local program is an admin; other sites' pages are still kept out."""
 
-    def __init__(self, settings: ServerSettings, tokens: Tokens | None) -> None:
+    def __init__(self, settings: ServerSettings, tokens: Tokens | None, identity: str) -> None:
+        """`identity` tells this service from others on its host, with which it shares cookies."""
         self.tokens = tokens
+        self.cookie = f"workface_{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
         self._origins = settings.allowed_origins
         self._names: Collection[str] = (
             {*own_names(), *settings.allowed_hosts} if tokens else {"localhost"}
@@ -101,7 +103,8 @@ class Access:
         for offer in request.scope.get("subprotocols", ()):
             if offer.startswith(TOKEN_SUBPROTOCOL):
                 return self._role_of_token(request, offer.removeprefix(TOKEN_SUBPROTOCOL))
-        if not foreign and (role := self.tokens.role_of_login(request.cookies.get(COOKIE, ""))):
+        login = request.cookies.get(self.cookie, "")
+        if not foreign and (role := self.tokens.role_of_login(login)):
             return role
         raise _unauthorized("This needs a token. `workface token` on the box prints it.")
 
@@ -164,8 +167,10 @@ class AccessMiddleware:
 
 def _explain(refusal: HTTPException, request: HTTPConnection) -> Response:
     if refusal.status_code == 401 and request.headers.get("accept", "").startswith("text/html"):
-        page = Path(__file__).with_name("login.html").read_bytes()
-        return HTMLResponse(page, 401, refusal.headers)
+        page = Path(__file__).with_name("login.html").read_text("utf-8")
+        # The page stands in for any address, and a proxy may have put a path before that.
+        to_root = "../" * (request.scope["path"].count("/") - 1)
+        return HTMLResponse(page.replace("TO_ROOT/", to_root), 401, refusal.headers)
     return JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
 
 

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request, Response
 
 from service.domain.events import Schema
-from service.web.api.access import COOKIE, LOGIN_PATH, LOGOUT_PATH, Access
+from service.web.api.access import LOGIN_PATH, LOGOUT_PATH, Access
 from service.web.api.tokens import LOGIN_LIFE_S, Role
 
 router = APIRouter()
@@ -27,20 +27,24 @@ async def login(credentials: Credentials, request: Request, response: Response) 
     if access.tokens:
         over_tls = request.scope["scheme"] == "https"
         response.set_cookie(
-            COOKIE,
+            access.cookie,
             access.tokens.login(role),
             max_age=LOGIN_LIFE_S,
             httponly=True,
-            samesite="strict",
+            # Sent when a link is followed. Anything that changes something is checked by Origin.
+            samesite="lax",
             secure=over_tls or request.headers.get("origin", "").startswith("https:"),
         )
     return Session(role=role, login=access.tokens is not None)
 
 
 @router.post(LOGOUT_PATH, status_code=204)
-async def logout(response: Response) -> None:
-    """Removes the cookie from this browser."""
-    response.delete_cookie(COOKIE)
+async def logout(request: Request, response: Response) -> None:
+    """Ends this login, so that no copy of its cookie works either."""
+    access: Access = request.app.state.access
+    if access.tokens:
+        access.tokens.sign_out(request.cookies.get(access.cookie, ""))
+    response.delete_cookie(access.cookie)
 
 
 @router.get("/api/v1/session")

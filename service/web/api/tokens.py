@@ -1,5 +1,6 @@
 """The two tokens, and the logins that stand for them."""
 
+import contextlib
 import hmac
 import secrets
 import time
@@ -11,6 +12,12 @@ from service.domain.files import write_private
 Role = Literal["viewer", "admin"]
 ROLES: tuple[Role, ...] = ("admin", "viewer")
 LOGIN_LIFE_S = 30 * 86400
+_SIGNED_OUT = ".signed-out"
+_REMEMBERED_S = 1000 * 86400
+
+
+def _expiry(login_name: str) -> int:
+    return int(login_name.partition("-")[0])
 
 
 def _same(given: str, expected: str) -> bool:
@@ -22,6 +29,7 @@ class Tokens:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._signed_out: set[str] = set()
         for role in ROLES:
             if not self.token(role):
                 self.renew(role)
@@ -40,15 +48,31 @@ class Tokens:
 
     def login(self, role: Role) -> str:
         """A cookie's value. It does not reveal the token, and dies with it."""
-        return self._signed(role, str(int(time.time()) + LOGIN_LIFE_S))
+        return self._signed(role, f"{int(time.time()) + LOGIN_LIFE_S}-{secrets.token_hex(16)}")
 
     def role_of_login(self, given: str) -> Role | None:
-        expiry = given.partition(".")[0]
+        name = given.partition(".")[0]
         for role in ROLES:
-            if self.token(role) and _same(given, self._signed(role, expiry)):
-                return role if time.time() < int(expiry) else None
+            if self.token(role) and _same(given, self._signed(role, name)):
+                ended = name in self._signed_out or (self.folder / _SIGNED_OUT / name).exists()
+                return None if ended or _expiry(name) <= time.time() else role
         return None
 
-    def _signed(self, role: Role, expiry: str) -> str:
-        signature = hmac.digest(self.token(role).encode(), f"{role} {expiry}".encode(), "sha256")
-        return f"{expiry}.{signature.hex()}"
+    def sign_out(self, given: str) -> None:
+        """End a login for good, in every browser that has a copy of its cookie."""
+        if self.role_of_login(given) is None:
+            return
+        self._signed_out.add(name := given.partition(".")[0])
+        # An empty file for each, which even a full disk has room for.
+        marks = self.folder / _SIGNED_OUT
+        marks.mkdir(mode=0o700, exist_ok=True)
+        (marks / name).touch()
+        for mark in marks.iterdir():
+            # Long after its end, so that a clock that is wrong for a while brings none back.
+            with contextlib.suppress(ValueError, OSError):
+                if _expiry(mark.name) < time.time() - _REMEMBERED_S:
+                    mark.unlink()
+
+    def _signed(self, role: Role, name: str) -> str:
+        signature = hmac.digest(self.token(role).encode(), f"{role} {name}".encode(), "sha256")
+        return f"{name}.{signature.hex()}"

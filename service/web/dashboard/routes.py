@@ -13,7 +13,13 @@ from service.reports import document
 from service.reports.charts import plotly_script
 from service.reports.palette import CATEGORY_COLORS
 from service.web.api.dependencies import Running
-from service.web.dashboard import analysis_routes, setup_routes, teach_routes, track_routes
+from service.web.dashboard import (
+    alert_routes,
+    analysis_routes,
+    setup_routes,
+    teach_routes,
+    track_routes,
+)
 from service.web.dashboard.setup_routes import CameraPlan
 
 # Plotly styles its charts inline. Nothing may come from, or go to, another host.
@@ -27,7 +33,7 @@ _files.all_directories.append(document.STATIC)
 _templates = Environment(loader=FileSystemLoader(_HERE), trim_blocks=True, autoescape=True)
 
 router = APIRouter()
-for _part in (analysis_routes, teach_routes, track_routes, setup_routes):
+for _part in (analysis_routes, teach_routes, track_routes, setup_routes, alert_routes):
     router.include_router(_part.router)
 
 

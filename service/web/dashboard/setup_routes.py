@@ -1,17 +1,25 @@
-"""The settings that the page can change. They are saved in the site file."""
+"""The settings that the page can change. They are saved in the site file.
+
+A save says in `based_on` what its form had loaded, so that other people's changes since are kept.
+"""
+
+from collections.abc import Sequence
+from typing import TypeVar
 
 from fastapi import APIRouter
 
 from capture.errors import InputError
 from capture.settings import Station, Zone
 from service.domain.events import Schema
-from service.domain.site import DEFAULT_CATEGORIES, Shift
+from service.domain.merging import StaleSave, merge
+from service.domain.site import DEFAULT_CATEGORIES, Category, Shift
 from service.recognition.dataset import UNKNOWN
 from service.store.categories import CategoryMapping
 from service.web.api.dependencies import ADMIN, Running
 from service.web.dashboard.teach_routes import Teaching
 
 router = APIRouter(prefix="/api/v1/setup", dependencies=[ADMIN], tags=["set-up"])
+Shape = TypeVar("Shape", Zone, Station)
 
 
 class CameraPlan(Schema):
@@ -26,25 +34,59 @@ class Hours(Schema):
     shifts: tuple[Shift, ...]
 
 
+class PlanEdit(CameraPlan):
+    based_on: CameraPlan | None = None
+
+
+class CategoryEdit(CategoryMapping):
+    based_on: CategoryMapping | None = None
+
+
+class HoursEdit(Hours):
+    based_on: Hours | None = None
+
+
 @router.put("/plan", status_code=204)
-def save_plan(service: Running, plan: CameraPlan) -> None:
-    cameras = service.cameras
-    if plan.name not in cameras:
-        raise InputError(f"No camera is called {plan.name!r}. Reload the page.")
-    elsewhere = (zone for name, each in cameras.items() if name != plan.name for zone in each.zones)
-    gone = {zone.name for zone in cameras[plan.name].zones}
-    gone -= {zone.name for zone in (*plan.zones, *elsewhere)}
-    for zone in sorted(gone & service.site.zone_categories.keys()):
-        raise InputError(
-            f"The zone {zone!r} has categories of its own. Set them back under Categories before "
-            "you rename or delete it."
-        )
-    service.change_site(plan.model_dump(exclude={"name"}, exclude_defaults=True), camera=plan.name)
+def save_plan(service: Running, edit: PlanEdit) -> None:
+    if edit.name not in service.cameras:
+        raise InputError(f"No camera is called {edit.name!r}. Reload the page.")
+    with service.editing:
+        site, running = service.saved_site(), service.cameras[edit.name]
+        camera = site.camera_behind(running) or running
+        base = edit.based_on or camera
+        zones = _merge_shapes(base.zones, edit.zones, camera.zones, "the zone")
+        stations = _merge_shapes(base.stations, edit.stations, camera.stations, "the station")
+        excluded = {zone.name for zone in camera.zones if zone.exclude}
+        if not edit.based_on and excluded - {zone.name for zone in zones if zone.exclude}:
+            raise StaleSave(
+                "Nothing was saved: this would remove an exclusion zone, which someone else may "
+                "have just drawn. Reload the page, or send `based_on`."
+            )
+        elsewhere = (zone for each in site.cameras if each is not camera for zone in each.zones)
+        gone = {zone.name for zone in camera.zones} - {zone.name for zone in (*zones, *elsewhere)}
+        for zone in sorted(gone & site.zone_categories.keys()):
+            raise InputError(
+                f"The zone {zone!r} has categories of its own. Set them back under Categories "
+                "before you rename or delete it."
+            )
+        plan = CameraPlan(name=edit.name, zones=zones, stations=stations)
+        service.change_site(plan.model_dump(exclude={"name"}, exclude_defaults=True), edit.name)
+
+
+def _merge_shapes(
+    base: Sequence[Shape], mine: Sequence[Shape], theirs: Sequence[Shape], what: str
+) -> tuple[Shape, ...]:
+    def by_name(shapes: Sequence[Shape]) -> dict[str, list[Shape]]:
+        """Keep namesakes, which the site file's own check then refuses by name."""
+        return {each.name: [s for s in shapes if s.name == each.name] for each in shapes}
+
+    merged = merge(by_name(base), by_name(mine), by_name(theirs), what)
+    return tuple(shape for namesakes in merged.values() for shape in namesakes)
 
 
 @router.get("/categories")
 def categories(service: Running, teach: Teaching) -> CategoryMapping:
-    site = service.site
+    site = service.saved_site()
     labelled = (label.activity for label in teach.workspace.labels())
     activities = (*service.model.activities, *site.categories, *labelled)
     return CategoryMapping.model_validate(
@@ -56,23 +98,47 @@ def categories(service: Running, teach: Teaching) -> CategoryMapping:
 
 
 @router.put("/categories", status_code=204)
-def save_categories(service: Running, mapping: CategoryMapping) -> None:
-    changed = {
+def save_categories(service: Running, edit: CategoryEdit) -> None:
+    with service.editing:
+        saved = CategoryMapping.of(service.saved_site())
+        base = edit.based_on or saved
+        everywhere = merge(_changed(base), _changed(edit), _changed(saved), "the category of")
+        by_zone = {
+            zone: table
+            for zone in {**saved.zone_categories, **edit.zone_categories}
+            if (
+                table := merge(
+                    base.zone_categories.get(zone, {}),
+                    edit.zone_categories.get(zone, {}),
+                    saved.zone_categories.get(zone, {}),
+                    f"the category in {zone} of",
+                )
+            )
+        }
+        service.change_site({"categories": everywhere or None, "zone_categories": by_zone or None})
+
+
+def _changed(mapping: CategoryMapping) -> dict[str, Category]:
+    return {
         activity: category
         for activity, category in mapping.categories.items()
         if category != DEFAULT_CATEGORIES.get(activity, "unclassified")
     }
-    by_zone = {zone: table for zone, table in mapping.zone_categories.items() if table}
-    service.change_site({"categories": changed or None, "zone_categories": by_zone or None})
 
 
 @router.get("/hours")
 def hours(service: Running) -> Hours:
-    site = service.site
+    site = service.saved_site()
     return Hours(time_zone=site.time_zone.key, crew_size=site.crew_size, shifts=site.shifts)
 
 
 @router.put("/hours", status_code=204)
-def save_hours(service: Running, hours: Hours) -> None:
-    changes = hours.model_dump(exclude_defaults=True)
-    service.change_site({key: None if value == () else value for key, value in changes.items()})
+def save_hours(service: Running, edit: HoursEdit) -> None:
+    with service.editing:
+        saved = hours(service)
+        base, mine, theirs = (
+            each.model_dump(include={*Hours.model_fields}, exclude_defaults=True)
+            for each in (edit.based_on or saved, edit, saved)
+        )
+        merged = merge(base, mine, theirs, "the setting")
+        service.change_site({key: merged.get(key) or None for key in Hours.model_fields})

@@ -1,7 +1,5 @@
 import contextlib
-import fcntl
 import itertools
-import os
 import random
 import shutil
 import sqlite3
@@ -13,11 +11,11 @@ import pytest
 from capture.errors import InputError
 from harness.stored_events import MONDAY_MS, sample, segment
 from service.domain.events import Deviation, Gap, Goal, from_ms, to_ms
-from service.store import SegmentFilter, Store, StoreFull, database, erasure, schema
+from service.store import SegmentFilter, Store, StoreFull, access, database, erasure, schema
 from service.store.backup import back_up
 from service.store.categories import OWN, CategoryMapping
 from service.store.check import find_faults
-from service.store.throw_away import throw_away_folder
+from service.store.scratch import scratch_folder
 
 HOUR, DAY = 3600, 86400
 
@@ -135,9 +133,9 @@ def test_a_migration_happens_whole_or_not_at_all(tmp_path, monkeypatch):
     with pytest.raises(InputError):
         Store(tmp_path)
     monkeypatch.setattr(schema, "MIGRATIONS", (*released, step))
-    with pytest.raises(InputError, match="older version"):
+    with access.claimed(tmp_path), pytest.raises(InputError, match="Another Workface service"):
         Store(tmp_path, exclusive=False)
-    with Store(tmp_path) as store:
+    with Store(tmp_path, exclusive=False) as store:
         assert store.events_after(0) == [(1, segment(0, 1))]
         assert count(store, "segments WHERE trade IS NULL") == 1
     monkeypatch.setattr(schema, "MIGRATIONS", released)
@@ -214,14 +212,14 @@ def test_erasing_says_so_if_a_reader_keeps_the_old_pages_alive(store, monkeypatc
 
 def test_no_commit_or_checkpoint_runs_beside_another_processs(store, monkeypatch):
     monkeypatch.setattr(database, "_PATIENCE_S", 0.05)
-    other = os.open(store.path.parent, os.O_RDONLY)
-    with store.writing(), pytest.raises(BlockingIOError):
-        fcntl.flock(other, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    fcntl.flock(other, fcntl.LOCK_EX)
+    other = access.lock_on(store.path.with_name("write.lock"))
+    with store.writing(), pytest.raises(TimeoutError):
+        other.acquire(blocking=False)
+    other.acquire()
     for write in (store.empty_log, lambda: store.append([segment(0, 1)])):
         with pytest.raises(StoreFull, match="locked by another program"):
             write()
-    os.close(other)
+    other.release()
     assert store.append([segment(0, 1)]) and store.empty_log()
 
 
@@ -274,10 +272,14 @@ def test_the_check_finds_an_overlap(store):
 
 def test_a_killed_replays_folder_is_swept_and_a_running_ones_is_not(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    with throw_away_folder() as folder:
+    with scratch_folder("workface-replay-") as folder:
         Store(folder).close()
         shutil.copytree(folder, tmp_path / "workface-replay-killed")
-    with throw_away_folder() as running, Store(running), throw_away_folder() as new:
+    with (
+        scratch_folder("workface-replay-") as running,
+        Store(running),
+        scratch_folder("workface-replay-") as new,
+    ):
         assert set(tmp_path.iterdir()) == {running, new}
     assert not any(tmp_path.iterdir())
 
@@ -285,5 +287,5 @@ def test_a_killed_replays_folder_is_swept_and_a_running_ones_is_not(tmp_path, mo
 def test_a_data_folder_that_is_named_like_a_throw_away_one_is_kept(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     Store(kept := tmp_path / "workface-replay-monday").close()
-    with throw_away_folder():
+    with scratch_folder("workface-replay-"):
         assert (kept / "workface.db").exists()

@@ -147,6 +147,37 @@ def test_the_same_errand_in_two_rooms_is_two_workers(store):
     assert summary_of(store).coverage.seen_twice_s == 0
 
 
+@pytest.mark.parametrize("round_", ["shuttle", "square", "circle"])
+def test_crews_who_keep_one_beat_in_two_rooms_are_two(store, round_):
+    def path(t):
+        if round_ == "circle":
+            return 2 * np.exp(0.55j * np.interp(t % 12, [0, 4], [0, 4]) + 2.2j * (t // 12))
+        corners = [0, 4, 0] if round_ == "shuttle" else [0, 4, 4 + 4j, 4j, 0]
+        stops = np.repeat(np.complex128(corners), 2)[1:]
+        times = np.cumsum([0, *[3.7, 9.4] * (len(corners) - 1)])
+        return np.interp(t % times[-1], times, stops)
+
+    for source in ("north", "south"):
+        see(store, source, 1, path, 0, 900)
+    assert summary_of(store).coverage.seen_twice_s == 0
+
+
+@pytest.mark.parametrize(("stoops_at", "twice_s"), [({20, 21, 22}, 0), ({1, 2, 3}, 900), ((), 900)])
+def test_two_who_walk_alike_but_stoop_at_different_times_are_two(store, stoops_at, twice_s):
+    for source, seconds in {"north": {1, 2, 3}, "south": stoops_at}.items():
+        see(store, source, 1, route(1), 0, 900)
+        with store.writing() as transaction:
+            transaction.connection.execute(
+                "UPDATE samples SET overhead = 0,"
+                f" bent = time_ms / 1000 % 40 IN ({', '.join(map(str, seconds))}) WHERE source = ?",
+                (source,),
+            )
+    mark_doubles(store)
+    with store.reading() as connection:
+        (ms,) = connection.execute("SELECT total(until_ms - since_ms) FROM doubles").fetchone()
+    assert ms / 1000 == pytest.approx(twice_s, abs=3)
+
+
 def test_an_alignment_ends_when_walking_contradicts_it(store):
     for number, source in enumerate(("north", "south"), 2):
         see(store, source, 1, route(1), 0, 300)

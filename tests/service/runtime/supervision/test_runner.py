@@ -5,11 +5,15 @@ import itertools
 import os
 import shutil
 import signal
+import time
 
 import psutil
 import pytest
 
+from capture.runtime.messages import CrewUpdate, Opened, Outage
+from capture.runtime.process import CaptureProcess
 from capture.settings import CameraSettings
+from capture.sources.frames import SourceInfo
 from harness.serving import wait_until, write_crew_track
 from service.default_model import DEFAULT_MODEL
 from service.domain.events import Gap, Segment
@@ -176,6 +180,57 @@ def test_an_absent_camera_is_waited_for_while_the_other_runs(camera, tmp_path):
         shutil.copy(camera, tmp_path / "south.npz")
         wait_until(service.is_healthy)
         assert (service.fatal, status(service).error) == (None, None)
+
+
+def test_an_unreadable_recording_stops_the_service_only_if_nothing_else_runs(
+    track, whole, tmp_path
+):
+    (broken := tmp_path / "broken.npz").write_text("not a track")
+    with running(tmp_path / "data", broken, track) as service:
+        wait_until(lambda: [s.state for s in service.status().sources] == ["failed", "finished"])
+        assert (service.fatal, outline(stored(service))) == (None, outline(whole))
+    with running(tmp_path / "data", broken) as service:
+        assert "broken.npz" in str(wait_until(lambda: service.fatal))
+
+
+class Scripted(CaptureProcess):
+    """Stands in for a child whose picture freezes from 4 s, and which stops at `until_s`."""
+
+    until_s = None
+
+    def __init__(self, job):
+        frozen = [Outage(4, "Frozen."), *map(CrewUpdate, range(7, min(30, self.until_s)))]
+        thawed = [Outage(30, None), CrewUpdate(30)] * (self.until_s > 30)
+        info = SourceInfo(live=False, has_depth=False)
+        self.script = [Opened(info), *map(CrewUpdate, range(7)), *frozen, *thawed]
+        self.is_compiling = False
+
+    def receive(self, timeout):
+        if not self.script and self.until_s > 30:
+            raise EOFError
+        return self.script.pop(0) if self.script else time.sleep(timeout)
+
+    def stop(self):
+        pass
+
+
+def test_a_frozen_recording_is_one_stretch_of_gap_through_a_restart(track, tmp_path, monkeypatch):
+    monkeypatch.setattr(plan, "CaptureProcess", Scripted)
+    for Scripted.until_s in (20, 40):
+        with running(tmp_path, track) as service:
+            reach(service, min(Scripted.until_s - 2, 29))
+    with Store(tmp_path) as store:
+        gaps = [(gap.start_s, gap.end_s, gap.reason) for _, gap in store.events_after(0)]
+    assert gaps == [(4, 19, "Frozen."), (19, 30, "Frozen.")]
+
+
+def test_a_frozen_camera_is_not_running(camera, tmp_path, monkeypatch):
+    monkeypatch.setattr(plan, "CaptureProcess", Scripted)
+    monkeypatch.setattr(Scripted, "until_s", 20)
+    with running(tmp_path, camera) as service:
+        reach(service, 18)
+        assert (status(service).state, status(service).error) == ("stalled", "Frozen.")
+        assert not service.is_healthy()
 
 
 def test_a_power_cut_keeps_the_open_segment_up_to_its_checkpoint(camera, tmp_path):

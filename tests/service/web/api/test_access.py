@@ -77,7 +77,7 @@ def test_a_browsers_websocket_sends_its_token_as_a_subprotocol(server, tokens):
 def test_a_login_lasts_until_its_token_is_renewed(server, tokens, workface):
     old = token(tokens, "viewer")
     cookie = server.http.post("/api/v1/login", json={"token": f" {old}\n"}).headers["set-cookie"]
-    assert all(flag in cookie for flag in ("HttpOnly", "Secure", "SameSite=strict"))
+    assert all(flag in cookie for flag in ("HttpOnly", "Secure", "SameSite=lax"))
     assert old not in cookie
     assert server.get("/api/v1/session") == {"role": "viewer", "login": True}
     with server.stream(additional_headers={"Cookie": cookie.partition(";")[0]}) as events:
@@ -89,13 +89,29 @@ def test_a_login_lasts_until_its_token_is_renewed(server, tokens, workface):
     assert server.http.get("/api/v1/session").status_code == 401
 
 
+def test_signing_out_ends_every_copy_of_that_cookie_and_no_other_login(server, tokens):
+    def log_in():
+        answer = server.http.post("/api/v1/login", json={"token": token(tokens, "admin")})
+        server.http.cookies.clear()
+        return {"Cookie": answer.headers["set-cookie"].partition(";")[0]}
+
+    ended, other = log_in(), log_in()
+    assert server.http.post("/api/v1/logout", headers=ended).status_code == 204
+    assert server.http.get("/api/v1/session", headers=ended).status_code == 401
+    assert server.http.get("/api/v1/session", headers=other).status_code == 200
+    after_a_restart = Tokens(tokens)
+    roles = [after_a_restart.role_of_login(h["Cookie"].partition("=")[2]) for h in (ended, other)]
+    assert roles == [None, "admin"]
+
+
 def test_a_login_cannot_be_forged_or_outlive_its_date(tmp_path, monkeypatch):
     tokens = Tokens(tmp_path)
-    expiry, signature = tokens.login("viewer").split(".")
-    assert tokens.role_of_login(f"{expiry}.{signature}") == "viewer"
-    assert tokens.role_of_login(f"{int(expiry) + 1}.{signature}") is None
+    name, signature = tokens.login("viewer").split(".")
+    expiry, nonce = name.split("-")
+    assert tokens.role_of_login(f"{name}.{signature}") == "viewer"
+    assert tokens.role_of_login(f"{int(expiry) + 1}-{nonce}.{signature}") is None
     monkeypatch.setattr("time.time", lambda: int(expiry) + 1)
-    assert tokens.role_of_login(f"{expiry}.{signature}") is None
+    assert tokens.role_of_login(f"{name}.{signature}") is None
     (tmp_path / "admin.token").write_text("")
     assert tokens.role_of_token("") is None
 

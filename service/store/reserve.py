@@ -1,0 +1,24 @@
+"""Room that is set aside, so that a service stopped on a full disk can store what it holds."""
+
+import contextlib
+import os
+
+from service.store.database import Store
+
+RESERVE_BYTES = 48 << 20
+"""Enough for a full write buffer, in the log and then in the store."""
+_NAME = ".reserve"
+
+
+def keep_reserve(store: Store) -> None:
+    """Set the room aside, or as much of it as the disk has."""
+    path = store.path.with_name(_NAME)
+    with contextlib.suppress(OSError), path.open("ab") as file:
+        # Random, since a file system that compresses would set nothing aside for zeros.
+        while file.tell() < RESERVE_BYTES:
+            file.write(os.urandom(1 << 20))
+
+
+def release_reserve(store: Store) -> None:
+    with contextlib.suppress(OSError):
+        store.path.with_name(_NAME).unlink()
