@@ -1,6 +1,6 @@
 // Shows the view that the address names. Its NAME/view.js exports `show()` and `hide()`.
 import { get, send } from "./api.js";
-import { byId, guarded, showProblem } from "./dom.js";
+import { byId, guarded, showProblem, watchButtons } from "./dom.js";
 import { watch } from "./live/watch.js";
 import { loadSite, site } from "./site.js";
 
@@ -43,4 +43,5 @@ byId("sign-out").onclick = guarded(async () => {
   await send("POST", "logout");
   location.reload();
 });
+watchButtons();
 guarded(start)();
