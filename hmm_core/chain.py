@@ -11,6 +11,7 @@ from hmm_core._common.arrays import (
     Floats,
     check_states,
     floats,
+    free_parameters,
     log,
     log_probabilities,
     read_only,
@@ -50,6 +51,14 @@ class Chain:
     @property
     def n_states(self) -> int:
         return len(self.log_start)
+
+    @property
+    def n_parameters(self) -> int:
+        """How many free parameters it has. A forbidden move is none."""
+        moves = np.column_stack([self.log_transitions, self.log_end])[
+            :, : self.n_states + self.leaves
+        ]
+        return free_parameters(self.log_start > -np.inf) + free_parameters(moves > -np.inf)
 
     @cached_property
     def leaves(self) -> bool:

@@ -2,21 +2,29 @@
 
 import math
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import accumulate
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from hmm_core._common.arrays import Floats, ImpossibleSequence, Integers, Seed, every, shaped
+from hmm_core._common.arrays import (
+    Floats,
+    ImpossibleSequence,
+    Integers,
+    Seed,
+    check_is_list,
+    every,
+    shaped,
+)
 from hmm_core._kernels.tables import begin_chain, update_chain
 from hmm_core.chain import Chain
 from hmm_core.counting import split_evenly
 from hmm_core.emissions.base import DEFAULT_PRIORS, Emissions, Priors, moments, real_rows
 from hmm_core.emissions.clusters import cluster
 from hmm_core.emissions.discrete import Discrete, symbol_rows
-from hmm_core.emissions.gaussian import Gaussian
+from hmm_core.emissions.gaussian import Covariance, Gaussian
 from hmm_core.emissions.mixture import GaussianMixture
 from hmm_core.inference import forward_backward
 from hmm_core.model import HMM
@@ -49,11 +57,13 @@ def baum_welch(
     iterations: int = 100,
     tolerance: float | None = 1e-4,
     priors: Priors = DEFAULT_PRIORS,
+    frozen: Collection[str] = (),
 ) -> Fit:
     """Improve `model` on a list of `[T, ...]` sequences by expectation-maximisation.
 
     Whatever the model forbids stays forbidden. It stops when a step gains less than `tolerance` a
-    frame; with None, it takes all `iterations`.
+    frame; with None, it takes all `iterations`. `frozen` names what must not change: `start`,
+    `transitions`, `emissions`, or their `means`, `covariances` or mixture `weights`.
 
     Baum, Petrie, Soules and Weiss, "A maximization technique occurring in the statistical analysis
     of probabilistic functions of Markov chains", Annals of Mathematical Statistics 41(1), 1970.
@@ -63,13 +73,13 @@ def baum_welch(
     array([ 0., 10.])
     """
     x, bounds = _joined(sequences, model.emissions.checked)
-    return _reported(_improve(model, x, bounds, iterations, tolerance, priors), tolerance)
+    return _reported(_improve(model, x, bounds, iterations, tolerance, priors, frozen), tolerance)
 
 
 def fit(
     sequences: Iterable[ArrayLike],
     chain: Chain | int,
-    emissions: Literal["diagonal", "full", "discrete"] = "diagonal",
+    emissions: Covariance | Literal["discrete"] = "diagonal",
     *,
     components: int = 1,
     n_symbols: int | None = None,
@@ -78,18 +88,20 @@ def fit(
     iterations: int = 100,
     tolerance: float | None = 1e-4,
     priors: Priors = DEFAULT_PRIORS,
+    frozen: Collection[str] = (),
 ) -> Fit:
     """Learn an HMM from a list of `[T, D]` sequences: Baum-Welch from `restarts` first guesses.
 
     `chain` gives the topology; a number means that many states, all connected. More than one of
-    `components` makes Gaussian mixtures. `n_symbols` is as for `Discrete.from_labels`.
+    `components` makes Gaussian mixtures. `n_symbols` is as for `Discrete.from_labels`, and
+    `frozen` as for `baum_welch`.
 
     >>> model = fit([[-1, 0, 1, 9, 10, 11]], Chain.left_right(2)).model
     >>> model.decode([0, 0, 10]).path
     array([0, 0, 1])
     """
-    if emissions not in ("diagonal", "full", "discrete"):
-        raise ValueError(f"emissions must be 'diagonal', 'full' or 'discrete', not {emissions!r}")
+    if emissions not in (kinds := (*get_args(Covariance), "discrete")):
+        raise ValueError(f"emissions must be among {kinds}, not {emissions!r}")
     if restarts < 1 or components < 1 or (components > 1 and emissions == "discrete"):
         raise ValueError("restarts and components must be 1 or more, and only Gaussians are mixed")
     chain = chain if isinstance(chain, Chain) else Chain.dense(chain, 0.5)
@@ -112,13 +124,12 @@ def fit(
             guess = GaussianMixture.from_labels(
                 x, states, n, components, emissions, priors, random, 1
             )
-        fits.append(_improve(HMM(chain, guess), x, bounds, iterations, tolerance, priors))
+        fits.append(_improve(HMM(chain, guess), x, bounds, iterations, tolerance, priors, frozen))
     return _reported(max(fits, key=lambda each: each.objective[-1]), tolerance)
 
 
 def _joined(sequences: Iterable[ArrayLike], check: Any) -> tuple[NDArray[Any], Integers]:
-    if isinstance(sequences, np.ndarray) and sequences.ndim < 3 and sequences.dtype != object:
-        raise ValueError("give a list of sequences: for a single one, [observations]")
+    check_is_list(sequences)
     parts = [np.asarray(sequence) for sequence in sequences]
     filled = [part for part in parts if part.shape[:1] != (0,)]
     if not filled:
@@ -132,11 +143,23 @@ def _joined(sequences: Iterable[ArrayLike], check: Any) -> tuple[NDArray[Any], I
 
 
 def _improve(
-    model: HMM, x: Any, bounds: Integers, iterations: int, tolerance: float | None, priors: Priors
+    model: HMM,
+    x: Any,
+    bounds: Integers,
+    iterations: int,
+    tolerance: float | None,
+    priors: Priors,
+    frozen: Collection[str],
 ) -> Fit:
     if iterations < 1:
         raise ValueError(f"iterations must be 1 or more, not {iterations}")
+    names = ("start", "transitions", "emissions", *model.emissions.parameter_names)
+    frozen = (frozen,) if isinstance(frozen, str) else tuple(frozen)
+    if not set(frozen).issubset(names):
+        raise ValueError(f"frozen must be among {names}, not {frozen}")
     emissions, priors = model.emissions.constrained(x, priors)
+    if "emissions" in frozen or "covariances" in frozen:
+        emissions = model.emissions
     chain, n, length = model.chain, model.chain.n_states, len(x)
     ends, moves = np.array([chain.log_start, chain.log_end]), chain.log_transitions.copy()
     learned = chain.leaves, np.empty((n + 1) ** 2), ends, moves
@@ -146,6 +169,8 @@ def _improve(
     objective: list[float] = []
     converged = False
     for step in range(iterations + 1):
+        if "start" in frozen or "transitions" in frozen:
+            logs = _restore(chain, frozen, ends, moves)
         block = shaped("the emissions' log-likelihoods", emissions._score(x), length, n)
         try:
             if step < iterations:
@@ -164,9 +189,19 @@ def _improve(
         if converged or step == iterations:
             break
         logs = update_chain(expected, weights, bounds, prior, counts, *learned)
-        emissions = emissions._refit(x, weights, priors)
+        if "emissions" not in frozen:
+            emissions = emissions._refit(x, weights, priors, frozen)
     fitted = HMM(Chain(ends[0], moves, ends[1]), emissions)
     return Fit(fitted, np.array(objective), converged, np.einsum("tn->n", weights))
+
+
+def _restore(chain: Chain, frozen: Collection[str], ends: Floats, moves: Floats) -> float:
+    """Put back the chain's frozen parts, and return the sum of its log-probabilities."""
+    if "start" in frozen:
+        ends[0] = chain.log_start
+    if "transitions" in frozen:
+        ends[1], moves[:] = chain.log_end, chain.log_transitions
+    return float(sum(part[part > -np.inf].sum() for part in (ends[: 1 + chain.leaves], moves)))
 
 
 def _impossible(frame: int, bounds: Integers) -> FitError:

@@ -1,6 +1,6 @@
 """A chain together with its emissions, alone or joined with others."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from hmm_core._common.archive import Arrays, group, nest, reading
-from hmm_core._common.arrays import Floats, Integers, Seed
+from hmm_core._common.arrays import Floats, Integers, Seed, check_is_list
 from hmm_core.chain import Chain
 from hmm_core.decoding import Decoded, viterbi
 from hmm_core.emissions.base import Emissions
@@ -70,6 +70,22 @@ class HMM:
             chain.log_start, chain.transitions, length, random, log_end=chain.log_end
         )
         return Sample(self.emissions.sample(path, random), path)
+
+    @property
+    def n_parameters(self) -> int:
+        """How many free parameters the chain and the emissions have."""
+        return self.chain.n_parameters + self.emissions.n_parameters
+
+    def bic(self, sequences: Iterable[ArrayLike]) -> float:
+        """Compute the Bayesian information criterion on a list of sequences. Lower is better.
+
+        Schwarz, "Estimating the dimension of a model", Annals of Statistics 6(2), 1978.
+        """
+        check_is_list(sequences)
+        checked = [self.emissions.checked(sequence) for sequence in sequences]
+        if not (frames := sum(map(len, checked))):
+            raise ValueError("there are no frames to score")
+        return float(self.n_parameters * np.log(frames) - 2 * sum(map(self.score, checked)))
 
     def to_arrays(self) -> Arrays:
         """Plain arrays, for `numpy.savez`."""

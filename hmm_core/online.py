@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm_core._common.arrays import Floats, Integers, log_probabilities, whole_numbers
+from hmm_core._common.arrays import Floats, Integers, frames, log_probabilities, whole_numbers
 from hmm_core._kernels.max_product.durations_step import BEST, CELLS, ROW, StayModel
-from hmm_core._kernels.max_product.online import NOTHING_OBSERVED, START, advance
+from hmm_core._kernels.max_product.online import NOTHING_OBSERVED, START, advance, look_ahead
 from hmm_core._kernels.max_product.online_durations import advance_with_durations
 from hmm_core._kernels.simd import LANES
 from hmm_core.streams import OnlineDecoder
@@ -25,6 +25,9 @@ class OnlineViterbi(OnlineDecoder):
     `labels`, `[N]`, gives each state an integer, such as its activity. The decoder then decides and
     reports labels, and leaves open which of a label's states the path is in.
 
+    With a `beam`, a path is dropped once its log-probability is that far below the best one's.
+    The rest then agree sooner, at the risk of losing a path that would have recovered.
+
     >>> decoder = OnlineViterbi(np.log([0.5, 0.5]), np.log([[0.9, 0.1], [0.1, 0.9]]), max_lag=5)
     >>> decoder.update([[0, -9], [0, -9], [-9, 0]]).states
     array([0, 0])
@@ -39,7 +42,11 @@ class OnlineViterbi(OnlineDecoder):
         max_lag: int | None = None,
         *,
         labels: ArrayLike | None = None,
+        beam: float = np.inf,
     ) -> None:
+        if not beam > 0:
+            raise ValueError(f"beam must be positive, not {beam}")
+        self._beam = float(beam)
         self._transitions = prepared(log_transitions)
         n = self._transitions.n_states
         self._width = n + -n % LANES
@@ -56,6 +63,21 @@ class OnlineViterbi(OnlineDecoder):
             )
         super().__init__(n, max_lag)
 
+    def best_scores(self, log_likelihoods: ArrayLike = ()) -> Floats:
+        """Score the best path into each state, `[N]`, relative to the best of all.
+
+        That is at the latest frame, or after `[T, N]` more, which leave the decoder as it is.
+        """
+        block, rows = frames(log_likelihoods, self.n_states), self._state[0][0].copy()
+        if len(block):
+            log_probabilities("log_likelihoods", block, *block.shape)
+            moves, back = self._transitions, np.empty(self._width, np.uint32)
+            look_ahead(block, moves.weights, moves.index, self._table, self.held > 0, rows, back)
+        elif not self.held:
+            rows[0] = self._table[START] - self._table[START].max()
+        scores: Floats = rows[0, : self.n_states]
+        return scores
+
     def _allocate(self, streams: int, window: int) -> tuple[list[Any], list[Any]]:
         nodes = np.zeros((streams, window, 3, self._width), np.uint32)
         shares = np.zeros((streams, window, self._width))
@@ -68,6 +90,7 @@ class OnlineViterbi(OnlineDecoder):
             streams,
             finish,
             self._lag,
+            self._beam,
             transitions.weights,
             transitions.index,
             self._table,

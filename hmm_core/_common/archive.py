@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import MISSING, fields
 from typing import Any
 
 import numpy as np
@@ -17,8 +17,12 @@ def nest(prefix: str, part: Any) -> Arrays:
 
 
 def group(arrays: Mapping[str, Any], prefix: str, kind: Any) -> dict[str, Any]:
-    """The arguments that make a dataclass of type `kind` again."""
-    return {each.name: arrays[f"{prefix}.{each.name}"] for each in fields(kind)}
+    """The arguments that make a dataclass of type `kind` again. One with a default may lack."""
+    return {
+        each.name: arrays[f"{prefix}.{each.name}"]
+        for each in fields(kind)
+        if each.default is MISSING or f"{prefix}.{each.name}" in arrays
+    }
 
 
 @contextmanager

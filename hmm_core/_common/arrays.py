@@ -85,6 +85,16 @@ def log(probabilities: ArrayLike) -> Floats:
         return np.log(floats(probabilities))
 
 
+def check_is_list(sequences: object) -> None:
+    if isinstance(sequences, np.ndarray) and sequences.ndim < 3 and sequences.dtype != object:
+        raise ValueError("give a list of sequences: for a single one, [observations]")
+
+
+def free_parameters(allowed: Flags) -> int:
+    """Count those of distributions along the last axis: each row's allowed entries, less one."""
+    return int(np.maximum(allowed.sum(axis=-1) - 1, 0).sum())
+
+
 def read_only(array: Floats) -> Floats:
     """Models keep layouts derived from their arrays, which a later write would not reach."""
     array.setflags(write=False)

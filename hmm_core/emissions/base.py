@@ -2,8 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -64,9 +65,17 @@ DEFAULT_PRIORS = Priors()
 class Emissions(ABC):
     """The distribution of a frame's observation in each state. Immutable."""
 
+    parameter_names: ClassVar[tuple[str, ...]] = ()
+    """Those that learning can freeze one by one."""
+
     @property
     @abstractmethod
     def n_states(self) -> int: ...
+
+    @property
+    def n_parameters(self) -> int:
+        """How many free parameters it has."""
+        raise NotImplementedError(f"{type(self).__name__} does not count its parameters")
 
     @abstractmethod
     def checked(self, observations: ArrayLike) -> NDArray[Any]:
@@ -92,8 +101,9 @@ class Emissions(ABC):
         """`log_likelihoods` of what is `checked` already."""
         return self.log_likelihoods(x)
 
-    def _refit(self, x: Any, weights: Floats, priors: Priors) -> Self:
-        """`reestimate` from what is `checked` already, with the priors from `constrained`."""
+    def _refit(self, x: Any, weights: Floats, priors: Priors, frozen: Collection[str] = ()) -> Self:
+        """`reestimate` from what is `checked` already, with the priors from `constrained`. The
+        parameters named in `frozen`, which are among `parameter_names`, stay as they are."""
         return self.reestimate(x, weights, priors)
 
     def constrained(self, observations: Any, priors: Priors) -> tuple[Self, Priors]:

@@ -1,5 +1,6 @@
 """Symbols in r parallel streams, independent given the state."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -7,7 +8,16 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm_core._common.arrays import Floats, Integers, Seed, every, freeze, read_only, whole_numbers
+from hmm_core._common.arrays import (
+    Floats,
+    Integers,
+    Seed,
+    every,
+    free_parameters,
+    freeze,
+    read_only,
+    whole_numbers,
+)
 from hmm_core._kernels.simd import (
     LANES,
     inlined,
@@ -69,6 +79,10 @@ class Discrete(Emissions):
     def n_states(self) -> int:
         return int(self.probabilities.shape[1])
 
+    @property
+    def n_parameters(self) -> int:
+        return free_parameters(self.probabilities > 0)
+
     def checked(self, observations: ArrayLike) -> Integers:
         streams, _, symbols = self.probabilities.shape
         codes = symbol_rows(observations, streams)
@@ -100,7 +114,9 @@ class Discrete(Emissions):
         codes = self.checked(observations)
         return self._refit(codes, frame_weights(weights, len(codes), self.n_states), priors)
 
-    def _refit(self, x: Integers, weights: Floats, priors: Priors) -> Self:
+    def _refit(
+        self, x: Integers, weights: Floats, priors: Priors, frozen: Collection[str] = ()
+    ) -> Self:
         shares, table = self.probabilities.copy(), self._blank()
         _learn(x, weights, float(priors.counts), table, np.empty(shares.shape[2]), shares)
         # An estimate needs none of the constructor's checks, which cost as much as a short fit.

@@ -1,10 +1,10 @@
 """One Gaussian for each state."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,7 +22,8 @@ from hmm_core.emissions.base import (
     real_rows,
 )
 
-Covariance = Literal["diagonal", "full"]
+Covariance = Literal["diagonal", "full", "spherical", "tied"]
+Constraint = Literal["none", "spherical", "tied"]
 
 _STEPS_WITH_MISSING_DATA = 10
 
@@ -39,6 +40,10 @@ class Gaussian(Emissions):
     """`[N, D]`"""
     covariances: Floats
     """`[N, D]` variances, or `[N, D, D]` matrices."""
+    constraint: Constraint = "none"
+    """What learning keeps equal: a state's variances (`spherical`), or all states' (`tied`)."""
+
+    parameter_names = ("means", "covariances")
 
     def __post_init__(self) -> None:
         means, spread = freeze(self, "means"), freeze(self, "covariances")
@@ -47,6 +52,9 @@ class Gaussian(Emissions):
                 "means must be [states, D] and covariances [states, D] or [states, D, D], "
                 f"not {means.shape} and {spread.shape}"
             )
+        object.__setattr__(self, "constraint", str(self.constraint))
+        if self.constraint != "none":
+            check_constraint(self.constraint, spread[:, None])
         if means.size and not self.is_full:
             vars(self)["_tiles"] = tiles = kernels.diagonal_tiles(means, spread)
             if len(tiles):
@@ -74,22 +82,29 @@ class Gaussian(Emissions):
         priors: Priors = DEFAULT_PRIORS,
     ) -> Self:
         """From each frame's state, -1 for none. A state with no frames gets all frames' spread."""
-        if covariance not in ("diagonal", "full"):
-            raise ValueError(f"covariance must be 'diagonal' or 'full', not {covariance!r}")
+        if covariance not in get_args(Covariance):
+            raise ValueError(f"covariance must be among {get_args(Covariance)}, not {covariance!r}")
         x = real_rows(observations)
         weights, (mean, variance) = one_hot(states, len(x), n_states), moments(x)
         priors = priors.scaled_to(x)
         model = cls(np.tile(mean, (n_states, 1)), np.tile(variance, (n_states, 1)))
         model = model.reestimate(x, weights, priors)
-        if covariance == "full":
+        if covariance in ("full", "tied"):
             model = cls(model.means, model.covariances[:, None] * np.eye(x.shape[1]))
             for _ in range(_STEPS_WITH_MISSING_DATA if np.isnan(x).any() else 1):
                 model = model.reestimate(x, weights, priors)
+        if covariance == "spherical" or covariance == "tied":
+            model = model._fitted(model._statistics(x, weights), priors, (), covariance)
+            return cls(model.means, model.covariances, covariance)
         return model
 
     @property
     def n_states(self) -> int:
         return len(self.means)
+
+    @property
+    def n_parameters(self) -> int:
+        return self.means.size + spread_parameters(self.constraint, self.covariances[:, None])
 
     @property
     def is_full(self) -> bool:
@@ -153,13 +168,37 @@ class Gaussian(Emissions):
             sums[..., 2:] += slopes.mT @ found[..., 2:] @ slopes + count * unexplained
         return sums
 
-    def _fitted(self, statistics: Floats, priors: Priors) -> Self:
-        """The most likely model that keeps to the floor, so EM still cannot lose ground."""
+    def _fitted(
+        self,
+        statistics: Floats,
+        priors: Priors,
+        frozen: Collection[str] = (),
+        constraint: Constraint = "none",
+        groups: int = 1,
+    ) -> Self:
+        """The most likely model that keeps to the floor, so EM still cannot lose ground. Tied
+        Gaussians share a covariance if their numbers are equal modulo `groups`."""
         means, spread = self.means.copy(), self.covariances.copy()
         frames, floor = float(priors.variance_frames), float(priors.variance_floor)
-        variance = self._prior_variance(priors)
-        kernels.refit(statistics, frames, variance, floor, means, spread.reshape(*means.shape, -1))
-        return type(self)(means, _floored(spread, floor * variance) if self.is_full else spread)
+        variance, free = self._prior_variance(priors), constraint == "none"
+        if "means" in frozen:
+            statistics[..., 1] = 0.0  # no shift, so the scatter is taken about the old means
+        columns = spread.reshape(*means.shape, -1)
+        kernels.refit(statistics, frames, variance, floor if free else 0.0, means, columns)
+        if "covariances" in frozen:
+            return type(self)(means, self.covariances, self.constraint)
+        if not free:
+            weights = np.where(statistics[..., 0] > 0, statistics[..., 0] + frames, 0.0)
+            if constraint == "spherical":
+                spread = np.maximum(_pooled(spread, weights, 1), floor * variance.max())
+            else:
+                grouped = spread.reshape(-1, groups, *spread.shape[1:])
+                spread = _pooled(grouped, weights.reshape(grouped.shape[:3]), 0).reshape(
+                    spread.shape
+                )
+                spread = spread if self.is_full else np.maximum(spread, floor * variance)
+        spread = _floored(spread, floor * variance) if self.is_full else spread
+        return type(self)(means, spread, self.constraint)
 
     def reestimate(
         self, observations: ArrayLike, weights: ArrayLike, priors: Priors = DEFAULT_PRIORS
@@ -167,8 +206,10 @@ class Gaussian(Emissions):
         x = self.checked(observations)
         return self._refit(x, frame_weights(weights, len(x), self.n_states), priors.scaled_to(x))
 
-    def _refit(self, x: Floats, weights: Floats, priors: Priors) -> Self:
-        return self._fitted(self._statistics(x, weights), priors)
+    def _refit(
+        self, x: Floats, weights: Floats, priors: Priors, frozen: Collection[str] = ()
+    ) -> Self:
+        return self._fitted(self._statistics(x, weights), priors, frozen, self.constraint)
 
     def _prior_variance(self, priors: Priors) -> Floats:
         if priors.variance is None:
@@ -176,8 +217,8 @@ class Gaussian(Emissions):
         return shaped("the priors' variance", priors.variance, self.means.shape[1])
 
     def constrained(self, observations: Floats, priors: Priors) -> tuple[Self, Priors]:
-        priors, no_data = priors.scaled_to(observations), np.zeros((*self.means.shape, 1))
-        return self._fitted(no_data, priors), priors
+        priors, no_data = priors.scaled_to(observations), np.zeros((*self.means.shape, 2))
+        return self._fitted(no_data, priors, (), self.constraint), priors
 
     def log_prior(self, priors: Priors) -> float:
         variance = self._prior_variance(priors)
@@ -197,6 +238,31 @@ class Gaussian(Emissions):
         else:
             noise *= np.sqrt(self.covariances)[states]
         return self.means[states] + noise
+
+
+def check_constraint(constraint: str, spread: Floats) -> None:
+    """`spread` is `[tied together, groups, D]` variances, or the same with `[D, D]` matrices."""
+    if constraint not in get_args(Constraint):
+        raise ValueError(f"constraint must be among {get_args(Constraint)}, not {constraint!r}")
+    if constraint == "tied" and not np.allclose(spread, spread[:1], atol=0):
+        raise ValueError("tied covariances must be equal")
+    if constraint == "spherical" and (spread.ndim > 3 or not every(spread == spread[..., :1])):
+        raise ValueError("spherical covariances must be variances, equal in every dimension")
+
+
+def spread_parameters(constraint: Constraint, spread: Floats) -> int:
+    """Count the free parameters of covariances, which are shaped as for `check_constraint`."""
+    members, groups, size = spread.shape[:3]
+    each = 1 if constraint == "spherical" else size * (size + 1) // 2 if spread.ndim > 3 else size
+    return int(each * groups * (1 if constraint == "tied" else members))
+
+
+def _pooled(spread: Floats, weights: Floats, axis: int) -> Floats:
+    """Replace the covariances along `axis` by their weighted mean, where they have any weight."""
+    weights = weights.reshape(weights.shape + (1,) * (spread.ndim - weights.ndim))
+    total = weights.sum(axis, keepdims=True)
+    mean = (weights * spread).sum(axis, keepdims=True) / np.where(total > 0, total, 1.0)
+    return np.where(total > 0, mean, spread)
 
 
 def _patterns(x: Floats) -> Iterator[tuple[Any, Any]]:

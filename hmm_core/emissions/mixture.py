@@ -1,6 +1,6 @@
 """A mixture of Gaussians for each state."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmm_core._common.arrays import Floats, Seed, freeze, log, whole_numbers
+from hmm_core._common.arrays import Floats, Seed, free_parameters, freeze, log, whole_numbers
 from hmm_core._kernels.gaussian import mix
 from hmm_core._kernels.tables import distribution
 from hmm_core.emissions.base import (
@@ -22,7 +22,13 @@ from hmm_core.emissions.base import (
 )
 from hmm_core.emissions.clusters import cluster
 from hmm_core.emissions.discrete import draw
-from hmm_core.emissions.gaussian import Covariance, Gaussian
+from hmm_core.emissions.gaussian import (
+    Constraint,
+    Covariance,
+    Gaussian,
+    check_constraint,
+    spread_parameters,
+)
 
 # Component densities held at once: few enough to stay in the cache.
 _CHUNK = 2**17
@@ -43,6 +49,10 @@ class GaussianMixture(Emissions):
     """`[N, M, D]`"""
     covariances: Floats
     """`[N, M, D]` variances, or `[N, M, D, D]` matrices."""
+    constraint: Constraint = "none"
+    """As for `Gaussian`, except that `tied` makes the components of each state share theirs."""
+
+    parameter_names = ("weights", "means", "covariances")
 
     def __post_init__(self) -> None:
         weights = distribution("weights", freeze(self, "weights"))
@@ -50,24 +60,29 @@ class GaussianMixture(Emissions):
         if means.ndim != 3 or not weights.shape == means.shape[:2] == spread.shape[:2]:
             raise ValueError("weights, means and covariances must begin with [states, components]")
         _ = self._components  # checks the means and covariances
+        object.__setattr__(self, "constraint", str(self.constraint))
+        check_constraint(self.constraint, spread.swapaxes(0, 1))
 
     @cached_property
     def _components(self) -> Gaussian:
         """Component m of state n is Gaussian m * N + n, so that a vector holds eight states."""
         parts = self.means, self.covariances
-        return Gaussian(*(part.swapaxes(0, 1).reshape(-1, *part.shape[2:]) for part in parts))
+        means, spread = (part.swapaxes(0, 1).reshape(-1, *part.shape[2:]) for part in parts)
+        return Gaussian(means, spread)
 
     @cached_property
     def _log_weights(self) -> Floats:
         return log(self.weights.T)
 
     @classmethod
-    def _from_components(cls, weights: Floats, components: Gaussian) -> Self:
+    def _from_components(
+        cls, weights: Floats, components: Gaussian, constraint: Constraint
+    ) -> Self:
         means, spread = (
             part.reshape(*weights.shape[::-1], *part.shape[1:]).swapaxes(0, 1)
             for part in (components.means, components.covariances)
         )
-        return cls(weights, means, spread)
+        return cls(weights, means, spread, constraint)
 
     @classmethod
     def from_labels(
@@ -94,7 +109,8 @@ class GaussianMixture(Emissions):
         for state, rows in enumerate(weights.T > 0):
             labels[rows] = state + n_states * cluster(x[rows], components, random, variance)
         gaussians = Gaussian.from_labels(x, labels, n_states * components, covariance, priors)
-        model = cls._from_components(np.full((n_states, components), 1 / components), gaussians)
+        shares = np.full((n_states, components), 1 / components)
+        model = cls._from_components(shares, gaussians, gaussians.constraint)
         for _ in range(iterations):
             model = model.reestimate(x, weights, priors)
         return model
@@ -102,6 +118,11 @@ class GaussianMixture(Emissions):
     @property
     def n_states(self) -> int:
         return len(self.weights)
+
+    @property
+    def n_parameters(self) -> int:
+        spread = spread_parameters(self.constraint, self.covariances.swapaxes(0, 1))
+        return free_parameters(self.weights > 0) + self.means.size + spread
 
     def checked(self, observations: ArrayLike) -> Floats:
         return self._components.checked(observations)
@@ -126,7 +147,9 @@ class GaussianMixture(Emissions):
         x = self.checked(observations)
         return self._refit(x, frame_weights(weights, len(x), self.n_states), priors.scaled_to(x))
 
-    def _refit(self, x: Floats, weights: Floats, priors: Priors) -> Self:
+    def _refit(
+        self, x: Floats, weights: Floats, priors: Priors, frozen: Collection[str] = ()
+    ) -> Self:
         counts = np.zeros(self.weights.size)
         sums: Any = 0.0
         for rows, shares in self._densities(x):
@@ -134,14 +157,19 @@ class GaussianMixture(Emissions):
             shares = shares.reshape(-1, self.weights.size)
             counts += np.ones(len(shares)) @ shares
             sums += self._components._statistics(x[rows], shares)
-        return self._from_components(
-            priors.estimate(counts.reshape(self._log_weights.shape).T, self.weights),
-            self._components._fitted(sums, priors),
-        )
+        mixing = priors.estimate(counts.reshape(self._log_weights.shape).T, self.weights)
+        return self._fitted(self.weights if "weights" in frozen else mixing, sums, priors, frozen)
+
+    def _fitted(
+        self, weights: Floats, sums: Floats, priors: Priors, frozen: Collection[str]
+    ) -> Self:
+        components = self._components._fitted(sums, priors, frozen, self.constraint, self.n_states)
+        return self._from_components(weights, components, self.constraint)
 
     def constrained(self, observations: Floats, priors: Priors) -> tuple[Self, Priors]:
-        components, priors = self._components.constrained(observations, priors)
-        return self._from_components(self.weights, components), priors
+        priors = priors.scaled_to(observations)
+        no_data = np.zeros((*self._components.means.shape, 2))
+        return self._fitted(self.weights, no_data, priors, ()), priors
 
     def log_prior(self, priors: Priors) -> float:
         return priors.log_density(self.weights) + self._components.log_prior(priors)

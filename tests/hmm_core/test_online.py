@@ -162,3 +162,20 @@ def test_each_stream_of_a_pool_decides_as_it_would_alone(timed, lag):
     assert pool.current.tolist() == [-1] * 3
     with pytest.raises(ValueError, match="streams must be integers from 0 to 2"):
         pool.update(frames[:1], [3])
+
+
+def test_best_scores_are_those_of_batch_paths_and_change_nothing():
+    random = np.random.default_rng(0)
+    start, moves, frames = (random.normal(0, 2, shape) for shape in [5, (5, 5), (9, 5)])
+    ending = [viterbi(start, moves, frames, log_end=log(end)).log_probability for end in np.eye(5)]
+    for seen in (0, 4, 9):
+        decoder = OnlineViterbi(start, moves)
+        decoder.update(frames[:seen])
+        np.testing.assert_allclose(decoder.best_scores(frames[seen:]), ending - np.max(ending))
+        assert decoder.frames == seen
+
+
+def test_a_beam_drops_hopeless_paths_so_that_the_rest_agree():
+    model, frames = (np.zeros(2), log(np.eye(2))), [[0, -3]] * 4
+    assert not len(OnlineViterbi(*model).update(frames).states)
+    assert OnlineViterbi(*model, beam=10).update(frames).states.tolist() == [0] * 4

@@ -34,7 +34,7 @@ from hmm_core._kernels.max_product.survivors import (
     keep_best_path,
     share,
 )
-from hmm_core._kernels.simd import LANES, exp, kernel, load, store
+from hmm_core._kernels.simd import LANES, exp, kernel, load, splat, store, where_greater
 
 # Rows of the constant table.
 START, NOTHING_OBSERVED = range(2)
@@ -48,6 +48,7 @@ def advance(
     streams: Integers,
     finish: int,
     lag: int,
+    beam: float,
     weights: Floats,
     index: Index,
     table: Floats,
@@ -92,7 +93,11 @@ def advance(
                 sums[stream, TOTAL], sums[stream, ERROR], top
             )
             for at in range(0, width, LANES):
-                store(shares, (t & ring) * width + at, exp(load(scores, at)))
+                score = where_greater(
+                    splat(-beam), load(scores, at), splat(-np.inf), load(scores, at)
+                )
+                store(scores, at, score)
+                store(shares, (t & ring) * width + at, exp(score))
             grow(nodes, labels, scores, t, first, oldest)
             best = first_best(n, scores)
             counters[SEEN], counters[CURRENT] = t + 1, labels[best]
@@ -115,3 +120,25 @@ def advance(
             oldest += 1
         counters[DECIDED] = oldest
     return len(block), count
+
+
+@kernel
+def look_ahead(
+    block: Floats,
+    weights: Floats,
+    index: Index,
+    table: Floats,
+    begun: bool,
+    rows: Floats,
+    back: Any,
+) -> None:
+    """Moves a copy of a stream's `rows` on through `block`, deciding nothing."""
+    n, scores, predicted = block.shape[1], rows[_SCORES], rows[_PREDICTED]
+    for row in range(len(block)):
+        if begun or row:
+            best_moves(n, weights, index, scores, predicted, back, 0)
+        else:
+            for at in range(0, len(scores), LANES):
+                store(predicted, at, load(table, START * len(scores) + at))
+        if not observe(n, predicted, block, row * n, scores) > -np.inf:
+            observe(n, predicted, table, NOTHING_OBSERVED * len(scores), scores)
