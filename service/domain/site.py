@@ -127,6 +127,8 @@ class Site(BaseSettings):
         env_ignore_empty=True,
     )
 
+    name: str | None = Field(default=None, max_length=100)
+    """Heads the site's reports."""
     time_zone: ZoneInfo = ZoneInfo("UTC")
     crew_size: int | None = Field(default=None, ge=1, le=10_000)
     shifts: tuple[Shift, ...] = ()
@@ -232,7 +234,9 @@ class Site(BaseSettings):
         return (
             in_zone.get(activity)
             or self.categories.get(activity)
-            or DEFAULT_CATEGORIES.get(activity, "unclassified")
+            or DEFAULT_CATEGORIES.get(activity)
+            # A person may label time with a category alone.
+            or (activity if activity in CATEGORIES else "unclassified")
         )
 
     def cameras_for(self, source: str | None) -> tuple[CameraSettings, ...]:

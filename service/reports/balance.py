@@ -1,89 +1,113 @@
 """The crew-balance chart: who did what beside whom."""
 
 import sqlite3
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from service.domain.events import from_ms
-from service.reports.shapes import CrewBalance, Lane, Stretch
+from service.reports.shapes import CrewBalance, Lane, RoleSplit, Stretch
 from service.reports.shares import split
+from service.store.annotations import recorded_footage
 from service.store.columns import Column
-from service.store.period_segments import segment_columns
+from service.store.overlay import VisitKey
+from service.store.period_segments import SegmentColumns, segment_columns
 from service.store.rollup import QUARTER_MS
-from service.store.scope import Scope, last_seen_ms
-from service.store.totals import time_totals
+from service.store.scope import Scope
+from service.store.totals import TimeTotals, time_totals
 
-LONGEST_QUARTERS = 96
-MOST_WORKER_HOURS = 100
+MOST_WORKER_HOURS = 2000
+"""A period with more than this, about a month of a large crew, is charted by its latest part."""
+LATEST_WORKER_HOURS = 100
 SLOTS = 480
 """A lane with more segments than this is drawn in as many equal slots."""
 
 
 class _LaneRows(NamedTuple):
-    source: str
+    role: str | None
     number: int
-    workers: list[int]
+    visits: list[tuple[int, str, int]]
+    """The start, source and worker of each."""
     start_ms: Column
     end_ms: Column
     activity: Column
     """An index into the chart's list of activities, each with its category."""
 
 
-def crew_balance(connection: sqlite3.Connection, scope: Scope) -> CrewBalance:
-    shown = _latest_part(connection, scope)
-    lanes, activities = _read_lanes(connection, shown)
+def charted_part(scope: Scope, totals: TimeTotals) -> Scope:
+    """Return the period, or its latest part if it holds too many segments to read each."""
+    if totals.kinds.total() <= MOST_WORKER_HOURS * 3_600_000:
+        return scope
+    latest = list(reversed(totals.quarters))
+    held_ms = np.cumsum([totals.quarters[quarter].total() for quarter in latest])
+    first = latest[np.searchsorted(held_ms, LATEST_WORKER_HOURS * 3_600_000)]
+    return scope.during(max(scope.from_ms, first * QUARTER_MS), scope.to_ms)
+
+
+def crew_balance(
+    connection: sqlite3.Connection,
+    scope: Scope,
+    read: tuple[Scope, SegmentColumns] | None = None,
+) -> CrewBalance:
+    """Pack the visits into lanes. Pass the charted part and its segments if they are `read`."""
+    if read is None:
+        part = charted_part(scope, time_totals(connection, scope))
+        read = part, segment_columns(connection, part)
+    lanes, activities = _lanes(read[1], scope.overlay.roles, consecutive_recordings(connection))
     start = min((int(lane.start_ms[0]) for lane in lanes), default=scope.from_ms)
     end = max((int(lane.end_ms[-1]) for lane in lanes), default=scope.to_ms)
     crowded = any(len(lane.activity) > SLOTS for lane in lanes)
     slot_ms = 1000 * -((start - end) // (1000 * SLOTS)) if crowded else None
+    roles: dict[str, Counter[str]] = defaultdict(Counter)
+    for lane in lanes:
+        if lane.role:
+            roles[lane.role] += _category_ms(lane, activities)
     return CrewBalance(
         start=from_ms(start),
         end=from_ms(end),
-        whole_period=shown == scope,
+        whole_period=read[0] == scope,
         slot_s=slot_ms and slot_ms / 1000,
         lanes=[_describe(lane, activities, slot_ms) for lane in lanes],
+        roles=[RoleSplit(role=role, **split(ms)) for role, ms in roles.items()],
     )
 
 
-def _latest_part(connection: sqlite3.Connection, scope: Scope) -> Scope:
-    """Shorten the period to as much of its end as one chart can hold."""
-    last_ms = last_seen_ms(connection, scope)
-    if last_ms is None:
-        return scope
-    first, held_ms = (last_ms - 1) // QUARTER_MS - LONGEST_QUARTERS + 1, 0
-    day = scope.during(max(scope.from_ms, first * QUARTER_MS), scope.to_ms)
-    for quarter, ms in reversed(time_totals(connection, day).quarters.items()):
-        if (held_ms := held_ms + ms.total()) > MOST_WORKER_HOURS * 3_600_000:
-            first = quarter
-            break
-    earlier = scope.during(scope.from_ms, first * QUARTER_MS)
-    if earlier.from_ms >= earlier.to_ms or last_seen_ms(connection, earlier) is None:
-        return scope
-    return scope.during(earlier.to_ms, scope.to_ms)
+def consecutive_recordings(connection: sqlite3.Connection) -> set[str]:
+    """Return the recordings, if they follow one another as the clips of one camera do."""
+    footage = recorded_footage(connection)
+    in_turn = all(a.end_ms <= b.start_ms + 1000 for a, b in pairwise(footage))
+    return {each.source for each in footage if in_turn}
 
 
-def _read_lanes(
-    connection: sqlite3.Connection, scope: Scope
+def _lanes(
+    segments: SegmentColumns, roles: Mapping[VisitKey, str], one_camera: Collection[str]
 ) -> tuple[list[_LaneRows], list[tuple[str, str]]]:
-    kinds, kind, worker, start_ms, end_ms = segment_columns(connection, scope)
-    activities = {activity: n for n, activity in enumerate(sorted({row[1:] for row in kinds}))}
+    kinds, kind, worker, start_ms, end_ms = segments
+    activities = {each: n for n, each in enumerate(sorted({row[1:] for row in kinds}))}
     activity = np.array([activities[row[1:]] for row in kinds], np.int64)[kind]
-    sources, source_of = np.unique([row[0] for row in kinds], return_inverse=True)
-    source = source_of[kind]
+    source = np.unique([row[0] for row in kinds], return_inverse=True)[1][kind]
     order = np.lexsort((start_ms, worker, source))
     changes = np.flatnonzero(np.diff(worker[order]) | np.diff(source[order])) + 1
-    visits: dict[str, list[Column]] = {}
+
+    def visitor(rows: Column) -> VisitKey:
+        return kinds[kind[rows[0]]][0], int(worker[rows[0]])
+
+    groups: dict[tuple[bool, str], list[Column]] = defaultdict(list)
     for visit in np.split(order, changes) if len(order) else ():
-        visits.setdefault(str(sources[source[visit[0]]]), []).append(visit)
+        role, camera = roles.get(visitor(visit)), visitor(visit)[0]
+        groups[not role, role or ("" if camera in one_camera else camera)].append(visit)
     lanes = []
-    for name, its_visits in visits.items():
-        packed = sorted(_packed(its_visits, start_ms, end_ms), key=lambda each: worker[each[0][0]])
+    for (no_role, name), visits in sorted(groups.items()):
+        packed = sorted(_packed(visits, start_ms, end_ms), key=lambda each: worker[each[0][0]])
         for number, lane in enumerate(packed, 1):
-            rows, workers = np.concatenate(lane), [int(worker[visit[0]]) for visit in lane]
+            rows = np.concatenate(lane)
+            its_visits = [(int(start_ms[visit[0]]), *visitor(visit)) for visit in lane]
+            times = start_ms[rows], end_ms[rows]
             lanes.append(
-                _LaneRows(name, number, workers, start_ms[rows], end_ms[rows], activity[rows])
+                _LaneRows(None if no_role else name, number, its_visits, *times, activity[rows])
             )
     return lanes, list(activities)
 
@@ -99,31 +123,36 @@ def _packed(visits: list[Column], start_ms: Column, end_ms: Column) -> list[list
     return lanes
 
 
-def _describe(lane: _LaneRows, activities: list[tuple[str, str]], slot_ms: int | None) -> Lane:
+def _category_ms(lane: _LaneRows, activities: list[tuple[str, str]]) -> Counter[str]:
     ms: Counter[str] = Counter()
-    for activity, total in enumerate(
-        np.bincount(lane.activity, lane.end_ms - lane.start_ms).tolist()
-    ):
+    for activity, total in enumerate(np.bincount(lane.activity, lane.end_ms - lane.start_ms)):
         ms[activities[activity][1]] += round(total)
+    return +ms
+
+
+def _describe(lane: _LaneRows, activities: list[tuple[str, str]], slot_ms: int | None) -> Lane:
     drawn = _in_slots(lane, activities, slot_ms) if slot_ms else lane
-    stretches = [
-        Stretch(
-            start=from_ms(start),
-            seconds=(end - start) / 1000,
-            activity=activities[activity][0],
-            category=activities[activity][1],
-        )
-        for start, end, activity in np.transpose(
-            [drawn.start_ms, drawn.end_ms, drawn.activity]
-        ).tolist()
-    ]
+    middles = (drawn.start_ms + drawn.end_ms) // 2
+    visit = np.searchsorted([each[0] for each in lane.visits], middles, "right").clip(1) - 1
+    rows = np.transpose([drawn.start_ms, drawn.end_ms, drawn.activity, visit]).tolist()
     return Lane(
-        source=lane.source,
+        source=lane.visits[0][1],
+        role=lane.role,
         number=lane.number,
-        visits=len(lane.workers),
-        worker=lane.workers[0] if len(lane.workers) == 1 else None,
-        stretches=stretches,
-        **split(+ms),
+        visits=len(lane.visits),
+        worker=lane.visits[0][2] if len(lane.visits) == 1 else None,
+        stretches=[
+            Stretch(
+                start=from_ms(start),
+                seconds=(end - start) / 1000,
+                activity=activities[activity][0],
+                category=activities[activity][1],
+                source=lane.visits[visit][1],
+                worker=lane.visits[visit][2],
+            )
+            for start, end, activity, visit in rows
+        ],
+        **split(_category_ms(lane, activities)),
     )
 
 

@@ -8,20 +8,32 @@ from datetime import datetime, timedelta, timezone
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 from zoneinfo import ZoneInfo
 
 from capture.settings import CameraSettings
+from service.domain.events import to_ms
 from service.reports.palette import category_color
-from service.reports.shapes import CrewBalance, Cycles, FloorMap, Lane, Summary
-from service.reports.shares import direct_work_rate, in_order
-from service.reports.wording import duration, percent, words
+from service.reports.shapes import (
+    CrewBalance,
+    Cycles,
+    FloorMap,
+    HourLifts,
+    Lane,
+    Moment,
+    Stretch,
+    Summary,
+    Wait,
+)
+from service.reports.shares import direct_work_range, in_order
+from service.reports.wording import duration, percent_range, words
 
 Figure = dict[str, Any]
 _Column = tuple[float, str, Mapping[str, float]]
 """A column's place on the axis, its label, and its seconds by category."""
 
 HOUR = timedelta(hours=1)
-MOST_LABELLED_COLUMNS = 16
+MOST_LABELLED_COLUMNS = 12
 MOST_SPACED_COLUMNS = 70
 MOST_NAMED_STRETCHES = 60
 MOST_SQUARES_ACROSS = 160
@@ -39,22 +51,54 @@ def spans_days(summary: Summary) -> bool:
     return summary.hours[-1].start - summary.hours[0].start > 26 * HOUR
 
 
+def review_address(moment: Moment | Wait | Stretch) -> str:
+    """Link to a worker's stretch of time in the Review view."""
+    at = to_ms(moment.start)
+    query = {"source": moment.source, "worker": moment.worker, "at": at}
+    return f"#review?{urlencode(query | {'until': at + round(moment.seconds * 1000)})}"
+
+
 def by_hour(summary: Summary) -> Figure:
     """Chart time by hour, or by hour of the day where the period spans days."""
+    return _columns(_hourly(summary, {hour.start: hour.categories for hour in summary.hours}))
+
+
+def lifts(summary: Summary, hours: Sequence[HourLifts]) -> Figure:
+    columns = _hourly(summary, {hour.start: {"lifts": hour.lifts} for hour in hours})
+    counts = [split.get("lifts", 0) for _, _, split in columns]
+    bars = {
+        "type": "bar",
+        "x": [place for place, _, _ in columns],
+        "y": counts,
+        "text": counts if len(columns) <= MOST_LABELLED_COLUMNS else [],
+        "textposition": "outside",
+        "hoverinfo": "y",
+        "width": 0.74,
+        "marker": {"color": category_color("material_handling")},
+    }
+    lifts_axis: Figure = {
+        "title": {"text": "Lifts"},
+        "range": [0, 1.15 * max(counts)],
+        "tickformat": "d",
+    }
+    lifts_axis["dtick"] = math.ceil(max(counts) / 5)
+    return _figure([bars], height=260, xaxis=_column_axis(columns), yaxis=lifts_axis)
+
+
+def _hourly(summary: Summary, amounts: Mapping[datetime, Mapping[str, float]]) -> list[_Column]:
+    """Make a column for each of the summary's hours, or for each hour of the day."""
     zone, first = ZoneInfo(summary.time_zone), summary.hours[0].start
+    starts = [(hour.start, hour.start.astimezone(zone)) for hour in summary.hours]
     if spans_days(summary):
         of_day: dict[int, Counter[str]] = defaultdict(Counter)
-        for hour in summary.hours:
-            of_day[hour.start.astimezone(zone).hour].update(hour.categories)
-        return _columns([(at, f"{at:02}:00", of_day[at]) for at in sorted(of_day)])
-    starts = [hour.start.astimezone(zone) for hour in summary.hours]
-    pattern = "%H:%M %Z" if len({start.utcoffset() for start in starts}) > 1 else "%H:%M"
-    return _columns(
-        [
-            ((hour.start - first) / HOUR, start.strftime(pattern), hour.categories)
-            for hour, start in zip(summary.hours, starts, strict=True)
-        ]
-    )
+        for start, local in starts:
+            of_day[local.hour].update(amounts.get(start, {}))
+        return [(at, f"{at:02}:00", of_day[at]) for at in sorted(of_day)]
+    pattern = "%H:%M %Z" if len({local.utcoffset() for _, local in starts}) > 1 else "%H:%M"
+    return [
+        ((start - first) / HOUR, local.strftime(pattern), amounts.get(start, {}))
+        for start, local in starts
+    ]
 
 
 def by_day(summary: Summary) -> Figure:
@@ -64,13 +108,19 @@ def by_day(summary: Summary) -> Figure:
 
 
 def lane_name(lane: Lane, balance: CrewBalance) -> str:
-    alone = all(each.worker is not None for each in balance.lanes)
-    name = f"worker {lane.worker}" if alone else f"lane {lane.number}"
-    several = balance.lanes[0].source != balance.lanes[-1].source
+    if lane.role:
+        alone = sum(each.role == lane.role for each in balance.lanes) == 1
+        return words(lane.role) if alone else f"{words(lane.role)} {lane.number}"
+    others = [each for each in balance.lanes if not each.role]
+    several = sum(each.number == 1 for each in others) > 1
+    by_worker = all(each.worker is not None for each in others)
+    by_worker &= several or len({each.source for each in others}) == 1
+    name = f"worker {lane.worker}" if by_worker else f"lane {lane.number}"
     return f"{lane.source}, {name}" if several else words(name)
 
 
-def crew_balance(balance: CrewBalance, time_zone: ZoneInfo) -> Figure:
+def crew_balance(balance: CrewBalance, time_zone: ZoneInfo, *, linked: bool = False) -> Figure:
+    """Chart each lane over time. With `linked`, each bar carries its address in Review."""
     # One offset throughout, or the hour repeated at a clock change would be drawn over itself.
     start = balance.start.astimezone(time_zone)
     clock = timezone(start.utcoffset() or timedelta())
@@ -95,6 +145,7 @@ def crew_balance(balance: CrewBalance, time_zone: ZoneInfo) -> Figure:
                 for _, each in bars[category]
             ],
             "hoverinfo": "text",
+            "customdata": [review_address(each) for _, each in bars[category] if linked],
             "text": [_plain(words(each.activity)) for _, each in bars[category]] if roomy else [],
             "textposition": "inside",
             "insidetextanchor": "middle",
@@ -189,21 +240,22 @@ def floor_map(floor: FloorMap, camera: CameraSettings | None) -> Figure:
     )
 
 
-def cycle_times(cycles: Cycles) -> Figure:
+def cycle_times(cycles: Cycles, *, linked: bool = False) -> Figure:
     times = {
         "type": "bar",
         "x": list(range(cycles.completed - len(cycles.latest_s) + 1, cycles.completed + 1)),
         "y": cycles.latest_s,
         "hovertext": list(map(duration, cycles.latest_s)),
         "hoverinfo": "text",
+        "customdata": [review_address(each) for each in cycles.latest if linked],
         "marker": {"color": "#56677a"},
     }
     every = math.ceil(len(cycles.latest_s) / 8)
     return _figure(
         [times],
-        height=130,
-        xaxis={"dtick": every, "tickformat": "d", "showgrid": False},
-        yaxis={"ticksuffix": " s "},
+        height=150,
+        xaxis={"dtick": every, "tickformat": "d", "showgrid": False, "title": {"text": "Cycle"}},
+        yaxis=_duration_axis(1.05 * max(cycles.latest_s), 3),
     )
 
 
@@ -227,17 +279,16 @@ def _columns(columns: Sequence[_Column]) -> Figure:
     """Workers' time stacked by category, with the direct-work rate on top."""
     places, labels, splits = zip(*columns, strict=True)
     tallest = max(sum(split.values()) for split in splits)
-    unit_s, unit = (3600, " h ") if tallest > 7200 else (60, " min ")
     crowded = len(columns) > MOST_SPACED_COLUMNS
     line = 0 if crowded else 0.5
     data: list[Figure] = [
         {
             "type": "bar",
             "x": places,
-            "y": [split.get(category, 0) / unit_s for split in splits],
+            "y": [split.get(category, 0) for split in splits],
             "hovertext": [
                 f"{label}<br>{_plain(words(category))}: {duration(split.get(category, 0))}"
-                f"<br>Direct-work rate {percent(direct_work_rate(split))}"
+                f"<br>Direct-work rate {percent_range(direct_work_range(split))}"
                 for label, split in zip(labels, splits, strict=True)
             ],
             "hoverinfo": "text",
@@ -247,26 +298,44 @@ def _columns(columns: Sequence[_Column]) -> Figure:
         for category in in_order(category for split in splits for category in split)
     ]
     rates = [
-        {"x": place, "y": sum(split.values()) / unit_s, "text": f"{rate:.0%}"}
+        {
+            "x": place,
+            "y": sum(split.values()),
+            "text": percent_range(rate, 0).replace("% to ", "\N{EN DASH}"),
+        }
         | {"showarrow": False, "yanchor": "bottom", "font": {"size": 11}}
         for place, _, split in columns
-        if (rate := direct_work_rate(split)) is not None
+        if (rate := direct_work_range(split)) is not None
     ]
-    every = math.ceil(len(columns) * len(labels[0]) / 50)
-    spare = max(0.6, (5 - (places[-1] - places[0])) / 2)
     return _figure(
         data,
         height=260,
         barmode="stack",
         annotations=rates if len(columns) <= MOST_LABELLED_COLUMNS else [],
-        xaxis={
-            "tickvals": places[::every],
-            "ticktext": labels[::every],
-            "range": [places[0] - spare, places[-1] + spare],
-            "showgrid": False,
-        },
-        yaxis={"ticksuffix": unit, "range": [0, 1.12 * tallest / unit_s]},
+        xaxis=_column_axis(columns),
+        yaxis=_duration_axis(1.12 * tallest, 5),
     )
+
+
+def _column_axis(columns: Sequence[_Column]) -> Figure:
+    places, labels, _ = zip(*columns, strict=True)
+    every = math.ceil(len(columns) * len(labels[0]) / 50)
+    spare = max(0.6, (5 - (places[-1] - places[0])) / 2)
+    return {
+        "tickvals": places[::every],
+        "ticktext": labels[::every],
+        "range": [places[0] - spare, places[-1] + spare],
+        "showgrid": False,
+    }
+
+
+def _duration_axis(top_s: float, most_ticks: int) -> Figure:
+    """Label an axis of seconds at round times, written as everywhere else."""
+    round_s = [n * unit for unit in (1, 60) for n in (1, 2, 5, 10, 15, 30)]
+    round_s += [n * 3600 * 10**power for power in range(7) for n in (1, 2, 5)]
+    step = next(each for each in round_s if top_s / each <= most_ticks)
+    ticks = list(range(step, int(top_s) + 1, step))
+    return {"range": [0, top_s], "tickvals": ticks, "ticktext": [f"{duration(s)} " for s in ticks]}
 
 
 def _figure(data: list[Figure], *, xaxis: Figure, yaxis: Figure, **layout: object) -> Figure:

@@ -10,9 +10,12 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from capture.errors import InputError
+from service.domain.checks import AuditRecord
 from service.domain.events import from_ms
 from service.domain.site import Site
-from service.reports.shapes import UNCLASSIFIED, Change, Comparison, Estimate, Side
+from service.reports.audit.figures import audit_figures
+from service.reports.shapes import UNCLASSIFIED, AuditFigures, Change, Comparison, Estimate, Side
 from service.reports.shares import classified, coverage, in_order
 from service.store.scope import Scope
 from service.store.totals import ByQuarter, time_totals
@@ -32,19 +35,73 @@ class _Share(NamedTuple):
     """Degrees of freedom; zero where the variance cannot be estimated."""
 
 
-def compare(connection: sqlite3.Connection, before: Scope, after: Scope, site: Site) -> Comparison:
+def compare(
+    connection: sqlite3.Connection,
+    before: Scope,
+    after: Scope,
+    site: Site,
+    audit: AuditRecord | None = None,
+) -> Comparison:
+    if max(before.from_ms, after.from_ms) < min(before.to_ms, after.to_ms):
+        raise InputError(
+            "The baseline and the period overlap, so time would be compared with itself. Choose a "
+            "baseline that ends before the period starts, or starts after it ends."
+        )
     totals = [time_totals(connection, scope) for scope in (before, after)]
     first, second = (
         Side(
             start=from_ms(scope.from_ms),
             end=from_ms(scope.to_ms),
             coverage=coverage(connection, scope, site, its_totals),
+            audit=audit_figures(connection, scope, audit),
         )
         for scope, its_totals in zip((before, after), totals, strict=True)
     )
-    return Comparison(
-        before=first, after=second, changes=changes(*(each.quarters for each in totals))
-    )
+    modelled = changes(*(each.quarters for each in totals))
+    audited = None
+    if (
+        first.audit
+        and second.audit
+        and first.audit.speaks_for_period
+        and second.audit.speaks_for_period
+    ):
+        audited = audited_changes(first.audit, second.audit, modelled)
+    return Comparison(before=first, after=second, changes=modelled, audited_changes=audited)
+
+
+def audited_changes(
+    before: AuditFigures, after: AuditFigures, modelled: Sequence[Change]
+) -> list[Change]:
+    """Compare audited shares. A change must stand out from both audits' errors, and from the drift.
+
+    The three margins are added in quadrature, each on its own side (Newcombe, 1998).
+    """
+    drifts = {
+        each.category: (each.difference.high - each.difference.low) / 2
+        for each in modelled
+        if each.difference.high is not None and each.difference.low is not None
+    }
+    found = []
+    for category in in_order(before.categories):
+        a, b, drift = (
+            before.categories[category],
+            after.categories[category],
+            drifts.get(category, 0),
+        )
+        change = b.share - a.share
+        low = max(-1, change - math.hypot(b.share - b.low, a.high - a.share, drift))
+        high = min(1, change + math.hypot(b.high - b.share, a.share - a.low, drift))
+        if a.share or b.share:
+            found.append(
+                Change(
+                    category=category,
+                    before=Estimate(value=a.share, low=a.low, high=a.high),
+                    after=Estimate(value=b.share, low=b.low, high=b.high),
+                    difference=Estimate(value=change, low=low, high=high),
+                    clear=low > 0 or high < 0,
+                )
+            )
+    return found
 
 
 def changes(before: ByQuarter, after: ByQuarter) -> list[Change]:

@@ -6,10 +6,10 @@ It is kept in the store, so that a report made months later still says so.
 import hashlib
 import sqlite3
 from collections.abc import Collection, Sequence
-from dataclasses import asdict
 
 from service.domain.events import Schema
 from service.recognition.metadata import Metadata
+from service.reports.trained_marks import marked_instants
 from service.reports.wording import duration, percent
 from service.store import SegmentFilter, Store
 from service.store.database import read_meta
@@ -17,8 +17,7 @@ from service.store.pages import LARGEST_INTEGER, find_segments
 from service.store.scope import Scope
 
 NOT_EVALUATED = (
-    "The model has not been evaluated on this site's own labels, so its error here is unknown. "
-    "Label a few minutes under Teach, and train, to measure it."
+    "The model has not been evaluated on this site's own labels, so its error here is unknown."
 )
 _UNKNOWN_MODEL = (
     "This store does not say which models made its segments, as on a hub. They may not have "
@@ -31,6 +30,7 @@ class _ModelUse(Schema):
     notice: str
     after: int
     """The model made the segments whose `seq` is higher."""
+    trained_instants: Sequence[str] = ()
 
 
 def note_model(store: Store, metadata: Metadata, *, built_in: bool) -> None:
@@ -38,7 +38,10 @@ def note_model(store: Store, metadata: Metadata, *, built_in: bool) -> None:
     used = store.get("models", list[_ModelUse]) or []
     if not used or used[-1].key != _key(metadata):
         notice = _unchecked_notice(metadata, built_in=built_in)
-        used.append(_ModelUse(key=_key(metadata), notice=notice, after=store.hello().newest_seq))
+        after, instants = store.hello().newest_seq, marked_instants(metadata)
+        used.append(
+            _ModelUse(key=_key(metadata), notice=notice, after=after, trained_instants=instants)
+        )
         store.put("models", [each.model_dump() for each in used])
 
 
@@ -75,21 +78,36 @@ def simulated_among(connection: sqlite3.Connection, sources: Collection[str]) ->
 
 def model_notices(connection: sqlite3.Connection, scopes: Sequence[Scope]) -> list[str]:
     """Say how well each model that made the periods' segments has been evaluated."""
-    used = read_meta(connection, "models", list[_ModelUse])
-    if not used:
+    if not (models := _models_in(connection, scopes)):
         return [_UNKNOWN_MODEL]
+    notices = [read_meta(connection, each.key, str) or each.notice for each in models]
+    # Older stores follow this notice with advice, which has no place in a report.
+    notices = [NOT_EVALUATED if each.startswith(NOT_EVALUATED) else each for each in notices]
+    if len({each.key for each in models}) > 1:
+        notices.insert(0, "The model was changed along the way, which can itself move the shares.")
+    return list(dict.fromkeys(notices))
+
+
+def trained_instants(connection: sqlite3.Connection, scope: Scope) -> set[str]:
+    """Return the keys of the audit checks that any of the period's models has learnt from."""
+    return {key for model in _models_in(connection, [scope]) for key in model.trained_instants}
+
+
+def _models_in(connection: sqlite3.Connection, scopes: Sequence[Scope]) -> list[_ModelUse]:
+    """Return the models that made the periods' segments, or else the latest."""
+    used = read_meta(connection, "models", list[_ModelUse]) or []
     stops = [*(model.after for model in used[1:]), LARGEST_INTEGER]
-    filters = [SegmentFilter(**asdict(scope)) for scope in scopes]
+    filters = [
+        SegmentFilter(each.source, zone=each.zone, from_ms=each.from_ms, to_ms=each.to_ms)
+        for each in scopes
+    ]
     models = [
         model
-        for model, stop in zip(used, stops, strict=True)
+        for model, stop in zip(used, stops, strict=False)
         if any(
             seq <= stop
             for wanted in filters
             for seq, _ in find_segments(connection, wanted, model.after, 1)
         )
     ]
-    notices = [read_meta(connection, each.key, str) or each.notice for each in models or used[-1:]]
-    if len({each.key for each in models}) > 1:
-        notices.insert(0, "The model was changed along the way, which can itself move the shares.")
-    return list(dict.fromkeys(notices))
+    return models or used[-1:]

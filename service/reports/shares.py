@@ -4,10 +4,11 @@ import sqlite3
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from service.domain.site import CATEGORIES, Site
-from service.reports.shapes import UNCLASSIFIED, Coverage, ratio
+from service.reports.shapes import UNCLASSIFIED, Coverage, RateRange, ratio
 from service.reports.site_clock import Interval, SiteClock, merged
 from service.store.period_events import camera_gaps
 from service.store.rollup import QUARTER_MS
@@ -29,6 +30,14 @@ def direct_work_rate(ms: Mapping[str, float]) -> float | None:
     return ratio(ms.get("direct_work", 0), classified(ms))
 
 
+def direct_work_range(ms: Mapping[str, float]) -> RateRange | None:
+    """Return the shares of all time in view that the unclassified time allows for direct work."""
+    if not (whole := sum(ms.values())):
+        return None
+    work = ms.get("direct_work", 0)
+    return RateRange(low=work / whole, high=(work + ms.get(UNCLASSIFIED, 0)) / whole)
+
+
 def split(ms: Mapping[str, int]) -> dict[str, Any]:
     """The fields of a `Split`."""
     return {
@@ -40,15 +49,17 @@ def split(ms: Mapping[str, int]) -> dict[str, Any]:
 def coverage(
     connection: sqlite3.Connection, scope: Scope, site: Site, totals: TimeTotals
 ) -> Coverage:
-    quarters = totals.quarters
     ms = totals.categories
     scheduled_s = out_of_view_s = None
     if site.crew_size and site.shifts:
+        # Whoever another camera saw was not out of view.
+        anywhere = replace(scope, source=None)
+        quarters = (totals if scope.source is None else time_totals(connection, anywhere)).quarters
         # A replay's clock can run ahead of the wall's.
         now_ms = max(round(time.time() * 1000), (max(quarters, default=-1) + 1) * QUARTER_MS)
         shifts = SiteClock(site).shifts(scope.from_ms, min(scope.to_ms, now_ms))
         scheduled_s = site.crew_size * _length(shifts) / 1000
-        out_of_view_s = _missing_ms(connection, scope, shifts, site.crew_size, quarters) / 1000
+        out_of_view_s = _missing_ms(connection, anywhere, shifts, site.crew_size, quarters) / 1000
     return Coverage(
         in_view_s=ms.total() / 1000,
         classified_s=classified(ms) / 1000,
@@ -58,6 +69,8 @@ def coverage(
         gap_s=_gap_ms(connection, scope) / 1000,
         scheduled_s=scheduled_s,
         out_of_view_s=out_of_view_s,
+        corrected_s=totals.corrected_ms / 1000,
+        dropped_s=totals.dropped_ms / 1000,
     )
 
 

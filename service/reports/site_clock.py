@@ -31,13 +31,14 @@ class SiteClock:
         return day if unix_ms >= self.day_start(day) else day - ONE_DAY
 
     def shifts(self, start_ms: int, end_ms: int) -> list[Interval]:
-        """The working time within a period."""
+        """Return each shift's part of a period. Shifts that meet or overlap stay apart."""
         if not self._shifts:
             return []
         first = self.local(start_ms).date() - ONE_DAY
         days = range((self.local(end_ms).date() - first).days + 1)
         every = (shift for later in days for shift in self.shifts_on(first + later * ONE_DAY))
-        return merged((max(start, start_ms), min(end, end_ms)) for start, end in every)
+        cut = ((max(start, start_ms), min(end, end_ms)) for start, end in sorted(set(every)))
+        return [(start, end) for start, end in cut if start < end]
 
     def shifts_on(self, day: date) -> Iterator[Interval]:
         for shift in self._shifts:

@@ -3,22 +3,26 @@
 import sqlite3
 import statistics
 from collections import Counter, defaultdict
+from dataclasses import replace
 from datetime import date
 
+from service.domain.checks import AuditRecord
 from service.domain.events import from_ms
 from service.domain.site import Site
 from service.reports import shapes
+from service.reports.audit.figures import audit_figures
+from service.reports.findings import longest_waits
 from service.reports.shapes import UNCLASSIFIED, ratio
 from service.reports.shares import (
     classified,
     coverage,
+    direct_work_range,
     direct_work_rate,
     in_order,
     split,
 )
 from service.reports.site_clock import ONE_DAY, SiteClock
-from service.store.period_events import deviation_counts, goal_runs
-from service.store.period_segments import longest_waits
+from service.store.period_events import DeviationRow, GoalRun, deviation_counts, goal_runs
 from service.store.rollup import CELL_M, QUARTER_MS
 from service.store.scope import Scope
 from service.store.totals import ByQuarter, TimeTotals, floor_totals, motion_totals, time_totals
@@ -29,9 +33,16 @@ LISTED_DEVIATIONS = 20
 
 
 def summarize(
-    connection: sqlite3.Connection, scope: Scope, site: Site, totals: TimeTotals | None = None
+    connection: sqlite3.Connection,
+    scope: Scope,
+    site: Site,
+    totals: TimeTotals | None = None,
+    audit: AuditRecord | None = None,
 ) -> shapes.Summary:
-    """Compute a period's figures. Pass the scope's `totals` if they have been read already."""
+    """Compute a period's figures.
+
+    Pass the scope's `totals` if they have been read already. An `audit` replaces the store's.
+    """
     totals = totals or time_totals(connection, scope)
     quarters = totals.quarters
     total = totals.categories
@@ -48,18 +59,25 @@ def summarize(
         zone=scope.zone,
         time_zone=site.time_zone.key,
         direct_work_rate=direct_work_rate(total),
+        direct_work_range=direct_work_range(total),
+        audit=audit_figures(connection, scope, audit),
         coverage=coverage(connection, scope, site, totals),
         categories=[
             shapes.CategoryShare(
                 category=category,
                 seconds=total[category] / 1000,
                 share=share(category, total[category]),
+                share_in_view=total[category] / total.total(),
             )
             for category in in_order(total)
         ],
         activities=[
             shapes.ActivityShare(
-                activity=activity, category=category, seconds=ms / 1000, share=share(category, ms)
+                activity=activity,
+                category=category,
+                seconds=ms / 1000,
+                share=share(category, ms),
+                share_in_view=ms / total.total(),
             )
             for category in in_order(total)
             for activity, ms in activities[category].most_common()
@@ -71,12 +89,7 @@ def summarize(
             for zone in sorted(zones, key=lambda name: (not name, name))
         ],
         motion=_motion(connection, scope),
-        longest_waits=[
-            shapes.Wait(
-                source=source, worker=n, zone=zone, start=from_ms(a), seconds=(b - a) / 1000
-            )
-            for source, n, zone, a, b in longest_waits(connection, scope, LISTED_WAITS)
-        ],
+        longest_waits=longest_waits(connection, scope, LISTED_WAITS),
         cycles=_cycles(connection, scope),
         deviations=_deviations(connection, scope),
     )
@@ -84,7 +97,7 @@ def summarize(
 
 def floor_map(connection: sqlite3.Connection, scope: Scope, source: str) -> shapes.FloorMap:
     """Return the time spent on each square of one camera's floor plan."""
-    seconds = floor_totals(connection, Scope(scope.from_ms, scope.to_ms, source, scope.zone))
+    seconds = floor_totals(connection, replace(scope, source=source))
     cells = [((x + 0.5) * CELL_M, (z + 0.5) * CELL_M, s) for (x, z), s in sorted(seconds.items())]
     return shapes.FloorMap(source=source, cell_m=CELL_M, cells=cells)
 
@@ -133,8 +146,8 @@ def _motion(connection: sqlite3.Connection, scope: Scope) -> shapes.MotionSummar
     sums = motion_totals(connection, scope)
 
     def posture(name: str) -> shapes.Posture:
-        seconds = sums[f"{name}_s"]
-        return shapes.Posture(seconds=seconds, share=ratio(seconds, sums[f"{name}_seen_s"]))
+        seconds, seen_s = sums[f"{name}_s"], sums[f"{name}_seen_s"]
+        return shapes.Posture(seconds=seconds, share=ratio(seconds, seen_s), seen_s=seen_s)
 
     return shapes.MotionSummary(
         walked_m=round(sums["walked_m"], 3) if sums["placed_s"] else None,
@@ -146,13 +159,13 @@ def _motion(connection: sqlite3.Connection, scope: Scope) -> shapes.MotionSummar
 
 
 def _cycles(connection: sqlite3.Connection, scope: Scope) -> list[shapes.Cycles]:
-    times: dict[str, list[float]] = defaultdict(list)
+    completed: dict[str, list[GoalRun]] = defaultdict(list)
     unfinished: Counter[str] = Counter()
-    for goal, completed, seconds in goal_runs(connection, scope):
-        if completed:
-            times[goal].append(seconds)
+    for run in goal_runs(connection, scope):
+        if run.completed:
+            completed[run.goal].append(run)
         else:
-            unfinished[goal] += 1
+            unfinished[run.goal] += 1
     return [
         shapes.Cycles(
             goal=goal,
@@ -163,15 +176,33 @@ def _cycles(connection: sqlite3.Connection, scope: Scope) -> list[shapes.Cycles]
             fastest_s=min(seconds, default=None),
             slowest_s=max(seconds, default=None),
             latest_s=seconds[-LISTED_CYCLES:],
+            latest=[_moment(scope, run) for run in runs[-LISTED_CYCLES:]],
+            slowest=_moment(scope, runs[seconds.index(max(seconds))]) if runs else None,
         )
-        for goal in sorted({*times, *unfinished})
-        for seconds in [times[goal]]
+        for goal in sorted({*completed, *unfinished})
+        for runs in [completed[goal]]
+        for seconds in [[(run.end_ms - run.start_ms) / 1000 for run in runs]]
     ]
 
 
 def _deviations(connection: sqlite3.Connection, scope: Scope) -> list[shapes.DeviationCount]:
-    rows = deviation_counts(connection, scope, LISTED_DEVIATIONS)
     return [
-        shapes.DeviationCount(goal=goal, kind=kind, activity=activity, cause=cause, count=count)
-        for goal, kind, activity, cause, count in rows
+        shapes.DeviationCount(
+            goal=row.goal,
+            kind=row.kind,
+            activity=row.activity,
+            cause=row.cause,
+            count=count,
+            latest=_moment(scope, row),
+        )
+        for row, count in deviation_counts(connection, scope, LISTED_DEVIATIONS)
     ]
+
+
+def _moment(scope: Scope, event: GoalRun | DeviationRow) -> shapes.Moment:
+    return shapes.Moment(
+        source=event.source,
+        worker=scope.overlay.worker(event.source, event.worker),
+        start=from_ms(event.start_ms),
+        seconds=(event.end_ms - event.start_ms) / 1000,
+    )

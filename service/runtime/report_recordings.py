@@ -1,5 +1,6 @@
 """Fills a store from recordings, so that they are reported on exactly as a served day is."""
 
+import math
 from collections.abc import Iterator, Sequence
 from datetime import datetime, time
 from itertools import chain
@@ -7,8 +8,9 @@ from pathlib import Path
 
 from capture.errors import InputError
 from capture.runtime.job import CaptureJob
-from capture.runtime.messages import Message, Opened
+from capture.runtime.messages import CrewUpdate, Message, Opened
 from capture.sources import source_name
+from service.domain.checks import Footage
 from service.domain.site import Site
 from service.pipeline.analysis import Watcher, analyze_source
 from service.recognition.model import Model
@@ -17,6 +19,7 @@ from service.runtime.batch import Outcome, run_jobs
 from service.runtime.overlap.doubles import note_source
 from service.runtime.supervision.replay_history import content_key
 from service.store import Store
+from service.store.annotations import note_recording
 
 
 def store_recordings(
@@ -39,20 +42,29 @@ def store_recording(
     name, opened = source_name(job.camera), next(messages, None)
     if not isinstance(opened, Opened):
         return None
-    clockless = opened.info.started_at is None
+    epoch = opened.info.started_at
+    clockless = epoch is None
+    if epoch is None:
+        epoch = _midnight_before_saving(Path(job.camera.source), site)
+    first_s, last_s = math.inf, -math.inf
+
+    def timed() -> Iterator[Message]:
+        nonlocal first_s, last_s
+        for message in chain([opened], messages):
+            if isinstance(message, CrewUpdate):
+                first_s, last_s = min(first_s, message.t), message.t
+            yield message
+
     found = analyze_source(
-        job,
-        chain([opened], messages),
-        site,
-        model,
-        fallback_epoch=_midnight_before_saving(Path(job.camera.source), site)
-        if clockless
-        else None,
-        sample_motion=True,
-        watch=watch,
+        job, timed(), site, model, fallback_epoch=epoch, sample_motion=True, watch=watch
     )
     note_source(store, job.camera, opened.info)
-    store.append(found.events, found.samples)
+    with store.writing() as transaction:
+        transaction.append(found.events, found.samples)
+        if first_s <= last_s:
+            epoch_ms = round(epoch * 1000)
+            footage = Footage(name, *(epoch_ms + round(t * 1000) for t in (first_s, last_s)))
+            note_recording(transaction.connection, footage, epoch_ms)
     if opened.info.simulated:
         note_simulated(store, name)
     return name if clockless else None

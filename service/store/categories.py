@@ -1,5 +1,6 @@
 """A category is looked up whenever it is read, so that a new mapping holds for all past time."""
 
+import sqlite3
 from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Self
@@ -21,6 +22,16 @@ class CategoryMapping(Schema):
     @classmethod
     def of(cls, site: Site) -> Self:
         return cls.model_validate(site, from_attributes=True)
+
+
+def category_of(
+    connection: sqlite3.Connection, source: str, activity: str, zone: str | None
+) -> str:
+    """Look up a category by the mappings of the store that the connection belongs to."""
+    category: str = connection.execute(
+        "SELECT category(?, ?, ?)", (source, activity, zone)
+    ).fetchone()[0]
+    return category
 
 
 def box_of(source: str, mappings: Mapping[str, CategoryMapping]) -> str:

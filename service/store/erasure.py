@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 
 from capture.errors import InputError
-from service.store import rollup
+from service.store import annotations, rollup
 from service.store.database import Store, Transaction
 from service.store.pages import OVERLAPS, SEGMENTS_IN_PERIOD
 from service.store.rollup import DAY_MS
@@ -108,6 +108,7 @@ def _steps(store: Store, period: dict[str, int]) -> Iterator[int]:
                 ).rowcount
             yield count
     with store.writing() as transaction:
+        annotations.erase_period(transaction.connection, period["from_ms"], to_ms)
         if transaction.connection.execute(_FORGET_KINDS).rowcount:
             # Those of an open segment that another camera counted, and that closed as another kind.
             transaction.connection.execute(

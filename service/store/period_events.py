@@ -2,7 +2,9 @@
 
 import sqlite3
 import time
+from typing import NamedTuple
 
+from service.store.overlay import is_dropped
 from service.store.rollup import is_doubled
 from service.store.scope import CUT_TIMES, FROM_SOURCE, Scope
 
@@ -19,27 +21,50 @@ def _ended(table: str, *alike: str) -> str:
     return (
         f"{table} own WHERE end_ms > :from_ms AND end_ms <= :to_ms AND {FROM_SOURCE}"
         f" AND NOT (:source IS NULL AND {told_twice})"
+        f" AND NOT {is_dropped('(start_ms + end_ms) / 2')}"
     )
 
 
-def goal_runs(connection: sqlite3.Connection, scope: Scope) -> list[tuple[str, bool, float]]:
-    """Return each run's goal, whether it was completed, and its seconds, oldest first."""
-    return connection.execute(
-        f"SELECT goal, completed, (end_ms - start_ms) / 1000.0 FROM {_ended('goals', 'goal')}"
-        " ORDER BY end_ms",
+class GoalRun(NamedTuple):
+    source: str
+    worker: int
+    start_ms: int
+    end_ms: int
+    goal: str
+    completed: bool
+
+
+class DeviationRow(NamedTuple):
+    source: str
+    worker: int
+    start_ms: int
+    end_ms: int
+    goal: str
+    kind: str
+    activity: str
+    cause: str | None
+
+
+def goal_runs(connection: sqlite3.Connection, scope: Scope) -> list[GoalRun]:
+    """Return the goals that ended in the period, oldest first, except those of false workers."""
+    rows = connection.execute(
+        f"SELECT {', '.join(GoalRun._fields)} FROM {_ended('goals', 'goal')} ORDER BY end_ms",
         scope.parameters,
-    ).fetchall()
+    )
+    return list(map(GoalRun._make, rows))
 
 
 def deviation_counts(
     connection: sqlite3.Connection, scope: Scope, limit: int
-) -> list[tuple[str, str, str, str | None, int]]:
-    """Count deviations by goal, kind, activity and cause, the commonest first."""
-    return connection.execute(
-        f"SELECT goal, kind, activity, cause, count(*) FROM {_ended('deviations', 'goal', 'kind')}"
-        f" GROUP BY 1, 2, 3, 4 ORDER BY 5 DESC, 1, 2, 3 LIMIT {limit}",
+) -> list[tuple[DeviationRow, int]]:
+    """Count deviations by goal, kind, activity and cause. Each count comes with its latest one."""
+    rows = connection.execute(
+        "SELECT source, worker, start_ms, max(end_ms), goal, kind, activity, cause, count(*)"
+        f" FROM {_ended('deviations', 'goal', 'kind')}"
+        f" GROUP BY 5, 6, 7, 8 ORDER BY 9 DESC, 5, 6, 7 LIMIT {limit}",
         scope.parameters,
-    ).fetchall()
+    )
+    return [(DeviationRow._make(row[:-1]), row[-1]) for row in rows]
 
 
 def camera_gaps(connection: sqlite3.Connection, scope: Scope) -> list[tuple[str, int, int]]:

@@ -4,7 +4,7 @@ import sqlite3
 from collections.abc import Sequence
 
 from capture.errors import InputError
-from service.store import rollup
+from service.store import annotations, rollup
 from service.store.pages import BLOCK_BITS
 
 APPLICATION_ID = 0x57464143
@@ -118,7 +118,7 @@ DELETE FROM meta WHERE key = 'alignments';
 REPLACE INTO changed_quarters SELECT DISTINCT since_ms / 900000, false FROM doubles;
 """
 
-MIGRATIONS: Sequence[str] = (_FIRST, _ALERTS)
+MIGRATIONS: Sequence[str] = (_FIRST, _ALERTS, annotations.SCHEMA)
 """Step n takes a store from version n to n + 1. Add steps; never edit a released one."""
 
 

@@ -2,18 +2,23 @@
 
 import sqlite3
 import time
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
+from service.domain.corrections import Edit
 from service.domain.events import to_ms
-from service.store.pages import OVERLAPS, SegmentFilter, overlaps, segments_during
+from service.store.overlay import Overlay, Piece, read_overlay
+from service.store.pages import SegmentFilter, overlaps, segments_during
 from service.store.rollup import DOUBLED_MS, QUARTER_MS
 from service.store.rows import SEGMENTS
 
 LATEST_MS = to_ms(datetime(2200, 1, 1, tzinfo=UTC))
+_STALE_MS = 30_000
+"""An open segment this far behind the others belongs to a camera that has stopped."""
 
 FROM_SOURCE = "(:source IS NULL OR source = :source)"
-IN_PLACE = f"{FROM_SOURCE} AND (:zone IS NULL OR zone = :zone)"
+IN_PLACE = f"{FROM_SOURCE} AND (:zone IS NULL OR ifnull(zone, '') = :zone)"
 WHOLE_QUARTERS = f"quarter >= :first_quarter AND quarter < :stop_quarter AND {IN_PLACE}"
 KINDS_IN_PLACE = f"""(
     (:source IS NULL AND :zone IS NULL)
@@ -42,6 +47,9 @@ class Scope:
     to_ms: int
     source: str | None = None
     zone: str | None = None
+    """The empty name stands for the floor outside every zone."""
+    overlay: Overlay = field(default_factory=Overlay, compare=False, repr=False)
+    """The corrections that every figure of this scope takes into account."""
 
     @property
     def whole_quarters(self) -> range:
@@ -50,7 +58,23 @@ class Scope:
     @property
     def parameters(self) -> dict[str, int | str | None]:
         whole = self.whole_quarters
-        return asdict(self) | {"first_quarter": whole.start, "stop_quarter": whole.stop}
+        return {
+            "from_ms": self.from_ms,
+            "to_ms": self.to_ms,
+            "source": self.source,
+            "zone": self.zone,
+            "first_quarter": whole.start,
+            "stop_quarter": whole.stop,
+            **self.overlay.parameters,
+        }
+
+    def cut(self, pieces: Iterable[Piece]) -> Iterator[Piece]:
+        """Yield the part of each piece that lies in the scope."""
+        for piece in pieces:
+            start, end = max(piece.start_ms, self.from_ms), min(piece.end_ms, self.to_ms)
+            here = self.source in (None, piece.source) and self.zone in (None, piece.zone or "")
+            if start < end and here:
+                yield piece._replace(start_ms=start, end_ms=end)
 
     def during(self, from_ms: int, to_ms: int) -> "Scope":
         return replace(self, from_ms=from_ms, to_ms=to_ms)
@@ -63,17 +87,27 @@ class Scope:
         return [self.during(a, b) for a, b in ((self.from_ms, first), (stop, self.to_ms)) if a < b]
 
 
-def make_scope(connection: sqlite3.Connection, wanted: SegmentFilter) -> Scope:
-    """Close a filter's open sides at the first or the last segment."""
+def make_scope(
+    connection: sqlite3.Connection, wanted: SegmentFilter, labels: Sequence[Edit] = ()
+) -> Scope:
+    """Read a filter's corrections, and close its open sides at the first or the last segment.
+
+    `labels` are applied after the stored corrections.
+    """
+    # Of every source, since a figure of one camera may ask who was seen by any.
+    overlay = read_overlay(connection, replace(wanted, source=None), labels)
     start, end = wanted.from_ms, wanted.to_ms
     if start is None or end is None:
-        first, last = recorded_span(connection, wanted.source) or (round(time.time() * 1000),) * 2
+        times = [*(recorded_span(connection, wanted.source) or ())]
+        times += [t for p in overlay.shown if wanted.source in (None, p.source) for t in p[:2]]
+        times = times or [round(time.time() * 1000)]
+        first, last = min(times), max(times)
         if end is None:
             end = last if start is None else max(start, last)
         if start is None:
             start = min(first, end)
     start, end = (min(max(moment, 0), LATEST_MS) for moment in (start, end))
-    return Scope(start, end, wanted.source, wanted.zone)
+    return Scope(start, end, wanted.source, wanted.zone, overlay)
 
 
 def recorded_span(
@@ -98,23 +132,14 @@ def recorded_span(
     return (min(known), max(known)) if known else None
 
 
-def last_seen_ms(connection: sqlite3.Connection, scope: Scope) -> int | None:
-    """Where the period's last segment ends, or the period does."""
-    ends = connection.execute(
-        f"SELECT max(end_ms) FROM open_segments WHERE {OVERLAPS} AND {IN_PLACE}", scope.parameters
-    ).fetchall()
-    # The last quarter may be busy only after the period's end.
-    for (quarter,) in connection.execute(
-        "SELECT DISTINCT quarter FROM time_totals WHERE quarter >= :first_quarter - 1"
-        f" AND quarter <= :stop_quarter AND {KINDS_IN_PLACE} ORDER BY quarter DESC LIMIT 2",
-        scope.parameters,
-    ).fetchall():
-        start_ms = quarter * QUARTER_MS
-        part = scope.during(max(scope.from_ms, start_ms), min(scope.to_ms, start_ms + QUARTER_MS))
-        if part.from_ms < part.to_ms:
-            query = f"SELECT max(end_ms) FROM {SEGMENTS_IN_SCOPE}"
-            ends += connection.execute(query, part.parameters)
-    return max((min(end, scope.to_ms) for (end,) in ends if end is not None), default=None)
+def settled_until_ms(connection: sqlite3.Connection, source: str | None) -> int | None:
+    """Return the time up to which the workers now in view are all decided, if there are any."""
+    settled: int | None = connection.execute(
+        f"WITH ends AS (SELECT end_ms FROM open_segments WHERE {FROM_SOURCE}) SELECT min(end_ms)"
+        f" FROM ends WHERE end_ms > (SELECT max(end_ms) FROM ends) - {_STALE_MS}",
+        {"source": source},
+    ).fetchone()[0]
+    return settled
 
 
 def recorded_places(

@@ -2,13 +2,14 @@
 
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from service.store import rollup
 from service.store.columns import read_columns
+from service.store.overlay import Piece
 from service.store.rows import CATEGORY
 from service.store.scope import (
     CUT_TIMES,
@@ -37,6 +38,10 @@ class TimeTotals(NamedTuple):
     """What was left out because another camera counted it."""
     sources: set[str]
     """The cameras that saw anyone."""
+    corrected_ms: int = 0
+    """The part whose activity a person gave."""
+    dropped_ms: int = 0
+    """What a person took out as no worker's."""
 
     @property
     def categories(self) -> Counter[str]:
@@ -47,7 +52,7 @@ class TimeTotals(NamedTuple):
 
 
 def time_totals(connection: sqlite3.Connection, scope: Scope) -> TimeTotals:
-    quarters, kinds, spare_ms, sources = _whole_quarters(connection, scope)
+    quarters, kinds, spare_ms, sources, *_ = _whole_quarters(connection, scope)
     kind = f"source, ifnull(zone, ''), activity, {CATEGORY}"
     rest: list[tuple[int, str, str, str, str, int, int]] = [
         (quarter, source, zone, activity, category, ms, 0)
@@ -67,13 +72,39 @@ def time_totals(connection: sqlite3.Connection, scope: Scope) -> TimeTotals:
             " GROUP BY source, zone, activity",
             edge.parameters | {"quarter": edge.from_ms // rollup.QUARTER_MS},
         )
+    corrected_ms = 0
+    for sign, pieces in ((-1, scope.overlay.hidden.values()), (1, scope.overlay.shown)):
+        for piece in scope.cut(pieces):
+            start, place = piece.start_ms, (piece.source, piece.zone or "")
+            for quarter, ms in rollup.quarters(piece.start_ms, piece.end_ms):
+                spare = spare_of(
+                    connection, scope, piece._replace(start_ms=start, end_ms=start + ms)
+                )
+                rest.append(
+                    (quarter, *place, piece.activity, piece.category, sign * ms, sign * spare)
+                )
+                corrected_ms += piece.corrected * (ms - spare)
+                start += ms
+    dropped_ms = sum(each.end_ms - each.start_ms for each in scope.cut(scope.overlay.dropped))
     for quarter, source, zone, activity, category, ms, spare in rest:
         sources.add(source)
         quarters[quarter][category] += ms - spare
         kinds[zone, activity, category] += ms - spare
         spare_ms += spare
     counted = {quarter: +ms for quarter, ms in sorted(quarters.items()) if ms.total() > 0}
-    return TimeTotals(counted, +kinds, spare_ms, sources)
+    return TimeTotals(counted, +kinds, spare_ms, sources, corrected_ms, dropped_ms)
+
+
+def spare_of(connection: sqlite3.Connection, scope: Scope, piece: Piece) -> int:
+    """Return how much of a piece is left out because another camera counts it."""
+    if scope.source is not None:
+        return 0
+    spare: int = connection.execute(
+        f"SELECT {rollup.DOUBLED_MS} FROM (SELECT :source AS source, :worker AS worker,"
+        " :from_ms AS start_ms, :to_ms AS end_ms)",
+        dict(zip(("from_ms", "to_ms", "source", "worker"), piece, strict=False)),
+    ).fetchone()[0]
+    return spare
 
 
 def _whole_quarters(connection: sqlite3.Connection, scope: Scope) -> TimeTotals:
@@ -138,6 +169,9 @@ def motion_totals(connection: sqlite3.Connection, scope: Scope) -> dict[str, flo
     for edge in scope.edges():
         query = f"SELECT {sums(rollup.MOTION.values())} FROM {_SAMPLES} AND {counts}"
         rows += connection.execute(query, edge.parameters)
+    for query, parameters in _dropped_samples(scope):
+        taken = sums(f"-({term})" for term in rollup.MOTION.values())
+        rows += connection.execute(f"SELECT {taken} FROM {query} AND {counts}", parameters)
     return dict(zip(rollup.MOTION, map(sum, zip(*rows, strict=True)), strict=True))
 
 
@@ -160,7 +194,20 @@ def floor_totals(connection: sqlite3.Connection, scope: Scope) -> Counter[tuple[
             f"SELECT {rollup.CELL}, count(*) FROM {_SAMPLES} AND x IS NOT NULL GROUP BY 1, 2",
             edge.parameters,
         )
+    for query, parameters in _dropped_samples(scope):
+        rows += connection.execute(
+            f"SELECT {rollup.CELL}, -count(*) FROM {query} AND x IS NOT NULL GROUP BY 1, 2",
+            parameters,
+        )
     seconds: Counter[tuple[int, int]] = Counter()
     for x, z, total in rows:
         seconds[x, z] += total
-    return seconds
+    return +seconds
+
+
+def _dropped_samples(scope: Scope) -> Iterator[tuple[str, dict[str, int | str | None]]]:
+    """Yield a query, from its table on, for the samples of each stretch of a false worker."""
+    query = f"{_SAMPLES} AND source = :false_source AND worker = :false_worker"
+    for piece in scope.cut(scope.overlay.dropped):
+        part = scope.during(piece.start_ms, piece.end_ms)
+        yield query, part.parameters | {"false_source": piece.source, "false_worker": piece.worker}

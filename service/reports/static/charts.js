@@ -3,8 +3,14 @@
 const CONFIG = { responsive: true, displayModeBar: false, showTips: false };
 const chartsIn = (root) => [...root.querySelectorAll(".chart")];
 
-export function drawCharts(root) {
-  const draw = (chart) => Plotly.newPlot(chart, { ...JSON.parse(chart.dataset.figure), config: CONFIG });
+/** `onPick` gets the address in Review of a bar that is clicked. */
+export function drawCharts(root, onPick) {
+  async function draw(chart) {
+    await Plotly.newPlot(chart, { ...JSON.parse(chart.dataset.figure), config: CONFIG });
+    if (!onPick || !chart.data.some((trace) => trace.customdata?.length)) return;
+    chart.classList.add("linked");
+    chart.on("plotly_click", ({ points: [bar] }) => onPick(bar.customdata));
+  }
   return Promise.all(chartsIn(root).map(draw));
 }
 

@@ -1,27 +1,39 @@
 """A period's figures, as JSON, as the page's HTML, as a report and as spreadsheets."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter, Depends
 from fastapi.responses import HTMLResponse, StreamingResponse
 
 from capture.errors import InputError
-from service.domain.events import Schema
+from service.domain.corrections import TypedName
+from service.domain.events import Schema, to_ms
 from service.reports import export
 from service.reports.balance import crew_balance
 from service.reports.comparison import compare
-from service.reports.document import ReportRequest, analysis_html, report_html
-from service.reports.periods import Period, named_periods, selected
-from service.reports.shapes import Comparison, CrewBalance, FloorMap, Summary
+from service.reports.document import (
+    ReportRequest,
+    analysis_html,
+    dated_name,
+    findings_of,
+    report_html,
+)
+from service.reports.periods import Period, named_periods, selected, selected_baseline
+from service.reports.productivity import Quantity, change_quantities, quantities_in, read_quantities
+from service.reports.shapes import Comparison, CrewBalance, Findings, FloorMap, Summary
 from service.reports.summary import floor_map, summarize
+from service.runtime.supervision.service import Service
 from service.store import SegmentFilter
-from service.store.scope import make_scope, recorded_places
-from service.web.api.dependencies import End, Running, Start, Time
+from service.store.scope import make_scope, recorded_places, recorded_span, settled_until_ms
+from service.web.api.dependencies import ADMIN, End, Running, Start, Time
 from service.web.api.downloads import attachment, csv_download
 
 router = APIRouter(prefix="/api/v1", tags=["analysis"])
 
-_CSV: dict[int | str, dict[str, object]] = {200: {"content": {"text/csv": {}}}}
+_NEWCOMER_MS = 5000
+"""A worker who is first reported now was first sighted no longer ago than this."""
+CSV: dict[int | str, dict[str, object]] = {200: {"content": {"text/csv": {}}}}
 
 
 async def _wanted(
@@ -38,14 +50,9 @@ Wanted = Annotated[SegmentFilter, Depends(_wanted)]
 
 
 async def _baseline(
-    service: Running,
-    wanted: Wanted,
-    baseline_from: Time = None,
-    baseline_to: Time = None,
+    service: Running, wanted: Wanted, baseline_from: Time = None, baseline_to: Time = None
 ) -> SegmentFilter | None:
-    if not (baseline_from or baseline_to):
-        return None
-    return selected(service.site, baseline_from, baseline_to, wanted.source, wanted.zone)
+    return selected_baseline(service.site, baseline_from, baseline_to, wanted)
 
 
 Baseline = Annotated[SegmentFilter | None, Depends(_baseline)]
@@ -55,6 +62,11 @@ class Choices(Schema):
     periods: list[Period]
     sources: list[str]
     zones: list[str]
+    site_name: str | None
+
+
+class SiteName(Schema):
+    name: TypedName | None
 
 
 @router.get("/summary")
@@ -96,37 +108,87 @@ def choices(service: Running, source: str | None = None) -> Choices:
     """The periods, cameras and zones that the store holds."""
     with service.store.reading() as connection:
         sources, zones = recorded_places(connection, source)
-        periods = named_periods(connection, service.site, source)
-    return Choices(periods=periods, sources=sources, zones=zones)
+        periods = named_periods(connection, service.site)
+    return Choices(periods=periods, sources=sources, zones=zones, site_name=service.site.name)
+
+
+@router.get("/findings")
+def findings(service: Running, wanted: Wanted) -> Findings:
+    """Units for each labour hour, the largest losses of time, step times and lifts."""
+    return findings_of(_request(service, wanted))
+
+
+@router.get("/quantities")
+def quantities(service: Running, wanted: Wanted) -> list[Quantity]:
+    """What the crew put in place, as entered for periods within this one."""
+    with service.store.reading() as connection:
+        return quantities_in(read_quantities(connection), make_scope(connection, wanted))
+
+
+@router.put("/quantities", dependencies=[ADMIN], status_code=204)
+def enter_quantity(service: Running, quantity: Quantity) -> None:
+    """Replaces any of the same unit, period, source and zone."""
+    change_quantities(service.store, quantity, keep=True)
+
+
+@router.delete("/quantities", dependencies=[ADMIN], status_code=204)
+def remove_quantity(service: Running, quantity: Quantity) -> None:
+    change_quantities(service.store, quantity, keep=False)
+
+
+@router.put("/site-name", dependencies=[ADMIN], status_code=204)
+def name_site(service: Running, heading: SiteName) -> None:
+    """Saves the name that heads a report."""
+    service.change_site({"name": heading.name})
 
 
 @router.get("/analysis.html", include_in_schema=False)
 def analysis(service: Running, wanted: Wanted, baseline: Baseline) -> HTMLResponse:
-    return HTMLResponse(
-        analysis_html(ReportRequest(service.store, service.site, service.cameras, wanted, baseline))
-    )
+    return HTMLResponse(analysis_html(_request(service, _settled(service, wanted), baseline)))
 
 
 @router.get("/report.html", response_class=HTMLResponse)
 def report(service: Running, wanted: Wanted, baseline: Baseline) -> HTMLResponse:
     """One self-contained, printable file."""
-    page = report_html(
-        ReportRequest(service.store, service.site, service.cameras, wanted, baseline)
-    )
-    return HTMLResponse(page, headers=attachment("report.html"))
+    request = _request(service, wanted, baseline)
+    name = dated_name(request, "report", ".html")
+    return HTMLResponse(report_html(request), headers=attachment(name))
 
 
-@router.get("/export/segments.csv", response_class=StreamingResponse, responses=_CSV)
+@router.get("/export/segments.csv", response_class=StreamingResponse, responses=CSV)
 def segments_csv(service: Running, wanted: Wanted) -> StreamingResponse:
     """The segments behind the summary, on the site's clock. Their `seconds` add up to it."""
     with service.store.reading() as connection:
         scope = make_scope(connection, wanted)
-    return csv_download(
-        "segments.csv", export.segments_csv(service.store, scope, service.site.time_zone)
-    )
+    rows = export.segments_csv(service.store, scope, service.site.time_zone)
+    return csv_download(dated_name(_request(service, wanted), "segments", ".csv"), rows)
 
 
-@router.get("/export/shares.csv", response_class=StreamingResponse, responses=_CSV)
+@router.get("/export/shares.csv", response_class=StreamingResponse, responses=CSV)
 def shares_csv(service: Running, wanted: Wanted) -> StreamingResponse:
     """Each activity's time and share."""
-    return csv_download("shares.csv", export.shares_csv(summary(service, wanted)))
+    rows = export.shares_csv(summary(service, wanted))
+    return csv_download(dated_name(_request(service, wanted), "shares", ".csv"), rows)
+
+
+def _request(
+    service: Service, wanted: SegmentFilter, baseline: SegmentFilter | None = None
+) -> ReportRequest:
+    return ReportRequest(service.store, service.site, service.cameras, wanted, baseline)
+
+
+def _settled(service: Service, wanted: SegmentFilter) -> SegmentFilter:
+    """End a period that is still being recorded where its figures will change no more.
+
+    The page downloads that very period, so a report made minutes later agrees with the screen.
+    """
+    sources = [each for each in service.status().sources if wanted.source in (None, each.name)]
+    clocks = [to_ms(each.time) for each in sources if each.state == "running" and each.time]
+    if not clocks:
+        return wanted
+    with service.store.reading() as connection:
+        end = settled_until_ms(connection, wanted.source) or max(clocks) - _NEWCOMER_MS
+        scope, recorded = make_scope(connection, wanted), recorded_span(connection, wanted.source)
+    # A recording that is being replayed may lie before what else the store holds.
+    is_latest = recorded is not None and recorded[1] <= max(clocks) + _NEWCOMER_MS
+    return replace(wanted, to_ms=end) if is_latest and scope.from_ms < end < scope.to_ms else wanted

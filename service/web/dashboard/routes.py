@@ -16,6 +16,7 @@ from service.web.api.dependencies import Running
 from service.web.dashboard import (
     alert_routes,
     analysis_routes,
+    correction_routes,
     setup_routes,
     teach_routes,
     track_routes,
@@ -33,7 +34,14 @@ _files.all_directories.append(document.STATIC)
 _templates = Environment(loader=FileSystemLoader(_HERE), trim_blocks=True, autoescape=True)
 
 router = APIRouter()
-for _part in (analysis_routes, teach_routes, track_routes, setup_routes, alert_routes):
+for _part in (
+    analysis_routes,
+    correction_routes,
+    teach_routes,
+    track_routes,
+    setup_routes,
+    alert_routes,
+):
     router.include_router(_part.router)
 
 

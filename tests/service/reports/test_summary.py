@@ -78,6 +78,8 @@ def test_the_whole_morning_matches_the_sums_by_hand(morning):
         "gap_s": 30 * 60,
         "scheduled_s": 140 * 60,
         "out_of_view_s": 20 * 60,
+        "corrected_s": 0,
+        "dropped_s": 0,
     }
     assert [(hour.start, hour.direct_work_rate) for hour in summary.hours] == [
         (at("08:00"), 55 / 95),
@@ -104,9 +106,9 @@ def test_the_whole_morning_matches_the_sums_by_hand(morning):
     assert summary.motion.model_dump() == {
         "walked_m": 50,
         "walked_m_per_hour": 1800,
-        "bent": {"seconds": 30, "share": 0.3},
-        "kneeling": {"seconds": 10, "share": 0.25},
-        "overhead": {"seconds": 0, "share": 0},
+        "bent": {"seconds": 30, "share": 0.3, "seen_s": 100},
+        "kneeling": {"seconds": 10, "share": 0.25, "seen_s": 40},
+        "overhead": {"seconds": 0, "share": 0, "seen_s": 100},
     }
 
 
@@ -210,7 +212,9 @@ def test_visits_are_packed_into_concurrent_lanes(morning):
     ]
 
 
-def test_a_crowded_chart_is_thinned_to_its_latest_day_and_keeps_exact_totals(store):
+def test_a_crowded_chart_is_thinned_to_its_latest_part_and_keeps_exact_totals(store, monkeypatch):
+    monkeypatch.setattr(balance, "MOST_WORKER_HOURS", 1)
+    monkeypatch.setattr(balance, "LATEST_WORKER_HOURS", 0.55)
     start, step = at("08:00"), timedelta(seconds=1)
     busy = [
         segment(2, "walk" if n % 4 == 0 else "tool_work", start + n * step, start + (n + 1) * step)
@@ -243,12 +247,13 @@ def test_a_slot_shows_its_main_categorys_main_activity_and_nothing_where_nobody_
 def test_named_periods_count_back_from_the_latest_segment(morning):
     morning.append([segment(9, "walk", at("08:00", "2026-03-03"), at("10:00", "2026-03-03"))])
     with morning.reading() as connection:
-        periods = {
-            each.name: (each.start, each.end) for each in named_periods(connection, SITE, None)
-        }
-    assert periods["Latest day, Tue 03 Mar"] == (at("00:00", "2026-03-03"), None)
+        periods = {each.name: (each.start, each.end) for each in named_periods(connection, SITE)}
+    assert periods["Latest day, Tue 03 Mar"] == (
+        at("00:00", "2026-03-03"),
+        at("00:00", "2026-03-04"),
+    )
     assert periods["Latest shift"] == (at("08:00", "2026-03-03"), at("09:10", "2026-03-03"))
-    assert periods["Mon 02 Mar"] == (None, at("00:00", "2026-03-03"))
+    assert periods["Mon 02 Mar"] == (at("00:00"), at("00:00", "2026-03-03"))
 
 
 ORIGIN_MS = to_ms(at("22:00"))

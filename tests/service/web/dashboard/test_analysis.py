@@ -63,9 +63,7 @@ def test_hostile_names_stay_text_in_the_analysis_the_report_and_the_csv(
         expect(page.locator("#balance .ytick text").first).to_contain_text(HOSTILE)
         for part in ("#activities", "#zones", "#cycles", "#waits", ".floor >> nth=0"):
             expect(page.locator(part)).to_contain_text(HOSTILE)
-        expect(page.locator("main img[src=x], .chart a, .card:not(form):visible a")).to_have_count(
-            0
-        )
+        expect(page.locator("main img[src=x], .chart a, main a[href*='//x']")).to_have_count(0)
         assert page.title() != "run"
 
     page.goto(
