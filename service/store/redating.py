@@ -39,11 +39,29 @@ def gaps_ending_after(store: Store, source: str, after_ms: int) -> list[StoredGa
         return sorted(map(StoredGap._make, connection.execute(query, (after_ms, source))))[::-1]
 
 
+def room_before(store: Store, source: str, gap: StoredGap) -> int:
+    """Return how far what follows a gap can move back before a worker's segments overlap."""
+    with store.reading() as connection:
+        (room_ms,) = connection.execute(
+            f"SELECT min(later.start_ms - earlier.end_ms) FROM (SELECT worker, min(start_ms) AS"
+            f" start_ms FROM {SEGMENTS_IN_PERIOD} WHERE source = :source AND start_ms >= :from_ms"
+            " GROUP BY worker) later CROSS JOIN segments earlier WHERE earlier.source = :source"
+            " AND earlier.worker = later.worker AND earlier.start_ms < :from_ms",
+            {"source": source, "from_ms": gap.end_ms, "to_ms": OPEN_END_MS},
+        ).fetchone()
+    return min(gap.end_ms - gap.start_ms, OPEN_END_MS if room_ms is None else int(room_ms))
+
+
 def redate(transaction: Transaction, source: str, move: Redating) -> None:
-    """Move events, positions and their totals. Ids and `seq` stay as they are."""
+    """Move events, positions, their totals and annotations. Ids and `seq` stay as they are."""
     connection, given = transaction.connection, move._asdict() | {"source": source}
     times: list[int] = []
-    for table in (*(table.name for table in TABLES.values()), "open_segments"):
+    for table in (
+        *(table.name for table in TABLES.values()),
+        "open_segments",
+        "edits",
+        "audit_rounds",
+    ):
         among = f"seq IN (SELECT seq FROM {SEGMENTS_IN_PERIOD})" if table == SEGMENTS.name else "1"
         rows = connection.execute(
             f"UPDATE {table} SET start_ms = start_ms + :by_ms,"
@@ -63,6 +81,11 @@ def redate(transaction: Transaction, source: str, move: Redating) -> None:
             given,
         )
     ]
+    connection.execute(
+        "UPDATE audit_checks SET time_ms = time_ms + :by_ms WHERE source = :source"
+        " AND time_ms >= :from_ms AND time_ms < :to_ms",
+        given,
+    )
     connection.execute("UPDATE gaps SET end_ms = end_ms + :by_ms WHERE seq = :gap", given)
     connection.execute("DELETE FROM gaps WHERE seq = :gap AND end_ms <= start_ms", given)
     if times:

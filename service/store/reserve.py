@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 
 from service.store.database import Store
 
@@ -11,12 +12,13 @@ _NAME = ".reserve"
 
 
 def keep_reserve(store: Store) -> None:
-    """Set the room aside, or as much of it as the disk has."""
+    """Set the room aside, unless that would itself fill the disk."""
     path = store.path.with_name(_NAME)
+    # Random, since a file system that compresses would set nothing aside for zeros.
+    block = os.urandom(1 << 20)
     with contextlib.suppress(OSError), path.open("ab") as file:
-        # Random, since a file system that compresses would set nothing aside for zeros.
-        while file.tell() < RESERVE_BYTES:
-            file.write(os.urandom(1 << 20))
+        while file.tell() < RESERVE_BYTES < shutil.disk_usage(path).free:
+            file.write(block)
 
 
 def release_reserve(store: Store) -> None:

@@ -18,7 +18,13 @@ from service.runtime.supervision import clock
 from service.runtime.supervision.clock import UNSET_CLOCK_MS, SteadyClock
 from service.runtime.supervision.history import Event, History
 from service.store import Store, StoreFull, Transaction
-from service.store.redating import CLOCK_SET_FORWARD, Redating, gaps_ending_after, redate
+from service.store.redating import (
+    CLOCK_SET_FORWARD,
+    Redating,
+    gaps_ending_after,
+    redate,
+    room_before,
+)
 from service.store.rollup import DAY_MS
 from service.store.rows import OPEN_END_MS
 from service.store.sources import last_end_ms, save_source
@@ -210,7 +216,7 @@ class LiveHistory(History):
             self._redating = self._correction(wall_ms, self._memory.offset_ms + clock.uptime_ms())
         # After a reboot the step is unknown, unless the clock now stands in the time it skipped.
         for gap in () if self._redating else gaps_ending_after(self._store, self.name, wall_ms):
-            by_ms = gap.start_ms - gap.end_ms
+            by_ms = -room_before(self._store, self.name, gap)
             end_ms = last_end_ms(self._store, self.name, gap.end_ms, OPEN_END_MS) or gap.end_ms
             if gap.reason == CLOCK_SET_FORWARD and end_ms + by_ms < wall_ms + STEP_MS:
                 self._redating = Redating(gap.end_ms, OPEN_END_MS, by_ms, gap.seq)

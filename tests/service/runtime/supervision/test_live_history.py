@@ -148,6 +148,17 @@ def test_a_clock_that_is_put_right_between_runs_corrects_the_record(box, how):
     assert_all_on_monday(box)
 
 
+def test_a_false_gap_that_version_0_1_stored_is_taken_back(box):
+    """That version's gap began a frame early."""
+    ahead_s, box.boot = 400 * DAY, "second"
+    gap = gap_between("north", MONDAY_MS + 800, MONDAY_MS + 1000 * (ahead_s + 1), CLOCK_SET_FORWARD)
+    box.store.append([segment(0, 1), gap, segment(ahead_s + 1, ahead_s + 2)])
+    box.true_s = 100
+    box.start()
+    assert box.spans(Segment) == [(0, 1), (1, 2)]
+    assert find_wrong_dates(box.store) == []
+
+
 def test_the_check_notices_a_false_gap_even_after_its_year_has_passed(box):
     box.run(10, busy=True)
     box.store.append([gap_between("box/south", MONDAY_MS, 2 * MONDAY_MS, CLOCK_SET_FORWARD)])

@@ -21,7 +21,7 @@ from service.domain.site import Site
 from service.domain.site_file import load_site
 from service.runtime.supervision import plan, restarts, runner
 from service.runtime.supervision.service import Service
-from service.store import Store
+from service.store import Store, StoreFull
 from service.store.backup import back_up
 from service.store.check import find_faults
 
@@ -254,6 +254,26 @@ def test_a_full_disk_is_reported_and_loses_nothing(track, whole, tmp_path):
         allow(service.store, 100_000)
         assert outline(finished(service)) == outline(whole)
         assert service.is_healthy()
+
+
+def test_a_camera_stopped_on_a_full_disk_stores_what_waits_in_the_reserve(
+    camera, tmp_path, monkeypatch
+):
+    def writing(store):
+        if (tmp_path / ".reserve").exists():
+            raise StoreFull("The disk is full.")
+        return with_room(store)
+
+    with_room = Store.writing
+    with running(tmp_path, camera) as service:
+        monkeypatch.setattr(Store, "writing", writing)
+        reach(service, 1)
+        children()[0].kill()  # capture must start again without waiting for room
+        wait_until(lambda: status(service).workers == (2,))
+        assert service.store_error and stored(service) == []
+    with Store(tmp_path) as store:
+        kinds = [type(event) for _, event in store.events_after(0)]
+    assert kinds[:2] == [Segment, Gap]
 
 
 def test_model_categories_and_zones_change_with_no_restart(track, whole, tmp_path):
