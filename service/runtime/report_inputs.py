@@ -14,7 +14,7 @@ from service.reports.document import ReportRequest
 from service.reports.provenance import note_model
 from service.reports.site_clock import SiteClock
 from service.runtime.overlap.doubles import mark_doubles
-from service.store import SegmentFilter, Store
+from service.store import SegmentFilter, Store, StoreFull
 from service.store.categories import OWN, CategoryMapping
 from service.store.database import FILE_NAME
 from service.store.scope import make_scope, recorded_places, recorded_span
@@ -34,7 +34,7 @@ def open_inputs(
         raise InputError(f"{folders[0]} is a data folder, which must be the only input.")
     if model:
         raise InputError("A data folder's segments are already decoded. Leave out --model.")
-    store = cleanup.enter_context(Store(folders[0], exclusive=False))
+    store = cleanup.enter_context(Store(folders[0], for_reading=True))
     served = Served.of(store)
     if site.path:
         store.use_mappings(store.mappings | {OWN: CategoryMapping.of(site)})
@@ -42,10 +42,17 @@ def open_inputs(
         site = load_site(served.present_site_file)
     else:
         site = with_saved_site(site, folders[0])
-    mark_doubles(store)
+    remarks = []
+    try:
+        mark_doubles(store)
+    except StoreFull:
+        remarks.append(
+            "The store could not be written, so in the last minutes before that, a worker whom "
+            "two cameras saw may count twice."
+        )
     site = with_served_time_zone(site, served.time_zone)
     cameras = {source_name(camera): camera for camera in site.cameras}
-    return ReportRequest(store, site, cameras, SegmentFilter()), []
+    return ReportRequest(store, site, cameras, SegmentFilter(), remarks=remarks), []
 
 
 def check_selection(store: Store, wanted: SegmentFilter, site: Site) -> None:

@@ -47,6 +47,10 @@ def view_quality(connection: sqlite3.Connection, quarter: int) -> dict[tuple[str
     return {(source, worker): quality for source, worker, quality in rows}
 
 
+def has_changed_quarters(connection: sqlite3.Connection) -> bool:
+    return connection.execute("SELECT 1 FROM changed_quarters").fetchone() is not None
+
+
 def take_changed_quarters(store: Store, after: int, limit: int) -> list[int]:
     """Claim quarters for matching. One that changes meanwhile stays for the next run."""
     with store.writing() as transaction:

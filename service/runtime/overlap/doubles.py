@@ -56,7 +56,8 @@ def note_source(store: Store, camera: CameraSettings, info: SourceInfo) -> None:
 def mark_doubles(store: Store, stop: threading.Event | None = None) -> None:
     """Find doubly seen workers in the quarter hours that changed since the last call."""
     with store.reading() as connection:
-        if not _neighbours(store, connection, overlap.recorded_sources(connection)):
+        pairs = _neighbours(store, connection, overlap.recorded_sources(connection))
+        if not (pairs and overlap.has_changed_quarters(connection)):
             return
     proofs = store.get("alignments", _Proofs) or {}
     after = -1

@@ -20,6 +20,12 @@ from service.store.check import find_faults
 with Store(sys.argv[1], for_reading=True) as store:
     print(len(store.events_after(0)), find_faults(store))
 """
+OPEN_REPORT = """
+import contextlib, sys
+from service.domain.site import Site
+from service.runtime.report_inputs import open_study
+print(open_study(sys.argv[1:], None, Site(), None, contextlib.ExitStack())[0].remarks)
+"""
 KILLED_BACKUP = """
 import os, pathlib, sys
 from service.store import Store, backup
@@ -40,6 +46,14 @@ def test_a_store_is_read_whole_with_no_room_to_write(tmp_path, killed):
     command = [sys.executable, "-c", READ, tmp_path / ("killed" if killed else "stopped")]
     result = subprocess.run(command, capture_output=True, text=True, preexec_fn=no_file_may_grow)
     assert (result.stdout, result.stderr) == ("2 []\n", "")
+
+
+def test_a_report_needs_no_room_beside_the_store(tmp_path):
+    with Store(tmp_path) as store:
+        store.append([segment(0, 1), segment(0, 1, source="south")])
+    command = [sys.executable, "-c", OPEN_REPORT, tmp_path]
+    result = subprocess.run(command, capture_output=True, text=True, preexec_fn=no_file_may_grow)
+    assert "may count twice" in result.stdout, result.stderr
 
 
 def test_an_older_store_is_read_through_a_copy_and_left_as_it_is(tmp_path, monkeypatch):

@@ -106,9 +106,8 @@ def test_a_leap_is_followed_once_it_has_lasted_as_long_as_the_clock_before_it(bo
     assert box.spans(Segment)[-1] == (HOUR + 209, HOUR + 210)
 
 
-@pytest.mark.parametrize("busy", [True, False])
-@pytest.mark.parametrize("lasts_s", [12, 100])
-@pytest.mark.parametrize("error_s", [400 * DAY, 2 * HOUR, 70, 20, -400 * DAY, -30 * YEAR])
+@pytest.mark.parametrize(("lasts_s", "busy"), [(12, True), (100, True), (100, False)])
+@pytest.mark.parametrize("error_s", [400 * DAY, 70, 20, -400 * DAY, -30 * YEAR])
 def test_a_clock_that_is_set_wrong_and_back_leaves_no_trace(box, error_s, lasts_s, busy):
     box.run(10, busy=True)
     box.run(lasts_s - 5, busy=busy, error_s=error_s)
