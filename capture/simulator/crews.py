@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 from numpy.random import Generator
@@ -10,21 +11,40 @@ from capture.settings import FloorPoint
 from capture.simulator import props
 from capture.simulator.body import Body
 from capture.simulator.camera import Camera
+from capture.simulator.handwork import Pastime
 from capture.simulator.motion import retarget
-from capture.simulator.postures import Grip, Range, Stance
+from capture.simulator.postures import WHEELED, Grip, Range, Stance
 from capture.simulator.scene import Scene
 from capture.simulator.script import WORK_STANCES, Script
 from capture.skeleton.tracks import Track
 
-GRIP_MIX: tuple[Grip, ...] = ("box", "box", "box", "panel", "small", "bucket", "shoulder", "sheet")
-IDLE_MIX: tuple[Stance, ...] = (*("stand",) * 8, "sit", "sit", "lean", "squat")
+Option = TypeVar("Option")
+
 # Loads lie near the floor, on a bench or on a shelf.
 HEIGHT_MIX: tuple[Range, ...] = (*((0.15, 0.5),) * 4, *((0.6, 1.2),) * 3, (1.2, 1.9))
-TaskMix = tuple[float, float, float]
-"""The chances that the next task is to move a load, to work, and to wait."""
-USUAL_TASKS: TaskMix = (0.4, 0.42, 0.18)
 SHORTEST_WALK_M = 1.3
 AWAY_S = 3.0
+
+
+@dataclass(frozen=True, slots=True)
+class TaskMix:
+    """What workers do. In each tuple of names, all entries are equally likely."""
+
+    chances: tuple[float, float, float, float] = (0.4, 0.42, 0.18, 0.0)
+    """That the next task is to move a load, to work, to wait, and to climb."""
+    grips: tuple[Grip, ...] = ("box", "box", "box", "panel", "small", "bucket", "shoulder", "sheet")
+    rests: tuple[Stance, ...] = (*("stand",) * 8, "sit", "sit", "lean", "squat")
+    pastimes: tuple[Pastime | None, ...] = ()
+
+
+USUAL_TASKS = TaskMix()
+ALL_TASKS = TaskMix(
+    (0.3, 0.37, 0.26, 0.07),
+    (*USUAL_TASKS.grips, "high", "high", "push", "push", "pull"),
+    (*USUAL_TASKS.rests, "sit", "sit", "squat"),
+    (*(None,) * 6, "talking", "talking", "pointing", "calling", "texting"),
+)
+"""Adds carts, ladders, talk and phones."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +84,7 @@ def random_camera(random: Generator, fps: float = 30.0) -> Camera:
 def random_shift(
     seed: int, seconds: float, area: Area = IN_FULL_VIEW, tasks: TaskMix = USUAL_TASKS
 ) -> Script:
-    """At least this long, with all of the default activities in any plausible order."""
+    """At least this long, with these tasks in any plausible order."""
     random = np.random.default_rng(seed)
 
     def door() -> FloorPoint:
@@ -85,31 +105,37 @@ def random_shift(
         facing_deg = random.uniform(0, 360) if random.random() < 0.6 else None
         script.walk_to(*route[1:], facing_deg=facing_deg)
 
-    def height() -> float:
-        return random.uniform(*HEIGHT_MIX[random.integers(len(HEIGHT_MIX))])
+    def pick(options: Sequence[Option]) -> Option:
+        return options[int(random.integers(len(options)))]
+
+    def height(grip: Grip) -> float:
+        return 0.9 if grip in WHEELED else random.uniform(*pick(HEIGHT_MIX))
 
     def stay() -> float:
         return float(np.exp(random.uniform(np.log(3.5), np.log(15))))
 
     def work() -> None:
-        script.work(list(WORK_STANCES)[random.integers(len(WORK_STANCES))], stay())
+        script.work(pick(list(WORK_STANCES)), stay())
 
     while script.t < seconds:
         if random.random() < 0.65 or (area.doors and script.t == 0):
             go()
-        task = random.choice(("handle", "work", "idle"), p=tasks)
+        task = random.choice(("handle", "work", "idle", "climb"), p=tasks.chances)
         if task == "idle":
-            script.idle(1.2 * stay(), IDLE_MIX[random.integers(len(IDLE_MIX))])
+            script.idle(1.2 * stay(), pick(tasks.rests), pick(tasks.pastimes or [None]))
+        elif task == "climb":
+            script.climb(int(random.integers(2, 5)))
         elif task == "work":
             work()
         else:
-            script.pick_up(GRIP_MIX[random.integers(len(GRIP_MIX))], height())
+            grip = pick(tasks.grips)
+            script.pick_up(grip, height(grip))
             if random.random() < 0.85:
                 go()
             if random.random() < 0.2:
                 script.idle(0.45 * stay())
             if random.random() < 0.9:
-                script.put_down(height())
+                script.put_down(height(grip))
             else:
                 work()
         if random.random() < 0.15:

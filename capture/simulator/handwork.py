@@ -1,6 +1,7 @@
 """How hands and trunk move at work and at rest: offsets `[T, CONTROL_COUNT]` from a still pose."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.random import Generator
@@ -38,6 +39,16 @@ TOOLS = {
     "drill": Tool((0.3, 0.7), (0.01, 0.04), (0, 0, 1), 0.7, move_on_s=(1.2, 3)),
     "fingers": Tool((0.5, 1.5), (0.005, 0.03), (1, 1, 1), 0.3, (0.02, 0.06), move_on_s=(1, 4)),
     "tape": Tool((0.15, 0.4), (0.03, 0.15), (1, 0, 0), 0.0, (0.015, 0.04), move_on_s=(2, 6)),
+}
+
+Pastime = Literal["talking", "pointing", "calling", "texting"]
+# For the left hand: the lowest and highest place from the neck, how long it stays there, how long
+# it then rests, and how far it wanders.
+_PASTIMES: dict[Pastime, tuple[tuple[float, ...], tuple[float, ...], Range, Range, float]] = {
+    "talking": ((0.1, -0.36, 0.18), (0.32, -0.1, 0.34), (0.6, 2.5), (0.8, 4), 0.045),
+    "pointing": ((0.15, -0.12, 0.3), (0.55, 0.3, 0.56), (1, 3.5), (2, 6), 0.02),
+    "calling": ((0.08, 0.0, 0.06), (0.14, 0.09, 0.14), (20, 40), (0.1, 0.2), 0.003),
+    "texting": ((0.02, -0.28, 0.19), (0.09, -0.12, 0.3), (20, 40), (0.1, 0.2), 0.002),
 }
 
 
@@ -86,6 +97,19 @@ def fidgeting(pose: Array, count: int, random: Generator) -> Array:
     side = random.integers(2)
     place = random.uniform((0.03, -0.4, 0.12), (0.14, 0.15, 0.2)) * (SIDES[side], 1, 1)
     moves[:, HANDS[side]] = bouts(count, (0.5, 1.1), (8, 40), random) * (place - pose[HANDS[side]])
+    return moves
+
+
+def passing_time(pastime: Pastime, pose: Array, count: int, random: Generator) -> Array:
+    """Hands that are raised or move although no work is done."""
+    low, high, raised_s, resting_s, wander_m = _PASTIMES[pastime]
+    moves = np.zeros((count, rig.CONTROL_COUNT))
+    both = pastime in ("talking", "texting") and random.random() < 0.5
+    place, raised = random.uniform(low, high), bouts(count, raised_s, resting_s, random)
+    for side in (0, 1) if both else (int(random.integers(2)),):
+        path = place * (SIDES[side], 1, 1) + wander_m * drift(count, 3, 0.45, random)
+        moves[:, HANDS[side]] = raised * (path - pose[HANDS[side]])
+    moves[:, rig.NOD] = 0.35 * (pastime == "texting")
     return moves
 
 

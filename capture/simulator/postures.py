@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from math import radians
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.random import Generator
@@ -12,8 +12,9 @@ from capture.simulator.camera import Array
 from capture.simulator.rig import FEET, HANDS, SIDES
 
 Stance = Literal["stand", "lean", "stoop", "squat", "kneel", "half_kneel", "sit"]
-Grip = Literal["box", "panel", "small", "bucket", "shoulder", "sheet"]
-GRIPS: tuple[Grip, ...] = ("box", "panel", "small", "bucket", "shoulder", "sheet")
+Grip = Literal["box", "panel", "small", "bucket", "shoulder", "sheet", "high", "push", "pull"]
+GRIPS: tuple[Grip, ...] = get_args(Grip)
+WHEELED: tuple[Grip, ...] = ("push", "pull")
 
 Range = tuple[float, float]
 
@@ -123,6 +124,9 @@ class Load:
     offset: Array
     """The load's centre, from the middle of the holding hands."""
     lean: float = 0.0
+    """Radians to the left."""
+    pitch: float = 0.0
+    """Radians forwards."""
 
     def held(self, pose: Array) -> Array:
         pose = pose.copy()
@@ -130,6 +134,7 @@ class Load:
             pose[HANDS[side]] = place
             pose[rig.SWINGS[side]] *= 0.15 if len(self.hands) == 1 else 0
         pose[rig.ROLL] += self.lean
+        pose[rig.PITCH] += self.pitch
         return pose
 
 
@@ -160,6 +165,25 @@ def load(grip: Grip, random: Generator) -> Load:
         hand = between((0.17, -0.02, 0.2), (0.25, 0.08, 0.36)) * mirror
         size = between((0.08, 0.06, 1.2), (0.18, 0.14, 2.2))
         return Load(size, {side: hand}, np.array([0, 0.09, -0.22]), -SIDES[side] * 0.04)
+    if grip == "high":  # A box or a sack, on one shoulder or on the head.
+        size = between((0.25, 0.18, 0.3), (0.4, 0.3, 0.6))
+        hands = {side: between((0.24, 0.0, 0.02), (0.38, 0.34, 0.2)) * mirror}
+        if random.random() < 0.6:
+            hands[1 - side] = between((-0.22, 0.0, 0.08), (0.08, 0.34, 0.26)) * mirror
+        centre = np.array([0.24, 0.06 + size[1] / 2, 0]) * mirror
+        offset = centre - np.mean(list(hands.values()), axis=0)
+        return Load(size, hands, offset, -SIDES[side] * between(0, 0.1))
+    if grip == "push":
+        size = between((0.45, 0.35, 0.6), (0.7, 0.7, 1.0))
+        hand = between((0.16, -0.5, 0.05), (0.28, -0.2, 0.45))
+        offset = np.array([0, -size[1] / 2, size[2] / 2 + 0.1])
+        pitch = between(0.08, 1.0 if random.random() < 0.3 else 0.45)
+        return Load(size, {0: hand, 1: hand * (-1, 1, 1)}, offset, pitch=pitch)
+    if grip == "pull":
+        size = between((0.35, 0.35, 0.3), (0.6, 0.65, 0.8))
+        hand = between((0.2, -0.5, -0.38), (0.3, -0.4, -0.2)) * mirror
+        offset = np.array([0, -size[1] / 2, -size[2] / 2 - 0.05])
+        return Load(size, {side: hand}, offset, pitch=between(0.05, 0.3))
     low = between((0.27, -0.55, -0.05), (0.32, -0.5, 0.08)) * mirror
     high = between((0.12, -0.2, 0.22), (0.22, 0.0, 0.34)) * mirror
     size = between((0.025, 0.55, 0.9), (0.03, 0.75, 1.5))

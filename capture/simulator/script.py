@@ -1,5 +1,6 @@
 """Procedural motion: tell a worker what to do, one action after another."""
 
+from dataclasses import replace
 from math import degrees, radians
 from typing import Literal, Self
 
@@ -9,9 +10,10 @@ from capture.settings import FloorPoint
 from capture.simulator import handwork, postures, rig
 from capture.simulator.body import Body
 from capture.simulator.camera import Array
+from capture.simulator.handwork import Pastime
 from capture.simulator.motion import Motion
 from capture.simulator.postures import Grip, Load, Stance
-from capture.simulator.props import CARDBOARD, Box
+from capture.simulator.props import CARDBOARD, Box, ladder
 from capture.simulator.rig import HANDS, RATE_HZ, SIDES, X_AXIS
 from capture.skeleton import joints as sk
 
@@ -28,6 +30,7 @@ WORK_PLACES: dict[Work, tuple[postures.Range, postures.Range]] = {
     "tool_work": ((-60, -12), (0.33, 0.52)),
     "low_work": ((-80, -15), (0.33, 0.5)),
 }
+RUNG_M = 0.28
 LYING_S = 5.0
 """How long a load lies in the scene before it is taken, and after it is left."""
 
@@ -48,6 +51,7 @@ class Script:
         self._random = random = np.random.default_rng(seed)
         self._tool_side = int(random.random() < 0.85)
         self._cadence = random.uniform(0.9, 1.12)
+        self._seat_pitch = np.random.default_rng([seed, 1]).uniform(0.15, 0.8)
         self._gait = postures.walking(random)
         self._poses = [self._gait[None]]
         self._paths = [np.array([[*at, radians(facing_deg)]])]
@@ -93,8 +97,10 @@ class Script:
         self._add("carry" if self.load else "walk", poses, 0.5, np.column_stack([line, heading]))
         return self
 
-    def idle(self, seconds: float, stance: Stance = "stand") -> Self:
-        """Hands at rest. With a load in them, this is `carry`."""
+    def idle(
+        self, seconds: float, stance: Stance = "stand", pastime: Pastime | None = None
+    ) -> Self:
+        """Hands at rest, or at a pastime. With a load in them, this is `carry`."""
         random, count = self._random, _count(seconds)
         if self.load:
             pose = self.load.held(postures.stance("stand", random))
@@ -103,7 +109,9 @@ class Script:
         first = postures.resting(stance, random)
         self._get_up(first)
         poses = first + handwork.swaying(count, random.uniform(0.1, 1.6), random)
-        if seconds > 5:
+        if pastime:
+            poses += handwork.passing_time(pastime, first, count, random)
+        elif seconds > 5:
             change = postures.resting(stance, random, first) - first
             poses += handwork.bouts(count, (4, 20), (6, 30), random) * change
             poses += handwork.fidgeting(first, count, random)
@@ -141,6 +149,33 @@ class Script:
         self._seat(stance, pose, seconds)
         poses = pose + handwork.working(chosen, pose, side, count, random)
         self._add(activity, poses, path=self._shuffling(count, stance))
+        return self
+
+    def climb(self, rungs: int = 3) -> Self:
+        """Up a ladder that stands just in front, and down again."""
+        random = self._random
+        pose = postures.stance("stand", random)
+        pose[rig.PITCH], pose[rig.KNEES_OUT] = random.uniform(0.1, 0.4), random.uniform(0.1, 0.5)
+        self._get_up(pose)
+        t = np.arange(_count(2 * rungs * random.uniform(0.6, 1.2))) / RATE_HZ
+        rung = rungs * (1 - np.abs(1 - 2 * t / t[-1]))
+        poses = pose + handwork.swaying(len(t), 1.0, random)
+        grasp = random.uniform((0.16, -0.3, 0.24), (0.24, 0.05, 0.38))
+        # Either each foot takes every other rung, or one follows the other onto each.
+        stride = int(random.integers(1, 3))
+        for side, sign in enumerate(SIDES):
+            phase = rung / stride + side / 2
+            reached = stride * (np.floor(phase) + rig.ease(2 * (phase % 1)) - side)
+            poses[:, rig.FEET[side]] += np.outer(reached.clip(0), (0, RUNG_M, 0))
+            poses[:, rig.FEET[side]][:, 2] += 0.14
+            reach = np.outer(np.sin(2 * np.pi * phase), (0, -0.08 * stride, 0))
+            poses[:, HANDS[side]] = grasp * (sign, 1, 1) + reach
+        poses[:, 1] += RUNG_M * rung - 0.06
+        x, z, heading = self._paths[-1][-1]
+        at = (x + 0.7 * np.sin(heading), z + 0.7 * np.cos(heading))
+        times = {"start_s": self.t, "end_s": self.t + t[-1]}
+        self.props += [replace(box, **times) for box in ladder(at, degrees(heading), 2.4)]
+        self._add("climb", poses, 0.6)
         return self
 
     def pick_up(self, grip: Grip = "box", height_m: float = 0.2) -> Self:
@@ -239,10 +274,19 @@ class Script:
         for hand in HANDS:  # A hand rises and falls in an arc, not through the shoulder.
             rise = abs(poses[0, hand][1] - last[hand][1])
             blended[:, hand][:, 2:] += rise * share * (1 - share)
+        if _is_seated(last) != _is_seated(poses[0]) and activity == "idle":
+            # Sitting down and standing up both swing the trunk forwards over the feet.
+            swing = (4 * share * (1 - share))[:, 0] * self._seat_pitch
+            blended[:, rig.PITCH] += swing
+            blended[:, 2] -= 0.15 * swing
         self._poses.append(blended)
         self._paths.append(np.tile(self._paths[-1][-1], (count, 1)) if path is None else path)
         self._activities += [activity] * count
         self._loads += [self.load] * count
+
+
+def _is_seated(pose: Array) -> bool:
+    return bool(min(pose[foot][2] for foot in rig.FEET) > 0.1 and pose[1] < 0.75)
 
 
 def _count(seconds: float) -> int:

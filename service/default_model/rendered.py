@@ -2,20 +2,23 @@
 
 import pickle
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from capture.runtime.job import CaptureJob
 from capture.runtime.observe_frames import observe_frames
 from capture.settings import CameraSettings, PoseSettings
+from capture.simulator.crews import ALL_TASKS
 from capture.simulator.scene import Scene
 from capture.simulator.source import SceneSource
 from service.default_model import trials
 from service.default_model.trials import VIEWS, Captured
 from service.recognition.dataset import Recording
 
-TASK_MIXES = (*[(0.3, 0.38, 0.32)] * 180, *[(0.05, 0.9, 0.05)] * 54)
-"""One for each scripted trial. Capture's errors matter most in telling work from waiting."""
+TRIALS = 132
+TASKS = replace(ALL_TASKS, chances=(0.22, 0.46, 0.26, 0.06))
+"""Mostly work and waiting, since capture's errors matter most in telling those apart."""
 TRIAL_S = 45.0
 RATES_HZ = (10, 15, 10, 15, 10)
 SHORTEST_RECORDED_S = 4.5
@@ -24,9 +27,9 @@ Validation = tuple[str, Callable[[], Scene]]
 
 
 def scripted_trials() -> Iterator[Validation]:
-    for seed, tasks in enumerate(TASK_MIXES):
+    for seed in range(TRIALS):
         view, fps = VIEWS[seed % len(VIEWS)], RATES_HZ[seed % len(RATES_HZ)]
-        yield f"script-{seed}", partial(trials.scripted_trial, seed, TRIAL_S, view, fps, tasks)
+        yield f"script-{seed}", partial(trials.scripted_trial, seed, TRIAL_S, view, fps, TASKS)
 
 
 def recorded_trials(recordings: Sequence[Recording]) -> Iterator[Validation]:
@@ -42,7 +45,7 @@ def capture_trial(trial: Validation, cache: Path) -> list[Captured]:
     path = cache / f"{name}.pickle"
     if not path.exists():
         scene = make_scene()
-        job = CaptureJob(CameraSettings(source=name), PoseSettings(threads=1))
+        job = CaptureJob(CameraSettings(source=name), PoseSettings(threads=1, appearance_hz=0))
         tracks = trials.captured_tracks(observe_frames(job, source=SceneSource(scene)))
         path.write_bytes(pickle.dumps(trials.labelled(name, scene, tracks.values())))
     captured: list[Captured] = pickle.loads(path.read_bytes())

@@ -25,15 +25,8 @@ from service.recognition.dataset import Recording
 from service.recognition.labels import Label
 
 VIEWS = (
-    "whole",
-    "video",
-    "whole",
-    "barrier",
-    "whole",
-    "close_video",
-    "whole",
-    "close",
-    "close_video",
+    *("whole", "video", "whole", "barrier", "high", "close_video"),
+    *("whole", "high_video", "close", "whole", "close_video"),
 )
 """Scripted trials take these in turn. `barrier` and the close views hide the legs."""
 DOORS = ((2.6, 2.4), (-2.6, 2.4), (1.5, 0.6), (-1.5, 0.6), (0.5, -0.1), (-0.5, -0.1))
@@ -60,6 +53,10 @@ def scripted_trial(
         tilt_deg = float(np.degrees(np.arctan2(height_m - random.uniform(0.9, 1.4), 2.3)))
         camera = Camera(height_m, tilt_deg, random.uniform(-3, 3), fps=fps)
         area, workers = Area((1.6, 3.2), (-0.42, 0.42), DOORS), 1
+    elif view.startswith("high"):
+        height_m = random.uniform(3.2, 5.5)
+        tilt_deg = float(np.degrees(np.arctan2(height_m - 1.0, 3.6)))
+        camera, area = Camera(height_m, tilt_deg, random.uniform(-3, 3), fps=fps), Area((2.6, 4.8))
     camera = replace(camera, has_depth=not view.endswith("video"))
     scene = scripted_crew(seed, workers, seconds, camera, area, tasks)
     if view != "barrier":
