@@ -23,6 +23,8 @@ class PoseSettings(Settings):
     """A folder with the two networks, or a `.task` bundle. By default they are fetched once."""
     rate_hz: float = Field(15.0, gt=0, le=1000)
     """Poses a second for each worker. More follows fast strokes better and costs more CPU."""
+    appearance_hz: float = Field(1.0, ge=0, le=10)
+    """Pictures a second of each worker that the appearance network sees. 0 turns it off."""
     threads: int | None = Field(None, ge=1, le=64)
     """By default, one for each core."""
 

@@ -1,1 +1,1 @@
-"""What the depth image says about objects: the load in a worker's hands, and each station."""
+"""What the pixels say besides the skeleton: loads, stations, hand motion and appearance."""

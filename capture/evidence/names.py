@@ -4,6 +4,13 @@ LOAD = "load"
 """From 0, empty-handed, to 1, surely holding something."""
 LOAD_SIZE = "load_size_m"
 """The side of a square as large as the face that the load turns to the camera."""
+HAND_MOTION = "hand_motion"
+"""From 0 to 1: how fast the pixels at the hands move against the trunk and the scene."""
+APPEARANCES = ("working", "carrying", "walking", "climbing", "resting")
+APPEARANCE = tuple(f"appearance:{name}" for name in APPEARANCES)
+"""What one picture of the worker shows, as probabilities that add up to 1."""
+WORKER_LOOKS = (HAND_MOTION, *APPEARANCE)
+"""The evidence that describes the worker and not the scene."""
 
 
 def station_height(station: str) -> str:

@@ -5,9 +5,10 @@ from pathlib import Path
 from capture.networks.cache import read_checked, write_checked
 from capture.networks.detr import DETR
 from capture.networks.hub import HubNetwork, load_graph
+from capture.networks.siglip import SIGLIP
 from capture.networks.weights import fetch_weights, load_weights
 
-HUB_NETWORKS: tuple[HubNetwork, ...] = (DETR,)
+HUB_NETWORKS: tuple[HubNetwork, ...] = (DETR, SIGLIP)
 
 
 def prepare_networks(named: str | None = None) -> None:

@@ -41,14 +41,18 @@ def observe_frames(
 ) -> Generator[Message, None, None]:
     """`source` stands in for the job's own, as when frames are simulated in memory."""
     source = source or open_source(job.camera)
-    with closing(source), closing(open_backend(job.pose)) as backend:
-        live = source.info.live
+    live = source.info.live
+    with (
+        closing(source),
+        closing(open_backend(job.pose)) as backend,
+        closing(EvidenceReader(job.camera, job.pose, live=live)) as evidence,
+    ):
         tracker = tracker_for(job, backend, live=live)
         frames = iter(source)
         # A live source knows its wall clock only once a frame has come.
         first = list(itertools.islice(frames, 1))
         yield Opened(source.info)
-        describer, meter, pacer = _Describer(job, tracker), _Meter(source, tracker), Pacer(job)
+        describer, meter, pacer = _Describer(tracker, evidence), _Meter(source, tracker), Pacer(job)
         reported_site: list[bytes] = []
         previewed = t = 0.0
         for frame in itertools.chain(first, frames):
@@ -83,11 +87,10 @@ def tracker_for(job: CaptureJob, backend: PoseBackend, *, live: bool) -> CrewTra
 
 
 class _Describer:
-    """Adds object evidence and features to the tracker's sightings."""
+    """Adds evidence and features to the tracker's sightings."""
 
-    def __init__(self, job: CaptureJob, tracker: CrewTracker) -> None:
-        self._tracker = tracker
-        self._evidence = EvidenceReader(job.camera)
+    def __init__(self, tracker: CrewTracker, evidence: EvidenceReader) -> None:
+        self._tracker, self._evidence = tracker, evidence
         self._features: defaultdict[int, FeatureStream] = defaultdict(FeatureStream)
 
     @property
@@ -95,7 +98,7 @@ class _Describer:
         return tuple(self._features)
 
     def describe(self, frame: Frame, crew: CrewFrame) -> Iterator[WorkerUpdate]:
-        evidence = self._evidence.read(frame, self._tracker.camera_to_site, crew.sightings)
+        evidence = self._evidence.read(frame, self._tracker.camera_to_site, crew)
         for worker in sorted({sighting.worker for sighting in crew.sightings}):
             rows = [row for row, seen in enumerate(crew.sightings) if seen.worker == worker]
             own = [crew.sightings[row] for row in rows]
@@ -105,6 +108,8 @@ class _Describer:
                 np.array([seen.confidence for seen in own], np.float32),
                 evidence[rows],
                 self._evidence.names,
+                box=np.array([seen.box for seen in own], np.float32),
+                feet=np.array([seen.feet for seen in own], np.float32),
             )
             zones = tuple(seen.zone for seen in own)
             yield WorkerUpdate(worker, track, zones, self._features[worker].update(track))

@@ -191,7 +191,8 @@ def describe(poses: Singles, fresh: NDArray[np.bool_], memory: Doubles, values: 
 
         old_x, old_z = memory[_ACROSS, 0], memory[_ACROSS, 2]
         _follow_body(pose, flat, memory)
-        gain = memory[_SIZE, 1] / memory[_SIZE, 0]
+        # A worker known only by their place has no bones to measure.
+        gain = memory[_SIZE, 1] / memory[_SIZE, 0] if memory[_SIZE, 0] else 1.0
         width = math.hypot(memory[_ACROSS, 0], memory[_ACROSS, 2])
         cos, sin = memory[_ACROSS, 0] / width, memory[_ACROSS, 2] / width
         root, shift, neck = memory[_ROOT], memory[_SHIFT], memory[_NECK]

@@ -25,6 +25,7 @@ VELOCITIES = slice(66, 105)
 """Of each joint against the hips, compressed."""
 TRAVEL = slice(105, 110)
 """The body's velocity, its speed over the floor and its rate of turn, compressed."""
+SPEED = TRAVEL.start + 3
 SPEEDS = slice(110, 114)
 """Of the wrists and the ankles."""
 DISTANCES = slice(114, 120)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +32,10 @@ _MAX_COORDINATE = 1e7
 _LONGEST_BONE_M = 5.0
 _LONGEST_LYING_S = 30.0
 _BLOCK = 4096
-_ARRAYS = ("t", "joints", "joint_names", "confidence", "evidence", "evidence_names")
+_PICTURE_WIDTHS = {"box": 4, "feet": 2}
+"""The optional arrays that place a worker in the picture, and their columns."""
+_PER_SIGHTING = ("t", "joints", "confidence", "evidence", *_PICTURE_WIDTHS)
+_ARRAYS = (*_PER_SIGHTING, "joint_names", "evidence_names")
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,15 +51,17 @@ class Track:
     evidence: NDArray[np.float32] | None = None
     """`[T, E]`: what else the camera knows, such as the size of a load. NaN if unknown."""
     evidence_names: tuple[str, ...] = ()
+    box: NDArray[np.float32] | None = None
+    """`[T, 4]`: the worker's left, top, right and bottom, as fractions of the upright picture."""
+    feet: NDArray[np.float32] | None = None
+    """`[T, 2]`: where they stand, as fractions of the first picture, however the camera moved."""
 
     def __len__(self) -> int:
         return len(self.t)
 
     def __getitem__(self, rows: slice | NDArray[np.bool_] | NDArray[np.intp]) -> "Track":
-        evidence = None if self.evidence is None else self.evidence[rows]
-        return Track(
-            self.t[rows], self.joints[rows], self.confidence[rows], evidence, self.evidence_names
-        )
+        arrays = ((name, getattr(self, name)) for name in _PER_SIGHTING)
+        return replace(self, **{name: array[rows] for name, array in arrays if array is not None})
 
     def between(self, start_s: float, end_s: float) -> "Track":
         """The sightings from `start_s` to `end_s`, both included."""
@@ -75,7 +80,13 @@ def concatenate(tracks: Sequence[Track]) -> Track:
         np.concatenate([track.confidence for track in tracks]),
         np.concatenate(evidence) if names else None,
         names,
+        **{name: _joined_places(tracks, name) for name in _PICTURE_WIDTHS},
     )
+
+
+def _joined_places(tracks: Sequence[Track], name: str) -> NDArray[np.float32] | None:
+    parts = [getattr(track, name) for track in tracks]
+    return None if any(part is None for part in parts) else np.concatenate(parts)
 
 
 def select_evidence(
@@ -101,7 +112,8 @@ def write_track(path: Path | str, track: Track) -> None:
     }
     if track.evidence is not None and track.evidence_names:
         arrays |= {"evidence": track.evidence, "evidence_names": np.array(track.evidence_names)}
-    write_arrays(Path(path), arrays)
+    places = ((name, getattr(track, name)) for name in _PICTURE_WIDTHS)
+    write_arrays(Path(path), arrays | {name: array for name, array in places if array is not None})
 
 
 def read_track(path: Path | str) -> Track:
@@ -144,7 +156,15 @@ def _checked_track(arrays: Arrays) -> Track:
     evidence, evidence_names = _evidence(arrays, len(t))
     if not columns and evidence is None:
         raise ValueError(f"none of its joints has a known name ({', '.join(JOINT_NAMES)})")
-    return Track(t, joints, confidence, evidence, evidence_names)
+    # Other programs' tracks may hold something else under these names, and it is ignored.
+    places = {
+        name: arrays[name].astype(np.float32)
+        for name, width in _PICTURE_WIDTHS.items()
+        if name in arrays
+        and arrays[name].shape == (len(t), width)
+        and arrays[name].dtype.kind == "f"
+    }
+    return Track(t, joints, confidence, evidence, evidence_names, **places)
 
 
 def _check_units(joints: NDArray[np.float32]) -> None:

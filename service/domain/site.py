@@ -40,6 +40,7 @@ DEFAULT_CATEGORIES: dict[str, Category] = {
     "put_down": "material_handling",
     "carry": "material_handling",
     "walk": "travel",
+    "climb": "travel",
     "idle": "waiting",
 }
 Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from capture.crew import Sighting
-from capture.evidence.reader import EvidenceReader
+from capture.evidence.reader import DepthReader
 from capture.runtime.messages import CrewUpdate, WorkerUpdate
 from capture.simulator.drywall import detour_scene
 from capture.simulator.scene import Scene
@@ -27,7 +27,7 @@ def test_the_same_detour_has_a_cause_only_if_the_stack_is_empty(empty, cause):
     scene, settings = detour_scene(empty)
     camera = replace(scene.camera, width=320, height=180)
     small = Scene(scene.motions, camera, scene.props)
-    reader, zones, stream = EvidenceReader(settings), ZoneFollower(settings.zones), FeatureStream()
+    reader, zones, stream = DepthReader(settings), ZoneFollower(settings.zones), FeatureStream()
     segmenter = Segmenter(
         "x", load_model(DEFAULT_MODEL), Site().categorize, epoch=None, goals=written(*GOALS)
     )

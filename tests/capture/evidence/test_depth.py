@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from capture.crew import Sighting
-from capture.evidence.reader import EvidenceReader
+from capture.evidence.reader import DepthReader
 from capture.settings import CameraSettings, Station
 from capture.simulator import props
 from capture.simulator.body import Body
@@ -30,7 +30,7 @@ def sighting(truth, t, confidence=1.0):
 
 def read(scene, times):
     """Each sighting's true activity and its evidence."""
-    reader, activities, rows = EvidenceReader(SITE), [], []
+    reader, activities, rows = DepthReader(SITE), [], []
     for t in times:
         frame, truths = scene.render(t)
         activities += [truth.activity for truth in truths]
@@ -75,7 +75,7 @@ def test_what_the_camera_cannot_tell_is_not_known():
     site, seen = CAMERA.camera_to_site, sighting(truth, 1.0)
 
     def load(frame, site, seen):
-        return EvidenceReader(SITE).read(frame, site, [seen])[0, 0]
+        return DepthReader(SITE).read(frame, site, [seen])[0, 0]
 
     assert load(frame, site, seen) == 0
     assert np.isnan(load(replace(frame, depth=None), site, seen))

@@ -1,0 +1,130 @@
+"""What one picture of a worker says that they are doing.
+
+The picture's embedding could tell people apart, so it never leaves this module: only the
+probabilities of the five `APPEARANCES` do.
+"""
+
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from capture.crew import Sighting
+from capture.evidence.crops import crop
+from capture.evidence.names import APPEARANCE
+from capture.networks.hub import load_graph
+from capture.networks.onnx_runtime import OnnxNetwork
+from capture.networks.siglip import PATCH, SIGLIP, patches_of
+from capture.settings import PoseSettings
+from capture.sources.frames import Frame
+
+Floats = NDArray[np.float32]
+
+HEAD_FILE = Path(__file__).with_name("appearance_head.npz")
+_PATCHES = 100
+"""In one picture, which sets its cost. With 64, work is often taken for walking."""
+_MARGINS = np.array([0.4, 0.15])
+"""Added to the box's width and height, as shares of its longer side, to show loads and tools."""
+_WIDEST = 1.25
+_RESULT_DELAY_S = 0.3
+"""A replay reads each result this long after its frame, so that it never depends on the load."""
+
+
+@dataclass(frozen=True)
+class AppearanceHead:
+    """A softmax over captions, summed for each appearance."""
+
+    weights: Floats
+    """`[captions, channels]`"""
+    biases: Floats
+    appearances: NDArray[np.intp]
+    """`[captions]`: an index into `APPEARANCES`."""
+
+    @classmethod
+    def load(cls) -> Self:
+        with np.load(HEAD_FILE) as arrays:
+            return cls(
+                arrays["weights"].astype(np.float32), arrays["biases"], arrays["appearances"]
+            )
+
+    def __call__(self, embedding: Floats) -> Floats:
+        logits = self.weights @ embedding + self.biases
+        odds = np.bincount(self.appearances, np.exp(logits - logits.max()))
+        return np.asarray(odds / odds.sum(), np.float32)
+
+
+@cache
+def picture_network(weights: str | None) -> OnnxNetwork:
+    """Loaded once for all the recordings that a capture process reads."""
+    return OnnxNetwork(load_graph(SIGLIP, weights))
+
+
+def portrait(image: NDArray[np.uint8], box_px: Floats) -> NDArray[np.uint8]:
+    """The worker and what is within their reach, in about `_PATCHES` patches."""
+    size = np.maximum(box_px[2:] - box_px[:2], 1)
+    window = np.minimum(size + size.max() * _MARGINS, size.max() * _WIDEST)
+    patch_px = float(np.sqrt(window.prod() / _PATCHES))
+    width, height = (PATCH * np.rint(window / patch_px).astype(int)).tolist()
+    return crop(image, (box_px[:2] + box_px[2:]) / 2, PATCH / patch_px, (width, height))
+
+
+def embed(network: OnnxNetwork, picture: NDArray[np.uint8]) -> Floats:
+    """Of unit length."""
+    embedding = network.run(*patches_of(picture))[0].ravel()
+    return np.asarray(embedding / np.linalg.norm(embedding), np.float32)
+
+
+@dataclass
+class _LatestPicture:
+    taken_s: float
+    scores: Floats
+    pending: Future[Floats] | None
+
+
+class AppearanceReader:
+    """Scores a picture of each worker now and then, on a thread of its own."""
+
+    names = APPEARANCE
+
+    def __init__(self, pose: PoseSettings, *, live: bool) -> None:
+        self._period_s, self._live = 1 / pose.appearance_hz, live
+        self._head = AppearanceHead.load()
+        self._thread = ThreadPoolExecutor(1, "appearance")
+        self._network = self._thread.submit(picture_network, pose.weights)
+        self._latest: dict[int, _LatestPicture] = {}
+
+    def read(self, frame: Frame, sightings: Sequence[Sighting]) -> Floats:
+        """`[len(sightings), len(names)]`: each worker's latest scores, or NaN before the first."""
+        unknown = np.full(len(self.names), np.nan, np.float32)
+        for seen in {seen.worker: seen for seen in sightings}.values():
+            latest = self._latest.setdefault(seen.worker, _LatestPicture(-np.inf, unknown, None))
+            first = latest.taken_s == -np.inf
+            due = frame.t - latest.taken_s >= self._period_s - 1e-3
+            if latest.pending and self._is_ready(latest.pending, frame.t - latest.taken_s, due):
+                latest.scores, latest.pending = latest.pending.result(), None
+            if due and not latest.pending and np.isfinite(seen.box).all():
+                picture = portrait(frame.color, seen.box * np.tile(frame.color.shape[1::-1], 2))
+                latest.taken_s, latest.pending = frame.t, self._thread.submit(self._score, picture)
+                # A new worker brings earlier sightings, which only the first picture can serve.
+                if first and not self._live:
+                    latest.scores, latest.pending = latest.pending.result(), None
+        rows = [self._latest[seen.worker].scores for seen in sightings]
+        return np.array(rows, np.float32).reshape(-1, len(self.names))
+
+    def forget(self, workers: Iterable[int]) -> None:
+        for worker in workers:
+            self._latest.pop(worker, None)
+
+    def close(self) -> None:
+        self._thread.shutdown(cancel_futures=True)
+
+    def _is_ready(self, pending: Future[Floats], age_s: float, due: bool) -> bool:
+        return pending.done() if self._live else due or age_s >= _RESULT_DELAY_S
+
+    def _score(self, picture: NDArray[np.uint8]) -> Floats:
+        return self._head(embed(self._network.result(), picture))
