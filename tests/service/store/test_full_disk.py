@@ -23,8 +23,8 @@ with Store(sys.argv[1], for_reading=True) as store:
 OPEN_REPORT = """
 import contextlib, sys
 from service.domain.site import Site
-from service.runtime.report_inputs import open_study
-print(open_study(sys.argv[1:], None, Site(), None, contextlib.ExitStack())[0].remarks)
+from service.runtime.report_inputs import open_inputs
+print(open_inputs(sys.argv[1:], None, Site(), None, contextlib.ExitStack())[0].remarks)
 """
 KILLED_BACKUP = """
 import os, pathlib, sys
