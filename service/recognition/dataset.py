@@ -1,19 +1,30 @@
 """Loads track files and joins them with their labels."""
 
+import functools
 import hashlib
 import itertools
-from collections.abc import Sequence
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from capture.errors import InputError
 from capture.skeleton.features import MAX_GAP_S
 from capture.skeleton.tracks import Track, read_track
-from service.recognition.labels import Label, clean_name, read_labels
+from service.recognition.labels import (
+    Label,
+    check_within,
+    clean_name,
+    read_labels,
+    without_overlaps,
+)
 
 UNKNOWN = "unknown"
 UNLABELLED = -1
 LONGEST_GAP_IN_GOAL_S = 30.0
+_VIDEO_TRACK = re.compile(r"(.+)_worker(\d{1,9})")
+"""How `extract` and `import` name their files."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,29 +52,88 @@ def track_files(folder: Path) -> list[Path]:
 
 
 def load_recordings(
-    folder: Path, labels_path: Path, background: str | None = None
+    folder: Path,
+    labels_path: Path,
+    background: str | None = None,
+    activities: Collection[str] = (),
 ) -> list[Recording]:
     """Load the sequences that the labels name. `background` is a class for unlabelled time.
 
-    A row that says `unknown` leaves its time unlabelled.
+    A row that says `unknown` leaves its time unlabelled. Labels take the spelling of `activities`.
     """
     files = {path.stem: path for path in track_files(folder)}
-    recordings = []
-    labels = [x for x in read_labels(labels_path, files) if x.activity.casefold() != UNKNOWN]
-    if not labels:
+    track_of = functools.cache(lambda name: read_track(files[name]))
+    labels = labels_of_tracks(labels_path, files, track_of, activities)
+    if not (labels := [x for x in labels if x.activity.casefold() != UNKNOWN]):
         raise InputError(f"Every row of {labels_path} is `{UNKNOWN}`. Name the activities.")
-    for name, group in itertools.groupby(labels, key=lambda label: label.sequence):
-        recording = Recording(name, read_track(files[name]), tuple(group))
-        first, last = recording.track.t[[0, -1]]
-        for label in recording.labels:
-            if label.start_s > last + MAX_GAP_S or label.end_s < first - MAX_GAP_S:
-                raise InputError(
-                    f"{labels_path}, row {label.row}: {label.start_s:g} to {label.end_s:g} s lies "
-                    f"outside {name}, which runs from {first:g} to {last:g} s. "
-                    "Give times in the track's own seconds."
-                )
-        recordings.append(with_background(recording, background) if background else recording)
-    return recordings
+    recordings = [
+        Recording(name, track_of(name), tuple(group))
+        for name, group in itertools.groupby(labels, key=lambda label: label.sequence)
+    ]
+    return [with_background(each, background) if background else each for each in recordings]
+
+
+def labels_of_tracks(
+    path: Path,
+    names: Collection[str],
+    track_of: Callable[[str], Track],
+    activities: Collection[str] = (),
+) -> list[Label]:
+    """A file's labels, each within one of the named tracks. A row may name the tracks' video."""
+    videos: defaultdict[str, dict[int, str]] = defaultdict(dict)
+    for name in names:
+        if (found := _VIDEO_TRACK.fullmatch(name)) and found[1] not in names:
+            videos[found[1]][int(found[2])] = name
+
+    @functools.cache
+    def span_of(name: str) -> tuple[float, float]:
+        t = track_of(name).t
+        return float(t[0]), float(t[-1])
+
+    labels = []
+    for label in read_labels(path, [*names, *videos], activities):
+        if workers := videos.get(label.sequence):
+            labels += _on_tracks(path, label, {n: (x, *span_of(x)) for n, x in workers.items()})
+            continue
+        if label.activity.casefold() != UNKNOWN:
+            check_within(path, label, *span_of(label.sequence))
+        labels.append(replace(label, worker=None))
+    return without_overlaps(path, labels)
+
+
+def _on_tracks(
+    path: Path, label: Label, visits: Mapping[int, tuple[str, float, float]]
+) -> list[Label]:
+    """A video's label goes to its worker, or to whoever is alone in view at the time."""
+    where = f"{path}, row {label.row}"
+    if label.worker is not None:
+        if label.worker not in visits:
+            raise InputError(
+                f"{where}: {label.sequence} has no track of worker {label.worker}. "
+                f"Choose from {', '.join(map(str, sorted(visits)))}."
+            )
+        visits = {label.worker: visits[label.worker]}
+    last_s = max(last for _, _, last in visits.values())
+    check_within(path, label, min(0.0, *(first for _, first, _ in visits.values())), last_s)
+    pieces = [
+        replace(
+            label,
+            sequence=name,
+            start_s=max(label.start_s, first_s),
+            end_s=min(label.end_s, last_s),
+            worker=None,
+        )
+        for name, first_s, last_s in sorted(visits.values(), key=lambda visit: visit[1])
+        if max(label.start_s, first_s) < min(label.end_s, last_s)
+    ]
+    for one, other in itertools.combinations(pieces, 2):
+        if min(one.end_s, other.end_s) - other.start_s > MAX_GAP_S:
+            raise InputError(
+                f"{where}: {one.sequence} and {other.sequence} are both in view at "
+                f"{other.start_s:g} s. Give the worker's number, in a `worker` column or as the "
+                "tier or subject `worker 1`; `workface analyze --annotate` shows the numbers."
+            )
+    return pieces
 
 
 def with_background(recording: Recording, activity: str) -> Recording:

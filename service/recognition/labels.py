@@ -1,32 +1,23 @@
-"""Label files, as people save them from spreadsheets."""
+"""Label files: who did what, and when."""
 
-import csv
 import difflib
-import io
 import itertools
-import re
-import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from capture.errors import InputError
-from service.domain.spreadsheet import from_text
+from service.domain.label_formats import REQUIRED_COLUMNS, label_rows
+from service.domain.site import DEFAULT_CATEGORIES
+from service.domain.tables import TableFile, TimeReader, name_key
+from service.domain.tables import clean_name as clean_name
 
-MAX_LABEL_BYTES = 64 << 20
 MAX_NAME_LENGTH = 100
-REQUIRED_COLUMNS = ("sequence", "start_s", "end_s", "activity")
-_OPTIONAL_COLUMNS = ("subject", "goal", "object_state")
-_NAME_COLUMNS = ("activity", *_OPTIONAL_COLUMNS)
-_DELIMITERS = ",;\t|"
-_HEADER_SEARCH_LINES = 50
+_NAME_COLUMNS = ("activity", "subject", "goal", "object_state")
 _OVERLAP_TOLERANCE_S = 0.05  # neighbours may share a frame, which then goes to the later one
-
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,2})?", re.IGNORECASE)
-_CLOCK = re.compile(r"(?:(\d{1,6}):)?(\d{1,6}):(\d\d?(?:[.,]\d+)?)")
-_GROUPED = re.compile(r"[+-]?\d{1,3}(?P<mark>[ ,.'\u2019])\d{3}((?P=mark)\d{3})*([.,]\d+)?")
-_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_OVERRUN_S = (5.0, 30.0)
+"""A row may run past its track by half the track's length, within these limits."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,143 +33,96 @@ class Label:
     """Where it stands in its file, counted as a spreadsheet does."""
     fills_gap: bool = False
     """Nobody wrote it: it gives unlabelled time to the background class."""
+    worker: int | None = None
+    """Which of a video's workers it is about."""
 
 
-def read_labels(path: Path, sequences: Collection[str] | None = None) -> list[Label]:
-    """Labels in order of sequence and time. Given `sequences`, every row must name one of them."""
-    rows = list(_rows(path))
+def read_labels(
+    path: Path,
+    sequences: Collection[str] | None = None,
+    activities: Collection[str] = (),
+    *,
+    fps: float | None = None,
+) -> list[Label]:
+    """Labels in order of sequence, worker and time. Given `sequences`, each row must name one.
+
+    An activity takes the spelling that it has in `activities`, such as a model's, or else among
+    the built-in ones. `fps` is for Label Studio's frame numbers.
+    """
+    rows = label_rows(TableFile(path), fps)
     if not rows:
-        raise InputError(f"{path} has a header but no labels. Add one row for each activity.")
-    decimal_mark = _decimal_mark([row[name] for _, row in rows for name in ("start_s", "end_s")])
+        raise InputError(f"{path} holds no labels. Add one row for each activity.")
+    clock = TimeReader(row[name] for _, row in rows for name in ("start_s", "end_s"))
     known = None if sequences is None else {clean_name(name): name for name in sequences}
+    spelt = {
+        column: _spellings([row.get(column, "") for _, row in rows], preferred)
+        for column, preferred in (("activity", [*activities, *DEFAULT_CATEGORIES]), ("goal", []))
+    }
     labels = []
     for number, row in rows:
+        row |= {column: spellings[row.get(column, "")] for column, spellings in spelt.items()}
         try:
-            labels.append(_label(number, row, decimal_mark, known))
+            labels.append(_label(number, row, clock, known))
         except ValueError as error:
             raise InputError(f"{path}, row {number}: {error}") from None
-    labels.sort(key=lambda label: (label.sequence, label.start_s))
-    _end_overlaps(path, labels)
-    for column in _NAME_COLUMNS:
-        _check_spellings(path, labels, column)
-    return labels
+    for column in ("subject", "object_state"):
+        _check_case(path, labels, column)
+    return without_overlaps(path, labels)
 
 
-def clean_name(text: str) -> str:
-    """One spelling for text that looks the same: composed accents, single plain spaces."""
-    visible = text.replace("\u200b", "").replace("\ufeff", "")
-    return " ".join(unicodedata.normalize("NFC", visible).split())
-
-
-def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
-    text = _text(path)
-    delimiter, header_row, header = _find_header(path, text)
-    wanted = [name for name in REQUIRED_COLUMNS + _OPTIONAL_COLUMNS if name in header]
-    for name in wanted:
-        if header.count(name) > 1:
-            raise InputError(f"{path} has two columns named `{name}`. Rename or delete one.")
-    columns = {name: header.index(name) for name in wanted}
-    number = 0
-    try:
-        for number, cells in enumerate(_cells(text, delimiter), 1):
-            if number <= header_row:
-                continue
-            if any(cell.strip() for cell in cells[len(header) :]):
-                raise InputError(
-                    f"{path}, row {number} has more cells than the header. "
-                    f"Put quotes round any cell that holds {delimiter!r}."
-                )
-            cells += [""] * (len(header) - len(cells))
-            row = {
-                name: clean_name(from_text(cells[column].strip()))
-                for name, column in columns.items()
-            }
-            repeats_header = _header([row[x] for x in REQUIRED_COLUMNS]) == [*REQUIRED_COLUMNS]
-            if any(row.values()) and not repeats_header:
-                if any("\n" in cells[column].strip() for column in columns.values()):
-                    raise csv.Error("a cell runs over several lines")
-                yield number, row
-    except csv.Error as error:
-        raise InputError(f"{path}, near row {number}: {error}. Check its quotes.") from None
-
-
-def _text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_LABEL_BYTES + 1)
-        if len(content) > MAX_LABEL_BYTES:
-            raise InputError(f"{path} is over {MAX_LABEL_BYTES >> 20} MiB, the limit for labels.")
-        return content.decode("utf-8-sig")
-    except OSError as error:
-        raise InputError(f"Cannot open {path}: {error.strerror}. Name a label file.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
-
-
-def _cells(text: str, delimiter: str) -> Iterator[list[str]]:
-    return csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-
-
-def _header(cells: Sequence[str]) -> list[str]:
-    """`Start (s)`, `start-s` and `START_S` all mean `start_s`."""
-    names = ["_".join(re.findall(r"[^\W_]+", cell.casefold())) for cell in cells]
-    if "sequence" in names:
-        return names
-    # So that the output of `analyze`, once corrected, is a label file.
-    return ["sequence" if name == "source" else name for name in names]
-
-
-def _find_header(path: Path, text: str) -> tuple[str, int, list[str]]:
-    missing: Sequence[str] = REQUIRED_COLUMNS
-    for delimiter in _DELIMITERS:
-        try:
-            top = itertools.islice(_cells(text, delimiter), _HEADER_SEARCH_LINES)
-            for number, cells in enumerate(top, 1):
-                header = _header(cells)
-                absent = [name for name in REQUIRED_COLUMNS if name not in header]
-                if not absent:
-                    return delimiter, number, header
-                missing = min(missing, absent, key=len)
-        except csv.Error:
+def without_overlaps(path: Path, labels: Iterable[Label]) -> list[Label]:
+    """Sorts labels, and gives a frame that two of them share to the later one."""
+    ordered = sorted(labels, key=lambda label: (label.sequence, label.worker or 0, label.start_s))
+    for index, (before, after) in enumerate(itertools.pairwise(ordered)):
+        same = before.sequence == after.sequence and before.worker == after.worker
+        if not same or after.start_s >= before.end_s:
             continue
+        nested = after.start_s == before.start_s or after.end_s <= before.end_s
+        if nested or after.start_s < before.end_s - _OVERLAP_TOLERANCE_S:
+            remedy = (
+                "A worker does one thing at a time: correct one of them."
+                if before.subject == after.subject
+                else "If they are two people in a video, give the number of each as `worker`."
+            )
+            raise InputError(
+                f"{path}, row {after.row}: it starts at {after.start_s:g} s and overlaps row "
+                f"{before.row}, which ends at {before.end_s:g} s. {remedy}"
+            )
+        ordered[index] = replace(before, end_s=after.start_s)
+    return ordered
+
+
+def check_within(path: Path, label: Label, first_s: float, last_s: float) -> None:
+    """Refuses a label that lies outside its track or video, or runs far past it."""
+    slack_s = min(max((last_s - first_s) / 2, _OVERRUN_S[0]), _OVERRUN_S[1])
+    outside = label.start_s > last_s + 1 or label.end_s < first_s - 1
+    if not outside and label.end_s <= last_s + slack_s:
+        return
+    remedy = "Give times in its own seconds."
+    if label.end_s % 60 == 0 and label.end_s / 60 <= last_s + slack_s:
+        minutes, seconds = divmod(int(label.end_s) // 60, 60)
+        remedy = (
+            f"A spreadsheet takes a typed {minutes}:{seconds:02} for hours and minutes. "
+            f"If that was meant as minutes and seconds, write {label.end_s / 60:g}."
+        )
     raise InputError(
-        f"{path} has no column named {', '.join(missing)}. A label file is UTF-8 CSV with "
-        f"the header {','.join(REQUIRED_COLUMNS)}."
+        f"{path}, row {label.row}: {label.start_s:g} to {label.end_s:g} s "
+        f"{'lies outside' if outside else 'runs far past'} {label.sequence}, which runs from "
+        f"{first_s:g} to {last_s:g} s. {remedy}"
     )
 
 
-def _decimal_mark(times: list[str]) -> str | None:
-    """The mark that the file's unambiguous times use, which settles what `1,250` means."""
-    marks = {
-        found[1]
-        for time in times
-        if not _AMBIGUOUS.fullmatch(time) and (found := re.search(r"([.,])\d+$", time))
-    }
-    return marks.pop() if len(marks) == 1 else None
-
-
-def _seconds(column: str, text: str, decimal_mark: str | None) -> float:
-    plain = text.replace("\u2212", "-").removesuffix("s").strip()
-    if clock := _CLOCK.fullmatch(plain):
-        hours, minutes, seconds = int(clock[1] or 0), int(clock[2]), clock[3].replace(",", ".")
-        if float(seconds) < 60 and (clock[1] is None or minutes < 60):
-            return round(3600 * hours + 60 * minutes + float(seconds), 9)
-    if decimal_mark is None and "," in plain and _AMBIGUOUS.fullmatch(plain):
-        raise ValueError(
-            f"{column} is {text!r}, which could mean {float(plain.replace(',', '.')):g} or "
-            f"{plain.replace(',', '')}. Write times with a point and no thousands separator."
-        )
-    if (grouped := _GROUPED.fullmatch(plain)) and (
-        not _AMBIGUOUS.fullmatch(plain) or decimal_mark not in (None, grouped["mark"])
-    ):
-        plain = plain.replace(grouped["mark"], "")
-    if _NUMBER.fullmatch(plain):
-        return float(plain.replace(",", "."))
-    raise ValueError(f"{column} is {text[:40]!r}. Write seconds (83.5) or mm:ss (1:23.5).")
+def _spellings(names: Collection[str], preferred: Collection[str]) -> dict[str, str]:
+    """One spelling for names that pages show alike, or else they would become several classes."""
+    # Of a file's own spellings, `fit_bracket` is the name and `Fit bracket` how it is shown.
+    own = sorted(set(names), key=lambda name: (not name.islower(), " " in name, name))
+    chosen = {name_key(name): name for name in reversed([*preferred, *own])}
+    exact = set(preferred) - DEFAULT_CATEGORIES.keys()
+    return {name: name if name in exact else chosen[name_key(name)] for name in own}
 
 
 def _label(
-    number: int, row: dict[str, str], decimal_mark: str | None, known: dict[str, str] | None
+    number: int, row: Mapping[str, str], clock: TimeReader, known: Mapping[str, str] | None
 ) -> Label:
     for name in REQUIRED_COLUMNS:
         if not row[name]:
@@ -186,46 +130,38 @@ def _label(
     for name in _NAME_COLUMNS:
         if len(row.get(name, "")) > MAX_NAME_LENGTH:
             raise ValueError(f"`{name}` is over {MAX_NAME_LENGTH} characters. Shorten it.")
-    start_s = _seconds("start_s", row["start_s"], decimal_mark)
-    end_s = _seconds("end_s", row["end_s"], decimal_mark)
+    start_s, end_s = (clock.seconds(name, row[name]) for name in ("start_s", "end_s"))
     if end_s <= start_s:
         raise ValueError(
             f"it ends at {row['end_s']}, which is not after its start at {row['start_s']}. "
             "Swap or correct the times."
         )
     sequence = row["sequence"] if known is None else _known_sequence(row["sequence"], known)
-    subject, goal, object_state = (row.get(name) or None for name in _OPTIONAL_COLUMNS)
-    return Label(sequence, start_s, end_s, row["activity"], subject, goal, object_state, number)
+    subject, goal, state = (row.get(name) or None for name in _NAME_COLUMNS[1:])
+    digits = name_key(row.get("worker", "")).removeprefix("worker").removesuffix(".0").strip()
+    worker = int(digits) if digits.isdecimal() and len(digits) < 10 else None
+    return Label(
+        sequence, start_s, end_s, row["activity"], subject, goal, state, number, worker=worker
+    )
 
 
-def _known_sequence(name: str, known: dict[str, str]) -> str:
-    for stem in (name, name.removesuffix(".npz")):
-        if stem in known:
-            return known[stem]
+def _known_sequence(name: str, known: Mapping[str, str]) -> str:
+    """A file may be named with its suffix, and with the folders that held it."""
+    file_name = name.replace("\\", "/").rpartition("/")[2]
+    stem, _, suffix = file_name.rpartition(".")
+    for spelling in (name, file_name, *([] if suffix.isdecimal() and len(suffix) != 3 else [stem])):
+        if spelling in known:
+            return known[spelling]
     # Spreadsheets drop the leading zeros of a name that looks like a number.
-    if len(padded := [stem for stem in known if stem.lstrip("0") == name]) == 1:
+    if len(padded := [each for each in known if each.lstrip("0") == name]) == 1:
         return known[padded[0]]
     close = difflib.get_close_matches(name[:255], known, 1)
-    hint = f"Did you mean {close[0]!r}?" if close else "Give a track file's name without .npz."
-    raise ValueError(f"there is no track file for the sequence {name[:255]!r}. {hint}")
+    hint = f"Did you mean {close[0]!r}?" if close else "Give the name of a track or of its video."
+    raise ValueError(f"there is no track file or video called {name[:255]!r}. {hint}")
 
 
-def _end_overlaps(path: Path, labels: list[Label]) -> None:
-    for index, (before, after) in enumerate(itertools.pairwise(labels)):
-        if before.sequence != after.sequence or after.start_s >= before.end_s:
-            continue
-        nested = after.start_s == before.start_s or after.end_s <= before.end_s
-        if nested or after.start_s < before.end_s - _OVERLAP_TOLERANCE_S:
-            raise InputError(
-                f"{path}, row {after.row}: it starts at {after.start_s:g} s and overlaps row "
-                f"{before.row}, which ends at {before.end_s:g} s. "
-                "A worker does one thing at a time: correct one of them."
-            )
-        labels[index] = replace(before, end_s=after.start_s)
-
-
-def _check_spellings(path: Path, labels: list[Label], column: str) -> None:
-    """`Walk` beside `walk` would silently become two classes, and one person two subjects."""
+def _check_case(path: Path, labels: Iterable[Label], column: str) -> None:
+    """`Ana` beside `ana` would silently make two subjects of one person."""
     spellings: dict[str, dict[str, int]] = defaultdict(dict)
     for label in labels:
         if name := getattr(label, column):

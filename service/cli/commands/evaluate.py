@@ -47,10 +47,11 @@ def evaluate(
         raise InputError("--model scores a finished model. Leave out the options for training.")
     if not max_delay > 0:
         raise InputError(f"--max-delay is {max_delay:g}. Give a number of seconds above 0.")
-    recordings = load_recordings(folder, labels, background)
+    loaded = load_model(model) if model else None
+    known = loaded or options.base
+    recordings = load_recordings(folder, labels, background, known.activities if known else ())
     if output:
         check_folder(output)
-    loaded = load_model(model) if model else None
     for warning in evaluation.cautions(loaded, options.base, recordings):
         print(f"Warning: {warning}", file=sys.stderr)
     if loaded:

@@ -28,7 +28,8 @@ def train(
     from service.recognition.model import check_replaceable, save_model
 
     options = shared.training_options(method, base, uniform_transitions, seed, effort)
-    recordings = load_recordings(folder, labels, background)
+    taught = options.base.activities if options.base else ()
+    recordings = load_recordings(folder, labels, background, taught)
     check_output(output, [labels, base])
     check_replaceable(output)
     with progress_bar() as progress:
