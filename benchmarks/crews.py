@@ -130,7 +130,7 @@ def match(truths: Sequence[WorkerTruth], sightings: Sequence[Sighting]) -> dict[
     if not truths or not sightings:
         return {}
     true = np.array([truth.joints[TRUNK].mean(axis=0) for truth in truths])
-    found = np.array([sighting.joints[TRUNK].mean(axis=0) for sighting in sightings])
+    found = np.array([np.nanmean(sighting.joints[TRUNK], axis=0) for sighting in sightings])
     apart = np.minimum(np.linalg.norm(true[:, None] - found, axis=2), MATCH_M)
     pairs = zip(*linear_sum_assignment(apart), strict=True)
     return {truths[i].worker: sightings[k] for i, k in pairs if apart[i, k] < MATCH_M}

@@ -2,20 +2,27 @@
 
 import math
 from collections import deque
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from capture.crew.detection.people import PersonDetector
 from capture.crew.detection.proposals import Proposal
 from capture.crew.sighting import CrewFrame
-from capture.crew.tracking.pose_requests import PoseRequest, look, second_chances
+from capture.crew.tracking.detector_schedule import DetectorSchedule
+from capture.crew.tracking.placement import Viewpoint
+from capture.crew.tracking.pose_requests import Detection, PoseRequest, estimate_poses, retries
 from capture.crew.tracking.search import SearchScheduler
 from capture.crew.tracking.track_manager import TrackManager
 from capture.crew.tracking.visit import Visits
 from capture.pose.landmarks import PoseBackend
 from capture.settings import CameraSettings, PoseSettings
-from capture.site.cloud import thin
+from capture.site.camera_motion import CameraMotion
+from capture.site.cloud import Cloud, thin
+from capture.site.flow import Thumbnail
 from capture.site.geometry import Array
+from capture.site.home_view import HomeView
 from capture.site.mask import Masks
 from capture.site.survey import Survey
 from capture.sources.frames import Frame
@@ -40,15 +47,20 @@ class CrewTracker:
     ) -> None:
         """`camera_to_site` and `walls` come from an earlier run, to notice a moved camera."""
         self._zones = camera.zones
-        self._excludes = any(zone.exclude for zone in camera.zones)
+        self._excludes = {zone.on for zone in camera.zones if zone.exclude}
+        """What the exclusion zones are drawn on."""
         self._period_s = 1 / pose.rate_hz
         self._backend = backend
         self._live = live
         self._survey = Survey(camera.mount, camera_to_site, walls)
-        self._scout = SearchScheduler(backend)
-        self._roster = TrackManager()
-        self._visits = Visits(camera.zones, self._survey)
-        self._second_chances: list[Proposal] = []
+        self._camera, self._home = CameraMotion(), HomeView(None)
+        self._thumbnail: Thumbnail | None = None
+        self._detector = PersonDetector(pose.weights, live=live)
+        self._schedule = DetectorSchedule()
+        self._search = SearchScheduler(backend)
+        self._tracks = TrackManager()
+        self._visits = Visits(camera.zones)
+        self._retries: list[Proposal] = []
         self._beat = self._depth_at = -math.inf
         self._rounds: deque[float] = deque(maxlen=31)
         self._has_depth = True
@@ -57,7 +69,14 @@ class CrewTracker:
     @property
     def camera_to_site(self) -> Array | None:
         """None while no floor is known, or while exclusion zones wait for the camera's return."""
-        return None if self._excludes and self._survey.moved else self._survey.camera_to_site
+        return None if self._closed_by_move else self._survey.camera_to_site
+
+    @property
+    def frame_to_site(self) -> Array | None:
+        """`camera_to_site` with the camera's sway and pan, for the latest frame."""
+        if self.camera_to_site is None:
+            return None
+        return Viewpoint.of(self._survey, self._camera).to_site
 
     @property
     def walls(self) -> Array:
@@ -67,7 +86,9 @@ class CrewTracker:
     @property
     def blind(self) -> bool:
         """Nobody is reported, because it cannot be told who is in an exclusion zone."""
-        return self._excludes and (not self._has_depth or self.camera_to_site is None)
+        if "floor" in self._excludes and (not self._has_depth or self.camera_to_site is None):
+            return True
+        return "picture" in self._excludes and (self._home.lost or self._home.turned)
 
     @property
     def pose_rate_hz(self) -> float:
@@ -81,7 +102,7 @@ class CrewTracker:
         if not self._rounds:
             return ()
         notes = [self._site_note()]
-        if sum(worker.admitted for worker in self._roster.workers) > MOST_WORKERS:
+        if sum(worker.reported for worker in self._tracks.workers) > MOST_WORKERS:
             notes.append(
                 f"More than {MOST_WORKERS} workers are in view, which is past what one camera is "
                 "meant to follow. Expect missed workers and broken visits, or add a camera."
@@ -96,11 +117,11 @@ class CrewTracker:
 
     def masked(self, frame: Frame) -> NDArray[np.uint8]:
         """The colour image without anything that could show someone in an exclusion zone."""
-        return self._masks.color(frame, self._trusted_site()) if self._excludes else frame.color
+        return self._masks.color(frame, *self._trusted_view()) if self._excludes else frame.color
 
     def masked_depth(self, frame: Frame) -> NDArray[np.uint16] | None:
         """The depth image likewise, with zero where it is masked."""
-        return self._masks.depth(frame, self._trusted_site()) if self._excludes else frame.depth
+        return self._masks.depth(frame, *self._trusted_view()) if self._excludes else frame.depth
 
     def update(self, frame: Frame) -> CrewFrame:
         t = frame.t
@@ -109,58 +130,106 @@ class CrewTracker:
         self._has_depth = t - self._depth_at < _DEPTH_LOST_S
         # Frames seldom fall on the beat: take one that is a little early, and keep the mean rate.
         if t < self._beat - self._period_s / 4:
-            return CrewFrame()
+            return CrewFrame(motion=self._home.motion)
         on_time = t - self._beat < self._period_s
         self._beat = (self._beat if on_time else t) + self._period_s
         self._rounds.append(t)
+        return self._track(frame)
 
-        roster, survey = self._roster, self._survey
-        aims = self._aim(frame)
-        looks = look(self._backend, frame, survey.up, aims, roster.workers, self._scout.is_new)
-        seen, faint = roster.update(t, looks, frame.calibration.color)
-        self._second_chances = second_chances(faint)
-        for worker in seen:
-            if worker.admitted or worker.merit > 1:
-                survey.witness(worker.figure.joints, worker.figure.confidence)
-        gone = roster.dismiss(t, frame.calibration.color)
-        return self._visits.report(seen, gone, frame.calibration)
+    def _track(self, frame: Frame) -> CrewFrame:
+        tracks, survey, lens = self._tracks, self._survey, frame.calibration.color
+        thumbnail, departed = self._follow_camera(frame)
+        cloud = self._survey_depth(frame)
+        detections: list[Detection] = []
+        if not self.blind:
+            self._detect_people(frame, thumbnail)
+            requests, detections = self._search.follow(frame, thumbnail, tracks.workers)
+            requests += [PoseRequest.for_proposal(retry, frame) for retry in self._retries]
+            if cloud is not None and self._search.is_due(frame.t, tracks.workers):
+                requests += self._search.search(frame, cloud, survey, tracks.workers)
+            detections += estimate_poses(
+                self._backend, frame, thumbnail, survey.up, requests, tracks.workers
+            )
+        self._retries = retries(tracks.take_poses(frame, detections))
+        for worker in tracks.workers:
+            if worker.posed and worker.score > 1:
+                survey.witness(worker.skeleton.joints, worker.skeleton.confidence)
+        departed += self._visits.end(tracks.review(frame))
+        crew, motion = CrewFrame(), self._home.motion
+        if not self.blind and ("floor" not in self._excludes or survey.is_sure):
+            view = Viewpoint.of(survey, self._camera)
+            crew = self._visits.report(tracks.workers, view, motion, lens)
+        return replace(crew, departed=departed + crew.departed, motion=motion)
 
-    def _trusted_site(self) -> Array | None:
-        return self.camera_to_site if self._survey.is_sure and not self.blind else None
+    def _follow_camera(self, frame: Frame) -> tuple[Thumbnail, tuple[int, ...]]:
+        """Move all on to this frame. Return its thumbnail, and the visits that a cut has ended."""
+        camera, tracks, lens = self._camera, self._tracks, frame.calibration.color
+        before, self._thumbnail = self._thumbnail, Thumbnail.of(frame.color)
+        people = [worker.box for worker in tracks.workers if worker.in_sight]
+        camera.update(frame.t, self._thumbnail, people, lens, self._survey.up)
+        self._home.update(frame.t, self._thumbnail, camera, lens)
+        if camera.cut:
+            self._detector.cancel()
+            self._schedule, self._retries = DetectorSchedule(), []
+            return self._thumbnail, self._visits.end(tracks.clear())
+        tracks.predict(frame, before or self._thumbnail, self._thumbnail, camera.step)
+        self._schedule.watch(
+            before or self._thumbnail, self._thumbnail, camera.step, tracks.workers
+        )
+        return self._thumbnail, ()
 
-    def _aim(self, frame: Frame) -> list[PoseRequest]:
-        crew = self._roster.workers
-        # With exclusion zones the camera's stillness is checked in every round.
-        searching = self._scout.is_due(frame, crew)
-        cloud = None
-        if frame.depth is not None and frame.calibration.depth and (searching or self._excludes):
-            cloud = thin(frame.depth, frame.calibration.depth)
-            self._survey.update(frame, cloud, vigilant=self._excludes)
+    def _survey_depth(self, frame: Frame) -> Cloud | None:
+        """Check the floor and the camera's place, if it is time. Return the points it took."""
+        survey, vigilant = self._survey, "floor" in self._excludes
+        if frame.depth is None or frame.calibration.depth is None:
+            return None
+        if not (vigilant or self._search.is_due(frame.t, self._tracks.workers)):
+            return None
+        cloud, floor = thin(frame.depth, frame.calibration.depth), survey.camera_to_site
+        survey.update(frame, cloud, vigilant=vigilant)
+        if survey.camera_to_site is not floor:
+            self._camera.sway = np.zeros(3)
+        if survey.is_sure and self._home.motion is None:
+            self._camera.yaw = 0.0
+        return cloud
+
+    def _detect_people(self, frame: Frame, thumbnail: Thumbnail) -> None:
+        crew, detector = self._tracks.workers, self._detector
+        if not detector.busy and (cells := self._schedule.due(frame.t, thumbnail, crew)):
+            detector.start(frame, thumbnail, cells, urgent=not crew)
+        if (result := detector.collect(frame.t, thumbnail, self._camera.step)) is not None:
+            self._tracks.take_boxes(frame, result)
+
+    @property
+    def _closed_by_move(self) -> bool:
+        return "floor" in self._excludes and self._survey.moved
+
+    def _trusted_view(self) -> tuple[Array | None, Array | None]:
+        """Return the site frame and the home view's motion, as far as masks may rely on them."""
         if self.blind:
-            return []
-        aims = [PoseRequest.at_lead(lead, frame) for lead in self._second_chances]
-        if searching:
-            aims += self._scout.search(frame, cloud, self._survey, crew)
-        return self._scout.follow(frame, crew) + aims
+            return None, np.full((3, 3), np.nan)
+        return self.camera_to_site if self._survey.is_sure else None, self._home.motion
 
     def _site_note(self) -> str:
         survey = self._survey
         closed = "Nobody is reported, because exclusion zones cannot be kept"
+        if self.blind and self._home.lost:
+            return f"{closed} in this view, since they were drawn on another."
         if not self._has_depth:
-            if self._excludes:
-                return f"{closed} without depth. Use a depth camera, or remove those zones."
+            if "floor" in self._excludes:
+                return f"{closed} on a floor plan without depth. Draw them on the picture."
             note = "There is no depth, so 3D is the pose network's estimate, placed by body size."
-            if self._zones and survey.camera_to_site is None:
-                note += " Zones are off; give the camera's mount to get approximate ones."
+            if any(zone.on == "floor" for zone in self._zones) and survey.camera_to_site is None:
+                note += " Zones on the floor plan are off: draw them on the picture."
             return note
-        if survey.moved and self._excludes:
+        if self._closed_by_move:
             return (
                 f"{closed}: the camera has moved or its view is blocked. Put it back, or run once "
                 "without those zones and draw them again on the new floor plan."
             )
         if survey.camera_to_site is None:
             remedy = "Tilt the camera down, or give its mount in the site file."
-            if self._excludes:
+            if "floor" in self._excludes:
                 return f"{closed} while no floor is in view. {remedy}"
             return f"No floor is in view, so the workers' own feet and stance define it. {remedy}"
         if survey.moved:

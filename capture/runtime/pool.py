@@ -6,7 +6,7 @@ from collections.abc import Generator, Sequence
 from typing import Self
 
 from capture.cores import usable_cores
-from capture.networks.weights import load_weights
+from capture.networks.catalogue import prepare_networks
 from capture.runtime.job import CaptureJob
 from capture.runtime.messages import Message
 from capture.runtime.observe import is_track_file, observe
@@ -26,7 +26,7 @@ class CapturePool:
 
     def __enter__(self) -> Self:
         for weights in {job.pose.weights for job in self.jobs if _needs_child(job)}:
-            load_weights(weights)
+            prepare_networks(weights)
         first = filter(_needs_child, self.jobs[: self.size])
         self._begun = {id(job): CaptureProcess(job) for job in first}
         return self

@@ -85,7 +85,7 @@ class CaptureProcess:
     ) -> "Iterator[Message]":
         """Every message to the end, giving up on a child that falls silent.
 
-        A download would count as silence, so call `load_weights` before starting the child.
+        A download would count as silence, so call `prepare_networks` before starting the child.
         """
         deadline = time.monotonic() + silence_s
         with contextlib.suppress(EOFError):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from capture.errors import InputError
-from capture.networks.weights import load_weights
+from capture.networks.catalogue import prepare_networks
 from capture.runtime.job import CaptureJob
 from capture.runtime.messages import CaptureStatus, Opened, PoseSpeed
 from capture.runtime.process import CaptureProcess
@@ -66,7 +66,7 @@ def _check_model(path: Path | None) -> Finding:
 def _check_pose(pose: PoseSettings) -> Finding:
     job = CaptureJob(CameraSettings(source="demo", name="poses"), pose, purpose="pose speed")
     try:
-        load_weights(pose.weights)
+        prepare_networks(pose.weights)
         with CaptureProcess(job) as capture:
             (rate,) = (m.poses_a_second for m in capture.messages() if isinstance(m, PoseSpeed))
     except InputError as error:

@@ -10,7 +10,7 @@ from contextlib import closing
 from dataclasses import replace
 
 from capture.errors import InputError
-from capture.networks.weights import load_weights
+from capture.networks.catalogue import prepare_networks
 from capture.runtime.job import CaptureJob
 from capture.runtime.messages import Footage, Message, Opened, SiteFrameFound
 from capture.runtime.process import CaptureFailed, CaptureProcess
@@ -26,7 +26,7 @@ def record_camera(
 ) -> None:
     """Record until `duration_s` are written, the source ends or `stop` is set."""
     if any(zone.exclude for zone in job.camera.zones):
-        load_weights(job.pose.weights)
+        prepare_networks(job.pose.weights)
     session = _RecordingSession(replace(job, purpose="footage"), recorder, duration_s, stop)
     run_with_restarts(session, stop, _LONGEST_BACK_OFF_S)
     if session.dropped:

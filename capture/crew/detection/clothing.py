@@ -6,6 +6,10 @@ from numpy.typing import NDArray
 from capture.site.geometry import Array
 from capture.skeleton.joints import JOINT_COUNT
 
+SAME_CLOTHES = 0.13
+"""The usual `clothing_difference` of one worker seen twice."""
+UNKNOWN_CLOTHING = np.zeros((5, 4))
+
 _SAMPLES = 8
 _TRUNK, _SLEEVES = slice(1, 3), 3
 _RELIABILITY = np.array([0.7, 0.7, 0.7, 1.0, 1.9])

@@ -19,13 +19,13 @@ MAX_RANGE_M = 9.0
 _PLAN_CELL_M = 0.15
 _PLAN_CELLS = 128
 _LEAST_AREA_M2 = 0.1
-_MOST_LEADS = 24
+_MOST_CLUSTERS = 24
 _FOREGROUND_S = 30.0
 """Whatever has stood still this long, and is nobody, becomes background."""
 _LIMBS = np.array([*BONES, (0, 1), (0, 2)])
 
 
-class DepthLeads:
+class DepthProposer:
     def __init__(self) -> None:
         self._background: Array | None = None
         self._before: Array = np.zeros((0, 0))
@@ -57,16 +57,18 @@ class DepthLeads:
         self._loose, self._areas = points, (points[:, 2] * cloud.cell_rad) ** 2
         placed = transform(to_site, points)
         to_camera = np.linalg.inv(to_site).astype(np.float64)
-        leads = []
+        proposals = []
         for members in _clusters(placed, self._areas):
             areas = self._areas[members]
             stances = transform(to_camera, _stances(placed[members], height_m is not None))
             if stances[:, 0, 2].min() > 0.3:
                 first, *others = (region_around(*ends) for ends in project(stances, lens))
-                stirring = bool(areas @ fresh[members] > 0.03)
+                is_moving = bool(areas @ fresh[members] > 0.03)
                 z_hips = float(stances[0, 0, 2])
-                leads.append(Proposal(first, z_hips, stirring, float(areas.sum()), tuple(others)))
-        return leads
+                proposals.append(
+                    Proposal(first, z_hips, is_moving, float(areas.sum()), tuple(others))
+                )
+        return proposals
 
     def settle(self, centre: Array, up: Array) -> tuple[Array, float]:
         """Slides a trunk sideways onto unexplained surface nearby; returns that area too."""
@@ -107,7 +109,7 @@ def _clusters(points: Array, areas: Array) -> list[NDArray[np.intp]]:
     density = cv2.GaussianBlur(plan.astype(np.float32), (5, 5), 1.0)[x, z]
     free = np.ones(len(points), bool)
     clusters = []
-    for _ in range(_MOST_LEADS):
+    for _ in range(_MOST_CLUSTERS):
         if not free.any() or density.max() < _LEAST_AREA_M2 / 12:
             break
         peak = cells[density.argmax()]

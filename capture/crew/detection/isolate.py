@@ -7,16 +7,19 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from capture.crew.detection.motion_proposals import draw_silhouette
 from capture.pose.landmarks import Region
 from capture.site.cloud import NOISE_PER_SQUARE_M
 from capture.site.geometry import Array, camera_matrix, unproject
+from capture.skeleton.joints import BONES
 from capture.sources.frames import DepthCalibration, Frame
 
 _CELLS = 128
 _REACH_M = 0.8
 _OWN, _FOREIGN = 1, 2
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
+_STROKES = np.array([*BONES, (0, 1), (0, 2), (1, 8), (2, 7)])
+_GIRTH = 0.45
+"""The width of the strokes that cover a skeleton, as a share of its trunk's length."""
 
 
 def isolate(
@@ -65,7 +68,9 @@ def erase(image: NDArray[np.uint8], skeletons: Sequence[Array]) -> NDArray[np.ui
         image = image.copy()
         backdrop = _median_color(image[::32, ::32]).tolist()
         for pixels in skeletons:
-            draw_silhouette(image, pixels, backdrop, girth=0.45)
+            trunk = np.linalg.norm(pixels[1] + pixels[2] - pixels[7] - pixels[8]) / 2
+            strokes = list(pixels.clip(-10_000, 10_000).astype(np.int32)[_STROKES])
+            cv2.polylines(image, strokes, False, backdrop, int(min(max(2, _GIRTH * trunk), 200)))
     return image
 
 

@@ -1,4 +1,4 @@
-"""One answer of the landmark network, placed in the scene but not yet anybody in particular."""
+"""Places a pose, or a bare box, in camera coordinates: by depth, or else by apparent size."""
 
 import math
 from dataclasses import dataclass, replace
@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from capture.crew.detection.boxes import area_of, middle_of, size_of
 from capture.crew.detection.clothing import sample_clothing
 from capture.crew.detection.surface import read_surface
 from capture.pose.landmarks import LANDMARK_COUNT, Landmarks, Region
 from capture.site.geometry import Array, in_image, unit, unproject
-from capture.skeleton.joints import HEAD, JOINT_COUNT
+from capture.skeleton.joints import HEAD, JOINT_COUNT, LIMB_BONES
 from capture.sources.frames import DepthCalibration, Frame
 
 # The head lies between the ears; every other joint is one landmark.
@@ -38,6 +39,10 @@ _USUAL_SCALE = 1.06
 """The network's bodies are a little smaller than most workers."""
 _REACH_M = 0.55
 """How far from the network's estimate a surface may lie and still belong to the body."""
+_BOX_SIDE_M = 0.9
+"""The square root of the area of a person's box, which changes little as they bend."""
+_OUTLINE_M = np.array([0.16, 0.08, 0.08, 0.06, 0.06, 0.08, 0.08, 0.1, 0.1, 0.07, 0.07, 0.1, 0.1])
+"""How far the body reaches beyond each joint, with hat, hands and feet."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,12 +50,14 @@ class LiftedPose:
     """Positions are in camera coordinates."""
 
     score: float
-    conviction: float
+    sharpness: float
     """How sharply the network finds the clearest joints. Unlike `score`, it is low on clutter."""
     region: Region
     """Where to look next."""
     pixels: Array
     """`[13, 2]`."""
+    box: Array
+    """Around the parts that are seen, in pixels."""
     rays: Array
     """`[13, 3]`: what each pixel shows at z = 1."""
     shape: Array
@@ -83,6 +90,15 @@ class LiftedPose:
         relief = self.shape[:, 2] - self.shape[TRUNK, 2].sum() / 4
         joints: Array = self.rays * (self.centre[2] + self.scale * relief)[:, None]
         return joints
+
+    @property
+    def ranged_by(self) -> str:
+        return "pose" if self.support is None else "depth"
+
+    def fills(self, tried: Region) -> bool:
+        """Whether the region that the network was given framed this body well."""
+        shift = math.hypot(tried.x - self.region.x, tried.y - self.region.y) / self.region.size
+        return shift < 0.15 and 0.75 < tried.size / self.region.size < 1.4
 
     def reordered(self, order: list[int]) -> "LiftedPose":
         return replace(
@@ -137,9 +153,10 @@ def place_body(
 
     return LiftedPose(
         score=landmarks.score,
-        conviction=float(np.sort(heat)[-5:].sum() / 5),
+        sharpness=float(np.sort(heat)[-5:].sum() / 5),
         region=landmarks.next_region,
         pixels=pixels,
+        box=_box_around(pixels, visibility, framed, lens.fx / apparent_z),
         rays=rays,
         shape=shape,
         visibility=visibility,
@@ -154,6 +171,29 @@ def place_body(
         spine=_SPINE @ rays[:, :2],
         clothing=sample_clothing(frame.color, pixels, visibility),
     )
+
+
+def place_box(box: Array, frame: Frame) -> tuple[Array, str]:
+    """Return the middle of a person's trunk from the box alone, and what its range came from."""
+    lens = frame.calibration.color
+    ray = unproject(middle_of(box) - (0, 0.1 * size_of(box)[1]), lens)
+    z = min(max(_BOX_SIDE_M * lens.fx / math.sqrt(area_of(box) + 1), 0.3), 50.0)
+    if frame.depth is not None and frame.calibration.depth is not None:
+        found = read_surface(frame.depth, frame.calibration.depth, ray[None] * z, 0.12, 0.6 * z)
+        if found[0, 1] > 0.3:
+            return ray * (found[0, 0] + _PROBE_FLESH_M[-1]), "depth"
+    return ray * z, "box"
+
+
+def _box_around(pixels: Array, visibility: Array, framed: Array, px_per_m: float) -> Array:
+    """A limb counts as far as it is seen, or runs out of the picture from a joint that is."""
+    shown, ends = ((visibility - 0.2) / 0.4).clip(0, 1), pixels.copy()
+    for inner, outer in ((1, 7), (2, 8), *LIMB_BONES):
+        if not framed[outer]:
+            shown[outer] = shown[inner]
+        ends[outer] = ends[inner] + shown[outer] * (pixels[outer] - ends[inner])
+    margins = px_per_m * _OUTLINE_M[:, None]
+    return np.concatenate([(ends - margins).min(axis=0), (ends + margins).max(axis=0)])
 
 
 def _is_flat(depth: NDArray[np.uint16], calibration: DepthCalibration, spots: Array) -> bool:

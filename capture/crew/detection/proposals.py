@@ -1,15 +1,17 @@
-"""Regions that may hold a person, and the rationing of the network among them."""
+"""Regions that may hold a person, and how often the pose network is tried on each."""
 
 import math
 from dataclasses import dataclass, replace
 
 from capture.pose.landmarks import Region
+from capture.site.geometry import Array
+from capture.sources.frames import Intrinsics
 
-_LOOKS_PER_S = 5.0
+_REQUESTS_PER_S = 5.0
 """More finds people sooner in a scene full of moving things, and costs more CPU there."""
-_MOST_SAVED_LOOKS = 24.0
+_MOST_SAVED_REQUESTS = 24.0
 _MOST_AT_ONCE = 4
-_LONGEST_WAIT_STIRRING_S = 1.0
+_LONGEST_WAIT_MOVING_S = 1.0
 _LONGEST_WAIT_STILL_S = 60.0
 # Each further look at a place frames it differently: (zoom, shift upwards, turn).
 _FRAMINGS = (
@@ -24,57 +26,74 @@ _FRAMINGS = (
 @dataclass(frozen=True, slots=True)
 class Proposal:
     region: Region
-    z: float | None = None
+    z: float
     """The depth at which the trunk would be."""
-    stirring: bool = False
+    moving: bool = False
     """Something moves there."""
-    promise: float = 0.0
-    """Orders leads that have been tried equally often."""
+    area_m2: float = 0.0
+    """Orders proposals that have been tried equally often."""
     other_stances: tuple[Region, ...] = ()
     """Regions for other ways in which a person could fill the place."""
-    looks: int = 0
+    attempts: int = 0
     """How often the place was looked at before."""
-    is_second_chance: bool = False
+    is_retry: bool = False
+
+
+def regions_for_box(box: Array, lens: Intrinsics) -> list[Region]:
+    """Return regions for the ways in which a person could fill a box, the likeliest first."""
+    left, top, right, bottom = box.tolist()
+    width, height, x = right - left, bottom - top, (left + right) / 2
+    # Someone who is cut off or half hidden is as tall as their width suggests.
+    statures = [max(height, width), min(max(2.8 * width, 1.5 * height), 3 * height)]
+    if bottom > 0.98 * lens.height and height < 2.5 * width:
+        statures.reverse()
+    upright = [Region(x, top + 0.52 * stature, 1.35 * stature) for stature in statures]
+    size = 1.6 * max(width, height)
+    stooping = [
+        Region(x - 0.2 * way * width, top + 0.5 * height, size, 0.9 * way) for way in (1, -1)
+    ]
+    return upright + stooping
 
 
 @dataclass(slots=True)
 class _Place:
     region: Region
-    looked_at: float
+    tried_at: float
     offered_at: float
-    looks: int = 0
+    attempts: int = 0
 
 
-class Rations:
-    """A place that held nobody is looked at again ever more rarely, unless something stirs."""
+class ProposalBudget:
+    """A place that held nobody is looked at again ever more rarely, unless something moves."""
 
     def __init__(self) -> None:
         self._places: list[_Place] = []
-        self._looks = _MOST_SAVED_LOOKS
+        self._requests = _MOST_SAVED_REQUESTS
         self._t = 0.0
 
-    def choose(self, t: float, leads: list[Proposal]) -> list[Proposal]:
-        self._looks = min(_MOST_SAVED_LOOKS, self._looks + (t - self._t) * _LOOKS_PER_S)
+    def choose(self, t: float, proposals: list[Proposal]) -> list[Proposal]:
+        self._requests = min(_MOST_SAVED_REQUESTS, self._requests + (t - self._t) * _REQUESTS_PER_S)
         self._t = t
         self._places = [place for place in self._places if t - place.offered_at < 5.0]
         due = []
-        for lead in leads:
-            place = self._place_of(t, lead.region)
+        for proposal in proposals:
+            place = self._place_of(t, proposal.region)
             place.offered_at = t
-            longest = _LONGEST_WAIT_STIRRING_S if lead.stirring else _LONGEST_WAIT_STILL_S
-            wait = min(longest, 0.08 * (1.6 if lead.stirring else 3.0) ** min(place.looks, 10))
-            if t - place.looked_at >= wait:
-                due.append((lead, place))
-        due.sort(key=lambda pair: (not pair[0].stirring, pair[1].looks, -pair[0].promise))
+            longest = _LONGEST_WAIT_MOVING_S if proposal.moving else _LONGEST_WAIT_STILL_S
+            wait = min(longest, 0.08 * (1.6 if proposal.moving else 3.0) ** min(place.attempts, 10))
+            if t - place.tried_at >= wait:
+                due.append((proposal, place))
+        due.sort(key=lambda pair: (not pair[0].moving, pair[1].attempts, -pair[0].area_m2))
         chosen: list[Proposal] = []
-        for lead, place in due:
-            # Still things may not use up the looks that a newcomer will need.
-            reserve = 0.0 if lead.stirring else 4.0
-            if len(chosen) < _MOST_AT_ONCE and self._looks >= 1 + reserve and place.looked_at < t:
-                chosen.append(replace(lead, region=_reframed(lead, place.looks), looks=place.looks))
-                self._looks -= 1
-                place.looks += 1
-                place.looked_at = t
+        for proposal, place in due:
+            # Still things may not use up the requests that a newcomer will need.
+            reserve = 0.0 if proposal.moving else 4.0
+            if len(chosen) < _MOST_AT_ONCE and self._requests >= 1 + reserve and place.tried_at < t:
+                region = _reframed(proposal, place.attempts)
+                chosen.append(replace(proposal, region=region, attempts=place.attempts))
+                self._requests -= 1
+                place.attempts += 1
+                place.tried_at = t
         return chosen
 
     def _place_of(self, t: float, region: Region) -> _Place:
@@ -91,9 +110,9 @@ class Rations:
         return nearest
 
 
-def _reframed(lead: Proposal, looks: int) -> Region:
-    stances = (lead.region, *lead.other_stances)
-    rounds, stance = divmod(looks, len(stances))
+def _reframed(proposal: Proposal, attempts: int) -> Region:
+    stances = (proposal.region, *proposal.other_stances)
+    rounds, stance = divmod(attempts, len(stances))
     region = stances[stance]
     zoom, shift, turn = _FRAMINGS[rounds % len(_FRAMINGS)]
     return Region(region.x, region.y - shift * region.size, region.size * zoom, region.angle + turn)

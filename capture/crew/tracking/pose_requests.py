@@ -1,6 +1,6 @@
-"""Runs the landmark network where workers and leads are expected."""
+"""Runs the pose network where workers and proposals are expected, with their neighbours hidden."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,10 +11,12 @@ from capture.crew.detection.lifting import LiftedPose, place_body
 from capture.crew.detection.proposals import Proposal
 from capture.crew.tracking.worker import Worker
 from capture.pose.landmarks import PoseBackend, Region
+from capture.site.flow import Thumbnail
 from capture.site.geometry import Array, unproject
 from capture.sources.frames import Frame
 
-_FAINTEST_SCORE = 0.1
+_LOWEST_SCORE = 0.1
+_RETRY_SHARPNESS = 0.15
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,92 +27,108 @@ class PoseRequest:
     region: Region
     centre: Array | None
     """Where the trunk should be, if that is known."""
+    from_box: bool = False
+    """The region is a guess from the detector's box."""
 
     @staticmethod
-    def at_worker(worker: Worker, frame: Frame, centre: Array) -> "PoseRequest":
-        region = worker.region_at(centre, frame.calibration.color)
-        if not worker.admitted:
-            # A person stays put when the crop is nudged; what the network imagines does not.
-            way = 1 if worker.sightings % 2 else -1
-            region = Region(
-                region.x + way * 0.04 * region.size,
-                region.y,
-                region.size * 1.05,
-                region.angle + way * 0.15,
-            )
-        return PoseRequest(worker, region, centre)
-
-    @staticmethod
-    def at_lead(lead: Proposal, frame: Frame) -> "PoseRequest":
-        ray = unproject(np.array([lead.region.x, lead.region.y]), frame.calibration.color)
-        return PoseRequest(lead, lead.region, None if lead.z is None else ray * lead.z)
+    def for_proposal(proposal: Proposal, frame: Frame) -> "PoseRequest":
+        ray = unproject(np.array([proposal.region.x, proposal.region.y]), frame.calibration.color)
+        return PoseRequest(proposal, proposal.region, ray * proposal.z)
 
 
 @dataclass(frozen=True, slots=True)
 class Detection:
+    """A pose that is not yet anybody's."""
+
     sought: Worker | Proposal
     body: LiftedPose
-    is_new: bool
-    """Without depth: the image there differs from its background."""
+    found_on: Thumbnail | None
+    """None if it is an earlier pose, repeated because the worker has not moved."""
 
 
-def look(
+def estimate_poses(
     backend: PoseBackend,
     frame: Frame,
+    thumbnail: Thumbnail,
     up: Array,
-    aims: Sequence[PoseRequest],
+    requests: Sequence[PoseRequest],
     crew: Sequence[Worker],
-    is_new: Callable[[Array], bool],
 ) -> list[Detection]:
-    """What the network finds at each aim, leaving out those where it finds nothing at all."""
-    if not aims:
+    """Return what the network finds for each request, unless it finds nothing at all."""
+    if not requests:
         return []
-    images = [_image_for(aim, frame, up, aims, crew) for aim in aims]
-    looks = []
-    for aim, landmarks in zip(
-        aims, backend.estimate(images, [aim.region for aim in aims]), strict=True
-    ):
-        if landmarks.score > _FAINTEST_SCORE:
-            sought = aim.sought
-            scale = sought.figure.scale if isinstance(sought, Worker) and sought.admitted else None
-            z = None if aim.centre is None else float(aim.centre[2])
-            body = place_body(landmarks, frame, z, scale)
-            looks.append(Detection(sought, body, body.support is None and is_new(body.pixels)))
-    return looks
-
-
-def second_chances(looks: Sequence[Detection]) -> list[Proposal]:
-    """A lead that was framed badly gives a faint body, whose own region is worth one more look."""
+    images = [_image_for(request, frame, up, requests, crew) for request in requests]
+    bodies = _estimate(backend, frame, images, requests)
+    # A box frames a body only roughly, which distorts the pose. Its own region is the better one.
+    reframed = {
+        index: replace(request, region=body.region)
+        for index, (request, body) in enumerate(zip(requests, bodies, strict=True))
+        if request.from_box and body is not None and not body.fills(request.region)
+        if body.sharpness > _RETRY_SHARPNESS
+    }
+    if reframed:
+        better = _estimate(backend, frame, [images[k] for k in reframed], list(reframed.values()))
+        for index, body in zip(reframed, better, strict=True):
+            bodies[index] = body
     return [
-        replace(look.sought, region=look.body.region, is_second_chance=True)
-        for look in looks
-        if isinstance(look.sought, Proposal)
-        and not look.sought.is_second_chance
-        and look.body.conviction > 0.15
+        Detection(request.sought, body, thumbnail)
+        for request, body in zip(requests, bodies, strict=True)
+        if body is not None
     ]
 
 
+def retries(unused: Sequence[Detection]) -> list[Proposal]:
+    """A proposal that was framed badly gives a faint pose, whose region is worth one more try."""
+    return [
+        replace(detection.sought, region=detection.body.region, is_retry=True)
+        for detection in unused
+        if isinstance(detection.sought, Proposal)
+        and not detection.sought.is_retry
+        and detection.body.sharpness > _RETRY_SHARPNESS
+    ]
+
+
+def _estimate(
+    backend: PoseBackend,
+    frame: Frame,
+    images: Sequence[NDArray[np.uint8]],
+    requests: Sequence[PoseRequest],
+) -> list[LiftedPose | None]:
+    bodies: list[LiftedPose | None] = []
+    results = backend.estimate(images, [request.region for request in requests])
+    for request, landmarks in zip(requests, results, strict=True):
+        sought, z = request.sought, None if request.centre is None else float(request.centre[2])
+        known = isinstance(sought, Worker) and sought.confirmed and sought.body is not None
+        scale = sought.skeleton.scale if isinstance(sought, Worker) and known else None
+        found = landmarks.score > _LOWEST_SCORE
+        bodies.append(place_body(landmarks, frame, z, scale) if found else None)
+    return bodies
+
+
 def _image_for(
-    aim: PoseRequest, frame: Frame, up: Array, aims: Sequence[PoseRequest], crew: Sequence[Worker]
+    request: PoseRequest,
+    frame: Frame,
+    up: Array,
+    requests: Sequence[PoseRequest],
+    crew: Sequence[Worker],
 ) -> NDArray[np.uint8]:
-    sought = aim.sought
-    others = [w for w in crew if w is not sought and w.admitted and not w.misses]
-    if aim.centre is None or frame.depth is None:
-        others = [w for w in others if _intrudes(w.body.region, aim.region)]
-        if isinstance(sought, Worker):
-            others = [
-                w for w in others if sought.misses or w.body.region.size > 0.95 * aim.region.size
-            ]
-        return erase(frame.color, [w.expected_pixels(frame) for w in others])
-    crowded = any(_intrudes(other.region, aim.region) for other in aims if other is not aim)
+    sought, region = request.sought, request.region
+    others = [worker for worker in crew if worker is not sought and worker.posed]
+    poses = [other.expected_pose(other.centre, frame.calibration.color) for other in others]
+    if request.centre is None or frame.depth is None:
+        # Whoever looks smaller is probably behind, and painting them over would cut into the body.
+        least = 0.95 * region.size if isinstance(sought, Worker) and sought.posed else 0.0
+        rivals = [pixels for near, pixels in poses if _intrudes(near, region) and near.size > least]
+        return erase(frame.color, rivals)
+    nearby = [near for near, _ in poses] + [o.region for o in requests if o is not request]
+    crowded = any(_intrudes(near, region) for near in nearby)
+    # After a miss, the plain and the isolated picture are tried in turn.
     if isinstance(sought, Worker):
-        # After a miss, both ways are tried in turn.
-        if sought.body.support is None or not (crowded or sought.misses % 2):
+        if not sought.ranged or not (crowded or sought.misses % 2):
             return frame.color
-    elif not (crowded or sought.looks % 3):
+    elif not (crowded or sought.attempts % 3):
         return frame.color
-    rivals = [worker.expected_centre(frame.t) for worker in others]
-    return isolate(frame, aim.region, aim.centre, up, rivals)
+    return isolate(frame, region, request.centre, up, [w.centre for w in others if w.confirmed])
 
 
 def _intrudes(other: Region, region: Region) -> bool:

@@ -1,156 +1,134 @@
-"""Decides where the network looks: at each worker, for those who were lost, and for newcomers."""
+"""Decides where the pose network looks: at each worker, for the lost, and at new depth."""
 
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
-from capture.crew.detection.depth_proposals import MAX_RANGE_M, DepthLeads
-from capture.crew.detection.motion_proposals import MotionLeads, sweep
-from capture.crew.detection.proposals import Proposal, Rations
-from capture.crew.detection.surface import read_surface
-from capture.crew.tracking.pose_requests import PoseRequest
+from capture.crew.detection import boxes
+from capture.crew.detection.depth_proposals import DepthProposer
+from capture.crew.detection.motion import changed_pixels
+from capture.crew.detection.proposals import Proposal, ProposalBudget, regions_for_box
+from capture.crew.tracking.pose_requests import Detection, PoseRequest
 from capture.crew.tracking.worker import Worker
 from capture.pose.landmarks import PoseBackend, Region
 from capture.site.cloud import Cloud
-from capture.site.geometry import Array, unproject
+from capture.site.flow import Thumbnail
+from capture.site.geometry import Array
 from capture.site.survey import Survey
 from capture.sources.frames import Frame
 
+STILL_SHARE = 0.002
+"""If less of a worker's box has changed since the last pose, that pose is repeated."""
+_REPEAT_S = {"alive": 0.3, "lifeless": 3.0}
+"""The longest that a pose is repeated, for a worker and for what may be a poster."""
+_QUICK_RETRIES = 3
+_FIRST_WAIT_S, _LONGEST_WAIT_S = 0.03, 1.0
+"""Between attempts at a pose that keep failing. The wait grows, and faster for a doubtful track."""
+SMALLEST_POSE_PX = 40
 _SEARCH_EVERY_S = 0.19
 _EAGER_S = 5.0
-"""For this long after a worker is lost, depth is searched in every round."""
-_BLIND_LOOK_EVERY_S = 0.19
-"""How often to look for a lost worker when there is no depth to say where."""
-_DETECT_STIRRING_S = 1.0
-_DETECT_STILL_S = 10.0
-_SWEEP_EVERY_S = 2.0
+"""For this long after a worker is lost, depth is searched in every frame."""
 _TRACE_M2 = 0.06
+"""The least surface in depth that can be a part of a lost worker."""
 
 
 class SearchScheduler:
     def __init__(self, backend: PoseBackend) -> None:
         self._backend = backend
-        self._depth = DepthLeads()
-        self._motion = MotionLeads()
-        self._rations = Rations()
-        self._searched_at = self._detected_at = -math.inf
-        self._detections = self._tiles_swept = 0
-        self._swept_at = -math.inf
+        self._depth = DepthProposer()
+        self._budget = ProposalBudget()
+        self._searched_at = -math.inf
 
-    def is_new(self, pixels: Array) -> bool:
-        return self._motion.is_foreground(pixels)
-
-    def is_due(self, frame: Frame, crew: Sequence[Worker]) -> bool:
-        """Whether this round needs a search, and so a point cloud."""
-        return frame.t - self._searched_at >= _SEARCH_EVERY_S or (
-            frame.depth is not None
-            and any(w.admitted and w.misses and frame.t - w.last_seen < _EAGER_S for w in crew)
-        )
-
-    def follow(self, frame: Frame, crew: Sequence[Worker]) -> list[PoseRequest]:
-        """Aims at those who are expected where they were heading."""
-        aims = []
+    def follow(
+        self, frame: Frame, thumbnail: Thumbnail, crew: Sequence[Worker]
+    ) -> tuple[list[PoseRequest], list[Detection]]:
+        """Return requests for the known workers, and the poses of those who have not moved."""
+        requests, repeated = [], []
         for worker in crew:
-            ranged = frame.depth is not None and worker.body.support is not None
-            wait = _BLIND_LOOK_EVERY_S * (5 if ranged else 1)
-            eager = worker.misses < (1 if ranged and worker.admitted else 3)
-            if eager or frame.t - worker.last_sought >= wait:
-                worker.last_sought = frame.t
-                aims.append(PoseRequest.at_worker(worker, frame, worker.expected_centre(frame.t)))
-        return aims
+            lost_depth = worker.ranged and frame.depth is None
+            if worker.body is not None and not lost_depth and _is_unchanged(worker, thumbnail):
+                repeated.append(Detection(worker, worker.body, None))
+            elif (request := self._request_for(worker, frame)) is not None:
+                worker.requested_at = frame.t
+                requests.append(request)
+        return requests, repeated
+
+    def is_due(self, t: float, crew: Sequence[Worker]) -> bool:
+        """Whether depth is to be searched in this frame."""
+        eager = any(w.confirmed and not w.posed and t - w.posed_at < _EAGER_S for w in crew)
+        return eager or t - self._searched_at >= _SEARCH_EVERY_S
 
     def search(
-        self, frame: Frame, cloud: Cloud | None, survey: Survey, crew: Sequence[Worker]
+        self, frame: Frame, cloud: Cloud, survey: Survey, crew: Sequence[Worker]
     ) -> list[PoseRequest]:
-        """Aims at whatever the workers in sight do not account for."""
+        """Return requests for person-sized things in depth that no posed worker accounts for."""
         t = self._searched_at = frame.t
-        in_sight = [worker for worker in crew if not worker.misses]
-        aims: list[PoseRequest] = []
-        leads = self._motion.find(t, frame.color, [worker.body.pixels for worker in in_sight])
-        stirring = self._motion.stirring and cloud is None
-        if cloud is not None:
-            # Sunlight and distance leave parts of a view without depth. Motion still shows there.
-            leads = [lead for lead in leads if lead.stirring and _lacks_depth(frame, lead.region)]
-            skeletons = [w.figure.joints + w.expected_centre(t) - w.centre for w in in_sight]
-            lens = frame.calibration.color
-            leads += self._depth.find(t, cloud, lens, survey.up, survey.height_m, skeletons)
-            aims = self._trace(frame, survey.up, [w for w in crew if w.misses and w.admitted])
-            leads = [lead for lead in leads if not any(_covers(aim, lead) for aim in aims)]
-        leads = self._rations.choose(t, leads)
-        if frame.calibration.depth is None:
-            leads += self._sweep(frame, in_sight)
-        wait = min(_DETECT_STIRRING_S if stirring else _DETECT_STILL_S, 0.1 * 2**self._detections)
-        if t - self._detected_at >= wait:
-            leads += self._detect(frame, in_sight)
-        return aims + [PoseRequest.at_lead(lead, frame) for lead in leads]
+        skeletons = [w.skeleton.joints + w.centre - w.last_centre for w in crew if w.posed]
+        lens = frame.calibration.color
+        proposals = self._depth.find(t, cloud, lens, survey.up, survey.height_m, skeletons)
+        lost = [w for w in crew if w.confirmed and w.body is not None and not w.posed]
+        requests = self._trace(frame, survey.up, lost)
+        proposals = [p for p in proposals if not any(_covers(each, p) for each in requests)]
+        chosen = self._budget.choose(t, proposals)
+        return requests + [PoseRequest.for_proposal(proposal, frame) for proposal in chosen]
+
+    def _request_for(self, worker: Worker, frame: Frame) -> PoseRequest | None:
+        t, lens = frame.t, frame.calibration.color
+        traced = frame.depth is not None and worker.ranged and worker.confirmed
+        centre = worker.centre if worker.ranged or worker.body is not None else None
+        if worker.body is not None and worker.misses < (1 if traced else _QUICK_RETRIES):
+            return PoseRequest(worker, worker.expected_pose(worker.centre, lens)[0], centre)
+        attempts, waited = worker.box_attempts, t - worker.requested_at
+        longest = _LONGEST_WAIT_S if worker.reported else _REPEAT_S["lifeless"]
+        wait = min(_FIRST_WAIT_S * (2 if worker.score > 0 else 8) ** min(attempts, 9), longest)
+        if worker.boxed and waited >= wait and boxes.size_of(worker.box).max() > SMALLEST_POSE_PX:
+            worker.box_attempts += 1
+            return PoseRequest(worker, self._guess(worker, frame, attempts), centre, from_box=True)
+        if worker.body is not None and waited >= _LONGEST_WAIT_S / (1 if traced else 2):
+            return PoseRequest(worker, worker.expected_pose(worker.centre, lens)[0], centre)
+        return None
+
+    def _guess(self, worker: Worker, frame: Frame, attempt: int) -> Region:
+        """Return a region for a box: each stance that could fill it in turn, then by its head."""
+        guesses = regions_for_box(worker.box, frame.calibration.color)
+        if (turn := attempt % (len(guesses) + 1)) != 1:
+            return guesses[max(0, turn - 1)]
+        x, y = boxes.middle_of(worker.box)
+        around = Region(x, y, 1.2 * float(boxes.size_of(worker.box).max()))
+        heads = self._backend.detect(frame.color, around)
+        return min(heads, key=lambda region: abs(region.x - x), default=guesses[0])
 
     def _trace(self, frame: Frame, up: Array, lost: Sequence[Worker]) -> list[PoseRequest]:
-        """Follows lost workers by what depth still shows of them."""
-        t, aims = frame.t, []
+        """Follow lost workers by what depth still shows of them."""
+        t, requests = frame.t, []
         for worker in lost:
-            centre, area = self._depth.settle(worker.expected_centre(t), up)
+            centre, area = self._depth.settle(worker.centre, up)
             if area < _TRACE_M2:
                 continue
             if area > 2 * _TRACE_M2:
-                worker.last_sensed = t
+                worker.sensed_at = t
             # The longer it has been in vain, the less often.
-            if t - worker.last_sought >= min(1.0, 0.1 * (t - worker.last_seen - 1)):
-                worker.last_sought = t
-                aims.append(PoseRequest.at_worker(worker, frame, centre))
-        return aims
-
-    def _sweep(self, frame: Frame, in_sight: Sequence[Worker]) -> list[Proposal]:
-        """Without depth, only trying every place finds someone who is still and faces away."""
-        tiles = sweep(frame.color.shape[1], frame.color.shape[0])
-        first_pass = self._tiles_swept < len(tiles)
-        if not first_pass and frame.t - self._swept_at < _SWEEP_EVERY_S:
-            return []
-        self._swept_at, start = frame.t, self._tiles_swept
-        self._tiles_swept += 3 if first_pass else 1
-        chosen = [tiles[k % len(tiles)] for k in range(start, self._tiles_swept)]
-        return _unclaimed(chosen, in_sight)
-
-    def _detect(self, frame: Frame, in_sight: Sequence[Worker]) -> list[Proposal]:
-        """The detector sees small heads poorly, so it takes the image and its ends in turn."""
-        height, width = frame.color.shape[:2]
-        side = min(height, width)
-        views = (
-            None,
-            Region(side / 2, side / 2, side),
-            Region(width - side / 2, height - side / 2, side),
-        )
-        found = self._backend.detect(frame.color, views[self._detections % len(views)])
-        self._detected_at = frame.t
-        # Past the quick first rounds the count only picks the view.
-        self._detections = self._detections + 1 if self._detections < 11 else 9
-        return _unclaimed(found, in_sight)
+            if t - worker.requested_at >= min(_LONGEST_WAIT_S, 0.1 * (t - worker.posed_at - 1)):
+                worker.requested_at = t
+                region, _ = worker.expected_pose(centre, frame.calibration.color)
+                requests.append(PoseRequest(worker, region, centre))
+        return requests
 
 
-def _unclaimed(regions: Sequence[Region], in_sight: Sequence[Worker]) -> list[Proposal]:
-    return [
-        Proposal(region)
-        for region in regions
-        if not any(_same_place(region, worker.body.region) for worker in in_sight)
-    ]
-
-
-def _lacks_depth(frame: Frame, region: Region) -> bool:
-    if frame.depth is None or frame.calibration.depth is None:
-        return True
-    ray = unproject(np.array([[region.x, region.y]]), frame.calibration.color)
-    middle = MAX_RANGE_M / 2
-    found = read_surface(frame.depth, frame.calibration.depth, ray * middle, 0.1, middle)
-    return bool(found[0, 1] < 0.2)
-
-
-def _same_place(first: Region, second: Region) -> bool:
-    return math.hypot(first.x - second.x, (first.y - second.y) / 3) < 0.08 * second.size
-
-
-def _covers(aim: PoseRequest, lead: Proposal) -> bool:
-    """Whether a lead is the lost worker who is being aimed at, for as long as that is hopeful."""
-    if not isinstance(aim.sought, Worker) or aim.centre is None or lead.z is None:
+def _is_unchanged(worker: Worker, thumbnail: Thumbnail) -> bool:
+    if not worker.posed or worker.posed_on is None:
         return False
-    near = abs(lead.z - aim.centre[2]) < 0.5 and _same_place(lead.region, aim.region)
-    return near and aim.sought.misses < 3
+    if worker.t - worker.posed_at > _REPEAT_S["lifeless" if worker.lifeless else "alive"]:
+        return False
+    # The first poses still improve as the region settles on the body.
+    settled = worker.posed_at - worker.first_seen > _REPEAT_S["alive"]
+    return settled and changed_pixels(worker.posed_on, thumbnail, worker.box) < STILL_SHARE
+
+
+def _covers(request: PoseRequest, proposal: Proposal) -> bool:
+    """Whether a proposal is the lost worker who is being sought, for as long as that is hopeful."""
+    if not isinstance(request.sought, Worker) or request.centre is None:
+        return False
+    here, there = proposal.region, request.region
+    aligned = math.hypot(here.x - there.x, (here.y - there.y) / 3) < 0.08 * there.size
+    near = abs(proposal.z - request.centre[2]) < 0.5
+    return aligned and near and request.sought.misses < _QUICK_RETRIES

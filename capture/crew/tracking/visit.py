@@ -1,66 +1,73 @@
-"""Turns skeletons into numbered sightings in the site frame, and keeps the excluded out."""
+"""Turns tracks into numbered sightings, and keeps out whoever is in an exclusion zone."""
 
 import math
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from capture.crew.detection.lifting import TRUNK
+from capture.crew.detection.boxes import clipped
 from capture.crew.sighting import CrewFrame, Sighting
+from capture.crew.tracking.placement import Placement, Viewpoint
 from capture.crew.tracking.worker import Worker
 from capture.settings import Zone
-from capture.site.geometry import Array, project, site_frame, transform
-from capture.site.survey import Survey
+from capture.site.flow import inverse, warped
+from capture.site.geometry import Array, project
 from capture.site.zones import ZoneFollower, feet_of
-from capture.skeleton.joints import LEFT_ANKLE, LEFT_HIP, LEFT_KNEE, RIGHT_HIP, SEEN_CONFIDENCE
-from capture.sources.frames import Calibration
+from capture.skeleton.joints import JOINT_COUNT
+from capture.sources.frames import Intrinsics
 
-_ANKLE_M = 0.08
-_KNEE_M = 0.06
-_STANDING_HIPS_M = 0.9
-"""Until the legs have been seen, a worker is taken to be standing."""
+LONGEST_HELD_S = 20.0
+"""How far back a worker's sightings reach when the track is first reported."""
 
 
 class Visits:
-    def __init__(self, zones: Sequence[Zone], survey: Survey) -> None:
+    def __init__(self, zones: Sequence[Zone]) -> None:
         self._zones = zones
-        self._excludes = any(zone.exclude for zone in zones)
-        self._survey = survey
+        self._needs_range = any(zone.exclude and zone.on == "floor" for zone in zones)
         self._visits: dict[Worker, _OpenVisit] = {}
         self._count = 0
 
     def report(
-        self, seen: Sequence[Worker], gone: Sequence[Worker], calibration: Calibration
+        self, crew: Sequence[Worker], view: Viewpoint, motion: Array | None, lens: Intrinsics
     ) -> CrewFrame:
+        """Return the sightings of those in sight. `motion` is that of the home view."""
         sightings: list[Sighting] = []
         ended = []
-        for worker in seen:
+        for worker in (worker for worker in crew if worker.in_sight):
             visit = self._visit_of(worker)
-            sighting = visit.sight(worker, self._survey, calibration)
-            if visit.zones.excludes(sighting.joints, visit.excluded):
+            sighting = visit.sight(worker, view, motion, lens)
+            if visit.zones.excludes(sighting.joints, visit.excluded, sighting.feet):
                 # Whoever comes out again is a new worker, so the time inside cannot be told.
                 ended.append(visit.number)
-                visit.number, visit.excluded, visit.held = None, True, []
-            elif not self._excludes or self._can_place(worker):
+                visit.number, visit.excluded = None, True
+                visit.held.clear()
+            elif not self._needs_range or (worker.ranged and worker.posed):
                 visit.excluded = False
                 visit.held.append(sighting)
-                if worker.admitted:
+                if worker.reported:
                     sightings += self._release(visit)
-        ended += [self._visits.pop(worker).number for worker in gone]
+                elif worker.t - visit.held[0].t > LONGEST_HELD_S:
+                    visit.held.popleft()
         departed = tuple(number for number in ended if number is not None)
         return CrewFrame(tuple(sorted(sightings, key=lambda sighting: sighting.t)), departed)
 
-    def _can_place(self, worker: Worker) -> bool:
-        return worker.body.support is not None and self._survey.is_sure
+    def end(self, gone: Sequence[Worker]) -> tuple[int, ...]:
+        """Return the numbers of the visits that end with these tracks."""
+        tracks = [track for worker in gone for track in (worker, worker.resumes)]
+        visits = [self._visits.pop(track) for track in tracks if track in self._visits]
+        return tuple(visit.number for visit in visits if visit.number is not None)
 
     def _visit_of(self, worker: Worker) -> "_OpenVisit":
         if worker not in self._visits:
             self._visits[worker] = _OpenVisit(ZoneFollower(self._zones))
         visit = self._visits[worker]
-        if worker.resumes is not None:
-            earlier, worker.resumes = self._visits.pop(worker.resumes), None
+        if worker.resumes is not None and (earlier := self._visits.pop(worker.resumes, None)):
             visit.number, visit.released_until = earlier.number, earlier.released_until
+            earlier_ones = [s for s in earlier.held if s.t < worker.first_seen]
+            visit.held.extendleft(reversed(earlier_ones))
+        worker.resumes = None
         return visit
 
     def _release(self, visit: "_OpenVisit") -> list[Sighting]:
@@ -68,7 +75,8 @@ class Visits:
             self._count += 1
             visit.number = self._count
         fresh = [replace(s, worker=visit.number) for s in visit.held if s.t > visit.released_until]
-        visit.held, visit.released_until = [], visit.held[-1].t
+        visit.released_until = visit.held[-1].t
+        visit.held.clear()
         return fresh
 
 
@@ -77,61 +85,32 @@ class _OpenVisit:
         self.zones = zones
         self.number: int | None = None
         self.excluded = False
-        self.held: list[Sighting] = []
-        """Sightings that wait for the end of the worker's probation."""
+        self.held: deque[Sighting] = deque()
+        """Sightings that wait for the track to be confirmed, and to show life."""
         self.released_until = -math.inf
-        self._ranged = False
-        self._centre: Array | None = None
-        self._spot = np.zeros(3)
-        self._hips_m = _STANDING_HIPS_M
-        self._t = -math.inf
+        self._placement = Placement()
 
-    def sight(self, worker: Worker, survey: Survey, calibration: Calibration) -> Sighting:
-        figure, site = worker.figure, survey.camera_to_site
-        joints = figure.joints
-        centre = joints[TRUNK].sum(axis=0) / 4
-        shape = joints - centre
-        if worker.body.support is None:
-            # Distance by apparent size is jittery, so the worker's steadied place is used.
-            centre = worker.centre
+    def sight(
+        self, worker: Worker, view: Viewpoint, motion: Array | None, lens: Intrinsics
+    ) -> Sighting:
+        joints = self._placement.place(worker, view)
+        if worker.posed:
+            pixels, confidence = project(worker.skeleton.joints, lens), worker.skeleton.confidence
         else:
-            self._ranged = True
-        if site is not None and self._ranged:
-            placed, self._centre = transform(site, shape + centre), None
-        else:
-            placed = self._stood_on_floor(worker, shape, centre, survey.up)
-        lens = calibration.color
-        pixels = project(joints, lens) / (lens.width, lens.height)
-        margin = 0.15 / centre[2] * np.array([lens.fx / lens.width, lens.fy / lens.height])
-        box = np.r_[pixels.min(axis=0) - margin, pixels.max(axis=0) + margin].clip(0, 1)
+            pixels, confidence = np.full((JOINT_COUNT, 2), np.nan), np.zeros(JOINT_COUNT)
+            pixels[:] = project(worker.centre, lens)
+        box = clipped(worker.box, lens) / ((lens.width, lens.height) * 2)
+        feet = feet_of(box)
+        if motion is not None:
+            feet = warped(inverse(motion), feet.astype(np.float64)).astype(np.float32)
+        on_plan = self._placement.ranged or view.has_floor
         return Sighting(
-            box=box.astype(np.float32),
-            feet=feet_of(box),
             worker=0,
-            t=figure.t,
-            joints=placed.astype(np.float32),
-            confidence=figure.confidence.astype(np.float32),
-            pixels=project(joints, calibration.color).astype(np.float32),
-            zone=self.zones.update(placed) if self._ranged or site is not None else None,
+            t=worker.t,
+            joints=joints.astype(np.float32),
+            confidence=confidence.astype(np.float32),
+            pixels=pixels.astype(np.float32),
+            zone=self.zones.update(joints if on_plan else joints * np.nan, feet),
+            box=box.astype(np.float32),
+            feet=feet,
         )
-
-    def _stood_on_floor(self, worker: Worker, shape: Array, centre: Array, up: Array) -> Array:
-        """Without a measured floor, the feet say where it is."""
-        turn = site_frame(up, 0.0)[:3, :3]
-        shape = shape @ turn.T
-        elapsed, self._t = worker.figure.t - self._t, worker.figure.t
-        # A better idea of up shifts the whole plan. That is let in too slowly to pass for walking.
-        spot = turn @ centre
-        if self._centre is not None:
-            lag = self._spot - turn @ self._centre
-            spot += lag * max(0.0, 1 - 0.03 * elapsed / (math.hypot(lag[0], lag[2]) + 1e-9))
-        self._spot, self._centre = spot, centre
-        hips = shape[[LEFT_HIP, RIGHT_HIP], 1].mean()
-        if worker.figure.confidence[LEFT_ANKLE:].max() >= SEEN_CONFIDENCE:
-            ankles, knees = shape[LEFT_ANKLE:, 1], shape[LEFT_KNEE:LEFT_ANKLE, 1]
-            height = hips - min(ankles.min() - _ANKLE_M, knees.min() - _KNEE_M)
-            self._hips_m += (height - self._hips_m) * (1 - math.exp(-elapsed / 0.1))
-        elif worker.figure.confidence[LEFT_KNEE:LEFT_ANKLE].min() >= 0.85:
-            height = hips - shape[LEFT_KNEE:, 1].min() + _ANKLE_M
-            self._hips_m += (height - self._hips_m) * (1 - math.exp(-elapsed / 0.5))
-        return np.asarray(shape + np.array([spot[0], self._hips_m - hips, spot[2]]))

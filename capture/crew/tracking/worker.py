@@ -1,99 +1,173 @@
-"""Somebody being followed: where they are, where they are going and what they look like."""
+"""One track: where somebody is, what they look like, and how sure it is that they exist."""
 
 import math
 from dataclasses import replace
 
 import numpy as np
 
-from capture.crew.detection.clothing import blend_clothing, clothing_difference
+from capture.crew.detection import boxes
+from capture.crew.detection.clothing import UNKNOWN_CLOTHING, blend_clothing
 from capture.crew.detection.lifting import LiftedPose
+from capture.crew.tracking import existence
+from capture.crew.tracking.kalman import PositionFilter
+from capture.crew.tracking.liveness import Liveness
+from capture.crew.tracking.odometer import Odometer
 from capture.crew.tracking.skeleton_filter import SkeletonFilter
 from capture.pose.landmarks import Region
-from capture.site.geometry import Array, project, unit
-from capture.sources.frames import Frame, Intrinsics
+from capture.site.flow import Thumbnail
+from capture.site.geometry import Array, project, unproject
+from capture.sources.frames import Intrinsics
 
-_COAST_S = 1.0
-"""A hidden worker is expected to keep going, for about this long."""
-_TOP_SPEED = 2.5
+_FLOW_TRUSTED_S = {"detection": 2.5, "pose": 1.2, "depth": 0.0}
+"""How long optical flow alone may carry a box on. With depth, a lost pose means a hidden body."""
+_TRUNK_PLACES = np.array([[0.3, 0.25], [0.7, 0.75]])
+"""The part of a person's box, as fractions of it, in which the middle of the trunk can lie."""
+_PATIENCE_S = 2.5
+_PASSING_S = 1.0
+"""With depth, a pose that is lost this briefly is behind a passer-by, whom a box would follow."""
+_DEPTH_STEP_M = 0.6
+_INWARDS = np.array([1, 1, -1, -1])
+_MOST_TRIMMED = np.array([0.3, 0.2, 0.3, 0.6])
 
 
 class Worker:
-    def __init__(self, t: float, body: LiftedPose) -> None:
-        self.admitted = False
-        """False during probation, while it is uncertain that this is a person."""
+    """In each frame a worker is posed, or followed by the box alone, or lost."""
+
+    def __init__(self, t: float, box: Array, centre: Array, ranged_by: str) -> None:
+        self.score = 0.0
+        """See `existence`."""
+        self.confirmed = False
+        """The score has shown that this has the shape of a person."""
+        self.reported = False
+        """It has also shown a sign of life, and so is a worker."""
         self.resumes: Worker | None = None
         """The lost worker whom this one has just turned out to be."""
-        self.first_seen = self.last_seen = self.last_sought = self.last_sensed = t
-        self.body = body
-        self.origin = self.centre = body.centre
-        self.velocity = np.zeros(3)
-        self.clothing = body.clothing
-        self.sightings = 1
+        self.box = box
+        """In pixels. While the worker is lost, it is where they are expected."""
+        self.filter = PositionFilter(t, centre, ranged_by)
+        self.ranged = ranged_by == "depth"
+        """Depth gave the last distance."""
+        self.first_centre = self.last_centre = centre
+        self.body: LiftedPose | None = None
+        """The last pose."""
+        self.posed_on: Thumbnail | None = None
+        """The frame on which the pose network last found it."""
+        self.skeleton = SkeletonFilter()
+        self.clothing = UNKNOWN_CLOTHING
+        self.liveness = Liveness(t)
+        self.odometer = Odometer(t)
         self.misses = 0
-        self.merit = 0.0
-        """The evidence so far that this is a person."""
-        self.figure = SkeletonFilter()
-        self.figure.update(t, body, np.zeros(3))
+        """Frames in a row without a pose."""
+        self.box_attempts = 0
+        """Pose requests made from the box since the last pose."""
+        self.t = self.first_seen = self.last_seen = t
+        self.posed_at = self.requested_at = self.sensed_at = self.detected_at = -math.inf
+        self._box_trusted_until = -math.inf
+        self._trim, self._shown_trim = np.zeros(4), np.zeros(4)
+        """The share of each side of a pose's box that the detector does not see: last, and eased.
 
-    def expected_centre(self, t: float) -> Array:
-        coasted = _COAST_S * math.tanh((t - self.last_seen) / _COAST_S)
-        return self.centre + self.velocity * coasted
+        The pose network often claims to see legs that a wall or a load hides.
+        """
 
-    def expected_pixels(self, frame: Frame) -> Array:
-        ends = np.array([self.centre, self.expected_centre(frame.t)])
-        before, after = project(ends, frame.calibration.color)
-        pixels: Array = self.body.pixels + after - before
-        return pixels
+    @property
+    def centre(self) -> Array:
+        return self.filter.position
 
-    def region_at(self, centre: Array, lens: Intrinsics) -> Region:
-        before, after = project(np.array([self.centre, centre]), lens)
-        region = self.body.region
-        return replace(region, x=region.x + after[0] - before[0], y=region.y + after[1] - before[1])
+    @property
+    def posed(self) -> bool:
+        return self.body is not None and not self.misses
 
-    def strangeness(self, t: float, body: LiftedPose) -> float:
-        """How unlikely it is that the body is this worker, as a negative log of sorts."""
-        unseen = t - self.last_seen
-        if (
-            abs(body.centre[0] - self.centre[0])
-            > 1.0 + 0.5 * abs(body.centre[2] - self.centre[2]) + 4 * unseen
-        ):
-            return math.inf
-        offset = body.centre - self.expected_centre(t)
-        sight = unit(body.centre)
-        along = float(offset @ sight)
-        across = math.sqrt(max(0.0, float(offset @ offset) - along * along))
-        spread = 0.12 + min(0.55 * unseen, 0.6 + 0.2 * unseen)
-        # Without depth, distance comes from apparent size and is a guess.
-        range_spread = spread + float(body.centre[2]) * (0.15 if body.support is None else 0.015)
-        distance = (across / spread) ** 2 + (along / range_spread) ** 2
-        if distance > 30:
-            return math.inf
-        looks = clothing_difference(self.clothing, body.clothing)
-        size = math.log(body.scale / self.figure.scale) / 0.15
-        return (
-            0.5 * distance
-            + math.log(spread / 0.15)
-            + min(20 * max(0.0, looks - 0.13), 5.0)
-            + min(0.5 * size * size, 1.5)
-        )
+    @property
+    def boxed(self) -> bool:
+        """A detection or a pose gave the box lately, and optical flow has held it since."""
+        return self.t < self._box_trusted_until
 
-    def see(self, t: float, body: LiftedPose, *, in_the_clear: bool) -> None:
-        elapsed = t - self.last_seen
-        expected = self.expected_centre(t)
-        step = push = body.centre - expected
-        if body.support is None:
-            # Distance by apparent size is jittery, so it is let in slowly, and without overshoot.
-            sight = unit(body.centre)
-            along = sight * (step @ sight)
-            gain = max(1 - math.exp(-elapsed / 0.3), 1 / (self.sightings + 1))
-            step, push = step - along * (1 - gain), step - along * (1 - 0.35 * gain)
-        self.figure.update(t, body, self.velocity)
-        self.centre = expected + step
-        self.velocity = self.velocity * math.exp(-elapsed / 3) + push / (elapsed + 0.25)
-        self.velocity *= min(1.0, _TOP_SPEED / (math.sqrt(self.velocity @ self.velocity) + 1e-9))
-        self.body = body
-        self.last_seen = self.last_sensed = t
-        self.sightings += 1
-        self.misses = 0
-        if in_the_clear:
-            self.clothing = blend_clothing(self.clothing, body.clothing)
+    @property
+    def in_sight(self) -> bool:
+        return self.posed or self.boxed
+
+    @property
+    def lifeless(self) -> bool:
+        """It has been watched for a while without a sign of life, and may be a poster."""
+        return self.t - self.first_seen > _PATIENCE_S and not self.liveness.is_alive(self.t)
+
+    def weigh(self, evidence: float) -> None:
+        self.score = min(self.score + evidence, existence.CEILING)
+
+    def predict(
+        self, t: float, lens: Intrinsics, step: Array | None, flow: tuple[Array, float] | None
+    ) -> None:
+        """Move on to a new frame, given the camera's step and the optical flow in the box."""
+        start = project(self.centre, lens)
+        _, zoom = boxes.camera_flow(step, start)
+        if step is not None:
+            self.filter.position, self.first_centre, self.last_centre = (
+                _carried(point, step, lens)
+                for point in (self.centre, self.first_centre, self.last_centre)
+            )
+            self.liveness.follow_camera(step)
+        self.odometer.predict(t, lens, step, None if flow is None else flow[1] / zoom)
+        distance = self.centre[2]
+        self.t = t
+        self.filter.predict(t)
+        if flow is None:
+            self._box_trusted_until = -math.inf
+        if flow is not None and self.boxed and not self.posed:
+            self.box = boxes.moved(self.box, *flow)
+            self.filter.update(unproject(start + flow[0], lens) * distance * zoom / flow[1], "pose")
+        else:
+            self.box = boxes.moved(self.box, project(self.centre, lens) - start, zoom)
+
+    def see_box(self, box: Array, centre: Array, ranged_by: str, lens: Intrinsics) -> None:
+        """Take the detector's box, with the trunk's place as far as that box gives it."""
+        self.detected_at = self.t
+        if self.posed and self.body is not None:
+            outline = boxes.clipped(self.body.box, lens)
+            trim = (box - outline) / np.tile(boxes.size_of(outline) + 1, 2) * _INWARDS
+            self._trim = trim.clip(0, _MOST_TRIMMED)
+            return
+        if self.ranged and self.t - self.posed_at < _PASSING_S:
+            return
+        self._box_trusted_until = self.t + _FLOW_TRUSTED_S["detection"]
+        # An arm that reaches out moves the box, but not the trunk.
+        low, high = box[:2] + _TRUNK_PLACES * boxes.size_of(box)
+        pixel = project(self.centre, lens).clip(low, high)
+        # The depth in the box may be that of something in front.
+        in_reach = self.body is None or abs(centre[2] - self.centre[2]) < _DEPTH_STEP_M
+        self.ranged = ranged_by == "depth" and in_reach
+        distance = centre[2] if self.ranged else max(self.centre[2], 0.3)
+        self.filter.update(unproject(pixel, lens) * distance, "depth" if self.ranged else "pose")
+        self.box = box
+
+    def miss_box(self) -> None:
+        self._box_trusted_until = -math.inf
+
+    def see_pose(self, body: LiftedPose, lens: Intrinsics, *, in_the_clear: bool) -> None:
+        if self.body is None:
+            self.filter = PositionFilter(self.t, body.centre, body.ranged_by)
+            self.first_centre = body.centre
+        self.skeleton.update(self.t, body, self.filter.velocity)
+        self.filter.update(body.centre, body.ranged_by)
+        trust = 1.0 if in_the_clear and body.covered < 0.2 else 0.05
+        self.clothing = blend_clothing(self.clothing, body.clothing * (1, 1, 1, trust))
+        self.body, self.ranged = body, body.support is not None
+        self._shown_trim += 0.3 * (self._trim - self._shown_trim)
+        outline = boxes.clipped(body.box, lens)
+        self.box = outline + self._shown_trim * _INWARDS * np.tile(boxes.size_of(outline), 2)
+        self.misses = self.box_attempts = 0
+        self._box_trusted_until = self.t + _FLOW_TRUSTED_S[body.ranged_by]
+
+    def expected_pose(self, centre: Array, lens: Intrinsics) -> tuple[Region, Array]:
+        """Return the last pose's region and `[13, 2]` pixels, moved to a trunk at `centre`."""
+        assert self.body is not None
+        before, after = project(np.array([self.body.centre, centre]), lens)
+        region, shift = self.body.region, after - before
+        region = replace(region, x=region.x + shift[0], y=region.y + shift[1])
+        return region, self.body.pixels + shift
+
+
+def _carried(point: Array, step: Array, lens: Intrinsics) -> Array:
+    """Return where something that stood still is after the camera's step."""
+    pixel = project(point, lens)
+    shift, zoom = boxes.camera_flow(step, pixel)
+    return np.asarray(unproject(pixel + shift, lens) * point[2] / zoom)

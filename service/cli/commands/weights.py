@@ -10,8 +10,8 @@ def weights(
         typer.Option(metavar="FOLDER", help="A folder to carry to a box that is never online."),
     ] = None,
 ) -> None:
-    """Fetch the pose networks and print their folder."""
+    """Fetch the pretrained networks and print their folder."""
     from capture.networks.cache import cache_folder
-    from capture.networks.weights import fetch_weights
+    from capture.networks.catalogue import fill_folder
 
-    print(fetch_weights(to or cache_folder()))
+    print(fill_folder(to or cache_folder()))

@@ -23,7 +23,7 @@ def replay(run, shared_data):
 
 def test_two_people_are_at_their_stated_distances(replay):
     visits = replay("two_people.bag").visits.values()
-    trunks = sorted(np.median([s.joints[[1, 2, 7, 8], 2] for s in visit]) for visit in visits)
+    trunks = sorted(np.nanmedian([s.joints[[1, 2, 7, 8], 2] for s in visit]) for visit in visits)
     assert trunks == pytest.approx([2.2, 2.4], abs=0.15)
     assert [len(visit) for visit in visits] == [40, 40]
 
@@ -41,7 +41,7 @@ def test_six_visitors_are_six_unbroken_visits_with_hands_hidden(replay):
     assert len(result.departed) == 6
     for visit in result.visits.values():
         assert np.median([s.confidence[LEFT_WRIST] for s in visit]) < SEEN_CONFIDENCE
-        assert np.median([s.joints[HEAD, 1] for s in visit]) > 1.2
+        assert np.nanmedian([s.joints[HEAD, 1] for s in visit]) > 1.2
 
 
 @pytest.mark.parametrize(
@@ -50,4 +50,6 @@ def test_six_visitors_are_six_unbroken_visits_with_hands_hidden(replay):
 def test_workers_seen_from_the_thighs_up_stand_upright(replay, name, people):
     visits = replay(name, count=45).visits.values()
     assert len(visits) == people
-    assert all(1.3 < sighting.joints[HEAD, 1] < 1.8 for visit in visits for sighting in visit)
+    assert all(
+        1.3 < s.joints[HEAD, 1] < 1.8 for visit in visits for s in visit if s.confidence.any()
+    )

@@ -60,14 +60,27 @@ def test_a_worker_hidden_for_over_three_seconds_is_the_same_worker(run):
 
 
 @pytest.mark.parametrize("camera", [CAMERA, VIDEO], ids=["depth", "video"])
-def test_someone_frozen_with_the_back_turned_is_found_and_never_fades(run, camera):
-    frame, _ = scene_of(worker(4, (1, 4.5), 0).idle(1), camera=camera).render(0.5)
-    times = [*np.arange(0, 2, 0.1), *np.arange(2, 200, 10.0)]
-    result = run().feed(replace(frame, t=t) for t in times)
+def test_someone_who_stands_with_the_back_turned_is_a_worker_until_frozen_for_minutes(run, camera):
+    scene = scene_of(worker(4, (1, 4.5), 0).idle(3), camera=camera)
+    result = run().feed(frames(scene, 3))
+    frozen, _ = scene.render(2.9)
+    result.feed(replace(frozen, t=t) for t in np.arange(3, 240, 5.0))
     (visit,) = result.visits.values()
-    assert visit[0].t < 1.5
-    assert visit[-1].t == times[-1]
+    assert visit[0].t == 0
     assert visit[-1].joints[HEAD, 1] > 1.3
+    assert 15 < result.departed[1] < 200
+
+
+@pytest.mark.parametrize("camera", [CAMERA, VIDEO], ids=["depth", "video"])
+def test_a_mannequin_is_nobody_despite_noise_and_changing_light(run, camera):
+    frame, _ = scene_of(worker(4, (1, 4)).idle(1), camera=camera).render(0.5)
+    noise = np.random.default_rng(0).normal(0, 4, (3, *frame.color.shape))
+
+    def lit(k):
+        color = frame.color * (1 + 0.15 * np.sin(k / 5)) + noise[k % 3]
+        return replace(frame, t=k / 4, color=color.clip(0, 255).astype(np.uint8))
+
+    assert not run().feed(map(lit, range(16))).visits
 
 
 def test_a_worker_where_depth_fails_is_found_by_motion(run):
@@ -183,11 +196,12 @@ def test_someone_excluded_is_masked_in_colour_and_depth_and_takes_no_number(run)
     ],
 )
 def test_exclusion_fails_closed_and_says_why(run, fault, cause):
-    script = worker(12, (-1, 4)).idle(1)
-    frame, _ = scene_of(script).render(0.5)
+    script = worker(12, (-1, 4)).work("tool_work", 1)
+    scene = scene_of(script)
+    frame, _ = scene.render(0.7)
     tilted, _ = scene_of(script, camera=replace(CAMERA, tilt_deg=20)).render(0.5)
     result = run(zones=(strip("rest", 0.8, 3, exclude=True),))
-    result.feed(replace(frame, t=k / 10) for k in range(8))
+    result.feed(scene.render(k / 10)[0] for k in range(8))
     for k in range(8, 22):
         faulty = fault(replace(frame, t=k / 10), tilted)
         result.feed([faulty])
@@ -200,7 +214,7 @@ def test_exclusion_fails_closed_and_says_why(run, fault, cause):
     assert max(visit[-1].t for visit in result.visits.values()) == 2.9
 
 
-def test_exclusion_in_plain_video_reports_nobody(run):
+def test_exclusion_on_the_floor_plan_of_plain_video_reports_nobody(run):
     scene = scene_of(worker(13, (0, 3)).idle(1), camera=VIDEO)
     result = run(zones=(strip("rest", 2, 3, exclude=True),)).feed(frames(scene, 1))
     assert not result.visits

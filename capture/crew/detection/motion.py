@@ -1,0 +1,47 @@
+"""Finds where the picture changes, apart from the camera's motion and the known workers'."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from capture.crew.detection.boxes import padded, size_of
+from capture.site.flow import Thumbnail, rescaled
+from capture.site.geometry import Array
+
+_CELL_PX = 24
+_CHANGE = 18
+"""Grey levels by which a pixel must change. Less finds fainter people, and more shadows."""
+_MOVING_SHARE = 0.02
+_REACH = 0.2
+"""Tools, loads and shadows move this far around a worker, as a share of the box's height."""
+
+
+def changed_pixels(before: Thumbnail, after: Thumbnail, box: Array) -> float:
+    """Return the share of a box's pixels that differ between two frames."""
+    first, second = before.grey[before.window(box)], after.grey[after.window(box)]
+    if first.shape != second.shape or not first.size:
+        return 1.0
+    return np.count_nonzero(cv2.absdiff(first, second) > _CHANGE * 2 // 3) / first.size
+
+
+def unexplained_motion(
+    before: Thumbnail, after: Thumbnail, step: Array | None, people: Sequence[Array]
+) -> NDArray[np.bool_]:
+    """Return a coarse grid over the picture, True where something moved outside these boxes."""
+    earlier, (height, width) = before.grey, after.grey.shape
+    if step is not None:
+        step = rescaled(step, 1 / after.scale, 1 / after.scale)
+        earlier = after.grey.copy()
+        cv2.warpPerspective(
+            before.grey, step, (width, height), earlier, borderMode=cv2.BORDER_TRANSPARENT
+        )
+    changed = (cv2.absdiff(earlier, after.grey) > _CHANGE).view(np.uint8) * np.uint8(255)
+    for box in people:
+        changed[after.window(padded(box, _REACH * size_of(box)[1]))] = 0
+    # Noise and badly aligned edges are thinner than this.
+    solid = cv2.erode(changed, np.ones((2, 2) if step is None else (3, 3), np.uint8))
+    grid = max(1, width // _CELL_PX), max(1, height // _CELL_PX)
+    whole = solid[: grid[1] * _CELL_PX, : grid[0] * _CELL_PX]
+    return np.asarray(cv2.resize(whole, grid, interpolation=cv2.INTER_AREA) > 255 * _MOVING_SHARE)

@@ -1,0 +1,90 @@
+"""Decides when the person detector runs, and at what size. A run costs 5 to 15 poses."""
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from capture.crew.detection.boxes import size_of
+from capture.crew.detection.motion import unexplained_motion
+from capture.crew.tracking.worker import Worker
+from capture.site.flow import Thumbnail
+from capture.site.geometry import Array
+
+COARSE_CELLS, FINE_CELLS = 112, 300
+"""The sizes of the detector's picture, in cells of 32 x 32 pixels: about 448 and 736 wide."""
+INTERVALS_S = {"doubt": 0.25, "box only": 1.0, "routine": 2.5, "empty": 15.0, "fine": 12.0}
+"""Between runs: while something is unexplained, while a worker has no pose, otherwise with and
+without anyone in view, and between fine runs."""
+RUNS_PER_S, MOST_SAVED_RUNS = 2.0, 8.0
+"""The budget, in coarse runs. More finds people sooner in a restless scene, at more CPU."""
+_ENOUGH_PX = 56
+"""The picture is made large enough for the smallest worker without a pose to be this tall."""
+_WALKING_M_PER_S = 0.4
+_LONGEST_HABIT = 4
+_HABIT_FADES_S = 10.0
+
+
+class DetectorSchedule:
+    def __init__(self) -> None:
+        self._ran_at = self._fine_at = self._t = -math.inf
+        self._budget = MOST_SAVED_RUNS
+        self._moving = np.zeros((0, 0), np.bool_)
+        self._habit: Array = np.zeros((0, 0))
+        """For each part of the picture, how often motion there has lately called for a run."""
+        self._camera_moved = False
+
+    def watch(
+        self, before: Thumbnail, after: Thumbnail, step: Array | None, crew: Sequence[Worker]
+    ) -> None:
+        """Note what has moved between two frames. `step` is the camera's."""
+        moving = unexplained_motion(before, after, step, [w.box for w in crew if w.in_sight])
+        if moving.shape != self._moving.shape:
+            self._moving, self._habit = moving, np.zeros(moving.shape)
+        self._moving |= moving
+        self._camera_moved |= step is not None
+
+    def due(self, t: float, thumbnail: Thumbnail, crew: Sequence[Worker]) -> float | None:
+        """Return the cells of the run that is to start now, if one is."""
+        self._budget = min(MOST_SAVED_RUNS, self._budget + RUNS_PER_S * (t - self._t))
+        self._t, waited = t, t - self._ran_at
+        interval = self._interval(t, crew)
+        if self._budget < 1 or waited < interval:
+            return None
+        cells = self._cells(thumbnail, crew)
+        if t - self._fine_at >= INTERVALS_S["fine"] and self._budget >= MOST_SAVED_RUNS / 2:
+            cells, self._fine_at = FINE_CELLS, t
+        self._budget -= cells / COARSE_CELLS
+        self._habit = (self._habit - waited / _HABIT_FADES_S).clip(0, _LONGEST_HABIT)
+        self._habit += cv2.dilate(self._moving.view(np.uint8), np.ones((3, 3), np.uint8))
+        self._moving, self._ran_at, self._camera_moved = np.zeros_like(self._moving), t, False
+        return cells
+
+    def _interval(self, t: float, crew: Sequence[Worker]) -> float:
+        anyone = self._camera_moved or any(worker.liveness.is_alive(t) for worker in crew)
+        intervals = [INTERVALS_S["routine" if anyone else "empty"]]
+        if self._moving.any():
+            # A flag or a road is looked at ever more rarely, and a newcomer elsewhere at once.
+            intervals.append(INTERVALS_S["doubt"] * 2 ** self._habit[self._moving].min())
+        for worker in crew:
+            alive = worker.liveness.is_alive(t)
+            if worker.lifeless:
+                continue
+            if not worker.confirmed:
+                if worker.score > 0 and worker.in_sight:
+                    intervals.append(INTERVALS_S["doubt" if alive else "box only"])
+            elif not worker.posed:
+                if worker.boxed and worker.detected_at > worker.posed_at:
+                    walking = math.hypot(*worker.filter.velocity) > _WALKING_M_PER_S
+                    intervals.append(INTERVALS_S["box only"] * (0.7 if walking else 2))
+                elif worker.misses > 1:
+                    # The longer someone has been lost, the less often they are sought.
+                    lost_s = max(0.0, self._ran_at - worker.last_seen)
+                    intervals.append(INTERVALS_S["box only" if worker.ranged else "doubt"] + lost_s)
+        return max(min(intervals), INTERVALS_S["doubt"])
+
+    def _cells(self, thumbnail: Thumbnail, crew: Sequence[Worker]) -> float:
+        heights = [size_of(w.box).max() for w in crew if not w.posed and w.liveness.is_alive(w.t)]
+        cell_px = 32 * max(min(heights, default=math.inf), 1.0) / _ENOUGH_PX / thumbnail.scale
+        return float(min(max(thumbnail.grey.size / cell_px**2, COARSE_CELLS), FINE_CELLS))
