@@ -14,7 +14,7 @@ from service.reports.audit.estimator import (
     estimate_shares,
 )
 
-INSTANTS = 50_000
+INSTANTS = 100_000
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,20 @@ class SimulatedSite:
     """How often it follows something that is no worker, which it calls the last category."""
     cannot_tell: float = 0.0
     """How often the checker cannot tell direct work. Other categories are a third as hard."""
+
+
+SITES = {
+    "good model": SimulatedSite(),
+    "good model, even split": SimulatedSite((0.5, 0.5)),
+    "nearly perfect model": SimulatedSite(right=0.98),
+    "useless model": SimulatedSite(right=None),
+    "biased model": SimulatedSite(right=0.95, bias=0.4),
+    "missed and false workers": SimulatedSite(crew=3, present=0.7, missed=0.4, false=0.1),
+    "rare categories": SimulatedSite((0.6, 0.365, 0.025, 0.01)),
+    "rare categories, useless model": SimulatedSite((0.6, 0.365, 0.025, 0.01), right=None),
+    "crew of five, mostly in step": SimulatedSite(right=0.8, crew=5, together=0.8),
+    "direct work hard to tell": SimulatedSite(cannot_tell=0.1),
+}
 
 
 class Population:

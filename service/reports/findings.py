@@ -119,13 +119,9 @@ def lifts_by_hour(segments: SegmentColumns, clock: SiteClock) -> list[HourLifts]
     """Count the times that anyone picked something up. Empty if nobody did."""
     is_lift = np.array([activity == LIFT for _, activity, _ in segments.kinds], bool)
     rows = np.flatnonzero(is_lift[segments.kind])
+    sources = [segments.kinds[kind][0] for kind in segments.kind[rows].tolist()]
     starts, ends = (
-        set(
-            zip(
-                *(column[rows].tolist() for column in (segments.kind, segments.worker, times)),
-                strict=True,
-            )
-        )
+        set(zip(sources, segments.worker[rows].tolist(), times[rows].tolist(), strict=True))
         for times in (segments.start_ms, segments.end_ms)
     )
     # A lift that a zone's edge or a correction cuts in two is one lift.

@@ -2,29 +2,33 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from capture.errors import InputError
 from capture.runtime.startup import load_numba
 from capture.sources import source_name
-from service.domain.site import Site
+from service.domain.site import DEFAULT_CATEGORIES, Site
 from service.domain.site_file import load_site, with_saved_site, with_served_time_zone
+from service.reports.audit.sheet import read_sheet
+from service.reports.audit.vocabulary import Vocabulary
 from service.reports.document import ReportRequest
+from service.reports.labelling import label_edits
 from service.reports.provenance import note_model
 from service.reports.site_clock import SiteClock
 from service.runtime.overlap.doubles import mark_doubles
 from service.store import SegmentFilter, Store, StoreFull
 from service.store.categories import OWN, CategoryMapping
 from service.store.database import FILE_NAME
-from service.store.scope import make_scope, recorded_places, recorded_span
+from service.store.scope import make_scope, recorded_activities, recorded_places, recorded_span
+from service.store.scratch import scratch_folder
 from service.store.served import Served
 
 
 def open_inputs(
     inputs: Sequence[str], data_dir: Path | None, site: Site, model: Path | None, cleanup: ExitStack
 ) -> tuple[ReportRequest, list[str]]:
-    """A request of everything, and why any of several recordings could not be read."""
+    """Return a request for all the input, and why any of several recordings could not be read."""
     paths = [path.parent if path.name == FILE_NAME else path for path in map(Path, inputs)]
     stores = [path for path in paths if (path / FILE_NAME).is_file()]
     folders = stores if paths else [data_dir or site.data_dir]
@@ -55,8 +59,28 @@ def open_inputs(
     return ReportRequest(store, site, cameras, SegmentFilter(), remarks=remarks), []
 
 
+def with_files(
+    request: ReportRequest, sheet: Path | None, labels: Path | None
+) -> tuple[ReportRequest, list[str]]:
+    """Add an audit sheet and a label file to a request. Also return notes for the user."""
+    if not (sheet or labels):
+        return request, []
+    site, notes = request.site, list[str]()
+    by_zone = (name for table in site.zone_categories.values() for name in table)
+    with request.store.reading() as connection:
+        known = [*DEFAULT_CATEGORIES, *site.categories, *by_zone, *recorded_activities(connection)]
+        if labels:
+            edits, notes = label_edits(connection, labels, Vocabulary(known))
+            known += filter(None, (edit.activity for edit in edits))
+            request = replace(request, labels=edits)
+        if sheet:
+            record, more = read_sheet(connection, sheet, Vocabulary(known))
+            request, notes = replace(request, audit=record), notes + more
+    return request, notes
+
+
 def check_selection(store: Store, wanted: SegmentFilter, site: Site) -> None:
-    """A misspelt name or a wrong year would otherwise give a report of nobody."""
+    """Refuse a misspelt name or a wrong year, which would give a report of nobody."""
     with store.reading() as connection:
         sources, zones = recorded_places(connection, wanted.source)
         span, scope = recorded_span(connection, wanted.source), make_scope(connection, wanted)
@@ -79,7 +103,7 @@ def _from_recordings(
     from service.runtime.report_recordings import store_recordings
 
     jobs, model = plan_jobs(inputs, site), load_model_for(site, model_path)
-    folder = Path(cleanup.enter_context(TemporaryDirectory(prefix="workface-report-")))
+    folder = cleanup.enter_context(scratch_folder("workface-report-"))
     store = cleanup.enter_context(Store(folder, durable=False))
     store.save_mappings({OWN: CategoryMapping.of(site)})
     note_model(store, model.metadata, built_in=model_path in (None, DEFAULT_MODEL))

@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
+from service.domain.checks import Footage
 from service.domain.corrections import Edit
 from service.domain.events import to_ms
+from service.store.annotations import recorded_footage
 from service.store.overlay import Overlay, Piece, read_overlay
 from service.store.pages import SegmentFilter, overlaps, segments_during
 from service.store.rollup import DOUBLED_MS, QUARTER_MS
@@ -90,7 +92,7 @@ class Scope:
 def make_scope(
     connection: sqlite3.Connection, wanted: SegmentFilter, labels: Sequence[Edit] = ()
 ) -> Scope:
-    """Read a filter's corrections, and close its open sides at the first or the last segment.
+    """Read a filter's corrections, and close its open sides at the ends of what was recorded.
 
     `labels` are applied after the stored corrections.
     """
@@ -99,7 +101,11 @@ def make_scope(
     start, end = wanted.from_ms, wanted.to_ms
     if start is None or end is None:
         times = [*(recorded_span(connection, wanted.source) or ())]
-        times += [t for p in overlay.shown if wanted.source in (None, p.source) for t in p[:2]]
+        # The tracker may have missed someone before its first segment, as labels or checks show.
+        more: list[Piece | Footage] = [*overlay.shown, *recorded_footage(connection)]
+        times += [
+            t for p in more if wanted.source in (None, p.source) for t in (p.start_ms, p.end_ms)
+        ]
         times = times or [round(time.time() * 1000)]
         first, last = min(times), max(times)
         if end is None:
@@ -140,6 +146,10 @@ def settled_until_ms(connection: sqlite3.Connection, source: str | None) -> int 
         {"source": source},
     ).fetchone()[0]
     return settled
+
+
+def recorded_activities(connection: sqlite3.Connection) -> list[str]:
+    return [name for (name,) in connection.execute("SELECT DISTINCT activity FROM segment_kinds")]
 
 
 def recorded_places(

@@ -17,9 +17,22 @@ def report(
             "By default, the data folder that `serve` uses.",
         ),
     ] = None,
-    output: Annotated[Path, Option("--output", "-o", help="The file to write.")] = Path(
-        "report.html"
-    ),
+    output: Annotated[
+        Path, Option("--output", "-o", help="An .html report, or a .json summary.")
+    ] = Path("report.html"),
+    audit: Annotated[
+        Path | None, Option(metavar="SHEET", help="A sheet from `workface audit`, filled in.")
+    ] = None,
+    labels: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Labels, which override the model where they speak."),
+    ] = None,
+    quantity: Annotated[
+        list[str] | None,
+        Option(
+            metavar="'N UNIT'", help="What was put in place, such as '42 m2 of board'. Repeatable."
+        ),
+    ] = None,
     config: SiteFile = None,
     data_dir: DataDir = None,
     model: ModelFile = None,
@@ -34,36 +47,73 @@ def report(
         datetime | None, time_option("--baseline-to", "The end of that period.")
     ] = None,
 ) -> None:
-    """Write an activity analysis as one self-contained, printable HTML file."""
+    """Write an activity analysis as one self-contained, printable HTML file, or as JSON."""
     import sys
     from contextlib import ExitStack
     from dataclasses import replace
 
     from capture.errors import InputError
+    from capture.files import replacing
     from service.domain.site_file import load_site
-    from service.reports.document import report_html
-    from service.reports.periods import selected
-    from service.runtime.report_inputs import check_selection, open_inputs
+    from service.reports.document import report_html, summary_of
+    from service.reports.periods import selected, selected_baseline
+    from service.reports.productivity import parse_quantity
+    from service.reports.wording import percent, percent_range
+    from service.runtime.report_inputs import check_selection, open_inputs, with_files
 
     if inputs and data_dir:
         raise InputError("A data folder must be the only input. Leave out --data-dir or the rest.")
-    check_output(output, [*(inputs or ()), config, model])
-    if output.suffix.lower() not in (".html", ".htm"):
+    check_output(output, [*(inputs or ()), config, model, audit, labels])
+    as_json = output.suffix.lower() == ".json"
+    if not as_json and output.suffix.lower() not in (".html", ".htm"):
         raise InputError(
-            f"A report is HTML. Name the file {output.stem}.html, and print it for a PDF."
+            f"A report is HTML. Name the file {output.stem}.html, and print it for a PDF; or "
+            f"{output.stem}.json for the figures."
         )
+    if as_json and (quantity or baseline_from or baseline_to):
+        raise InputError(
+            "A .json summary holds no quantities and no comparison. Name an .html file."
+        )
+    # Before the long work, not after it.
+    quantities = [parse_quantity(each) for each in quantity or ()]
+    for path in filter(None, (audit, labels)):
+        path.open("rb").close()
 
     with ExitStack() as cleanup:
         request, errors = open_inputs(inputs or (), data_dir, load_site(config), model, cleanup)
         wanted = selected(request.site, start, end, source, zone)
-        baseline = (
-            selected(request.site, baseline_from, baseline_to, source, zone)
-            if baseline_from or baseline_to
-            else None
-        )
+        baseline = selected_baseline(request.site, baseline_from, baseline_to, wanted)
         check_selection(request.store, wanted, request.site)
-        page = report_html(replace(request, wanted=wanted, baseline=baseline))
-    output.write_text(page, "utf-8")
-    print(f"Wrote {output}.", file=sys.stderr)
+        request = replace(request, wanted=wanted, baseline=baseline, quantities=quantities)
+        request, notes = with_files(request, audit, labels)
+        summary = summary_of(request) if as_json or audit else None
+        text = (
+            summary.model_dump_json(indent=2) + "\n"
+            if summary and as_json
+            else report_html(request)
+        )
+    with replacing(output) as file:
+        file.write(text.encode())
+    if summary and (figures := summary.audit):
+        work = figures.categories["direct_work"]
+        notes.append(
+            f"Direct work is {percent(work.share)} ({percent_range(work)}), "
+            f"by {figures.answers} answers."
+            + (
+                f" About {figures.answers_needed} more give 5 points."
+                if figures.answers_needed
+                else ""
+            )
+        )
+        if figures.covered_share < 0.995:
+            notes.append(
+                f"The checks cover only {percent(figures.covered_share)} of the time, so the "
+                "intervals allow anything in the rest. Fill in rows from all of the input."
+            )
+    elif audit:
+        notes.append(
+            f"No answer of {audit} in this period names an activity, so nothing is audited."
+        )
+    print(*notes, f"Wrote {output}.", sep="\n", file=sys.stderr)
     if errors:
         raise InputError("\n".join(errors))

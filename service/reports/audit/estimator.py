@@ -30,8 +30,8 @@ MISSED = -1
 """The row of `counts` for people whom the tracker did not see."""
 NOT_A_WORKER, CANNOT_TELL = -2, -1
 """The columns of `counts` after the categories."""
-_QUANTILE = 0.977
-"""Two standard errors, not 1.96. Counts are whole numbers, so coverage swings by a point."""
+_QUANTILE = 0.9765
+"""A little over 0.975: counts are whole numbers, which makes coverage swing by a point."""
 _TINY = 1e-30
 
 

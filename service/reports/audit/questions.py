@@ -11,6 +11,7 @@ from service.reports.audit.frames import SamplingFrame, densities, within
 from service.store import Store
 from service.store.annotations import epoch_ms
 from service.store.audits import add_round, read_audit, workers_in_view
+from service.store.overlay import Piece
 from service.store.scope import Scope
 
 BEHIND = 0.8
@@ -48,16 +49,21 @@ def next_questions(
     random = np.random.default_rng([zlib.crc32(store.id.encode()), number])
     positions = (random.random(len(done) + count + 100) * frame.length_ms).astype(np.int64)
     fresh = [each for each in dict.fromkeys(frame.instants(positions)) if each not in done]
-    return [question_at(store, scope, number, *instant) for instant in fresh[:count]]
+    return [
+        question_at(store, number, *instant, scope.overlay.dropped) for instant in fresh[:count]
+    ]
 
 
-def question_at(store: Store, scope: Scope, round_: int, source: str, time_ms: int) -> Question:
+def question_at(
+    store: Store, round_: int, source: str, time_ms: int, dropped: Sequence[Piece] = ()
+) -> Question:
+    """Ask about the workers in view, except those whom a person has `dropped` already."""
     with store.reading() as connection:
         crew = {each.worker for each in workers_in_view(connection, source, time_ms)}
         time_s = (time_ms - epoch_ms(connection, source)) / 1000
-    # A person has said already that these are no workers.
-    dropped = Scope(time_ms, time_ms + 1, source).cut(scope.overlay.dropped)
-    workers = sorted(crew - {piece.worker for piece in dropped})
+    workers = sorted(
+        crew - {each.worker for each in Scope(time_ms, time_ms + 1, source).cut(dropped)}
+    )
     time = from_ms(time_ms)
     return Question(round=round_, source=source, time=time, time_s=time_s, workers=workers)
 

@@ -16,6 +16,7 @@ from service.web.api.dependencies import Running
 from service.web.dashboard import (
     alert_routes,
     analysis_routes,
+    audit_routes,
     correction_routes,
     setup_routes,
     teach_routes,
@@ -36,6 +37,7 @@ _templates = Environment(loader=FileSystemLoader(_HERE), trim_blocks=True, autoe
 router = APIRouter()
 for _part in (
     analysis_routes,
+    audit_routes,
     correction_routes,
     teach_routes,
     track_routes,

@@ -1,11 +1,15 @@
 """A store small enough to add up by hand: one morning in Berlin, where 08:00 is 07:00 UTC."""
 
+import tomllib
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from service.domain.events import Deviation, Gap, Goal, Segment, to_ms
 from service.domain.samples import MotionSample
 from service.domain.site import Site
+from service.reports.periods import selected
+from service.reports.summary import summarize
+from service.store.scope import make_scope
 
 BERLIN = ZoneInfo("Europe/Berlin")
 HOSTILE = "=1+1<img src=x onerror=document.title='run'><a href=//x>"
@@ -17,6 +21,17 @@ categories = {{ "{HOSTILE}" = "direct_work" }}
 start = "08:00"
 end = "09:10"
 """
+SITE = Site(**tomllib.loads(SITE_FILE))
+
+
+def figures(figure, store, *more, start=None, end=None, source=None, zone=None, site=SITE):
+    with store.reading() as connection:
+        scope = make_scope(connection, selected(site, start, end, source, zone))
+        return figure(connection, scope, *more)
+
+
+def summary_of(store, start=None, end=None, site=SITE, **place):
+    return figures(summarize, store, site, start=start, end=end, site=site, **place)
 
 
 def at(clock, day="2026-03-02"):

@@ -1,6 +1,5 @@
 import csv
 import tempfile
-import tomllib
 from collections import Counter
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
@@ -15,38 +14,13 @@ from service.domain.samples import MotionSample
 from service.domain.site import Site
 from service.reports import balance, charts
 from service.reports.export import segments_csv
-from service.reports.periods import named_periods, selected
+from service.reports.periods import named_periods
 from service.reports.shapes import FloorMap
 from service.reports.summary import floor_map, summarize
 from service.store import Store, erasure
 from service.store.categories import OWN, CategoryMapping
-from service.store.scope import Scope, make_scope
-from tests.service.reports import known
-from tests.service.reports.known import BERLIN, at, segment
-
-SITE = Site(**tomllib.loads(known.SITE_FILE))
-
-
-@pytest.fixture
-def store(tmp_path):
-    with Store(tmp_path, durable=False) as store:
-        yield store
-
-
-@pytest.fixture
-def morning(store):
-    known.fill(store)
-    return store
-
-
-def figures(figure, store, *more, start=None, end=None, source=None, zone=None, site=SITE):
-    with store.reading() as connection:
-        scope = make_scope(connection, selected(site, start, end, source, zone))
-        return figure(connection, scope, *more)
-
-
-def summary_of(store, start=None, end=None, site=SITE, **place):
-    return figures(summarize, store, site, start=start, end=end, site=site, **place)
+from service.store.scope import Scope
+from tests.service.reports.known import BERLIN, SITE, at, figures, segment, summary_of
 
 
 def minutes(seconds_by_name):

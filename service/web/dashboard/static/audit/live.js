@@ -1,0 +1,83 @@
+// Questions on a live box, which keeps no images: asked at random moments, as on a sampling tour.
+import { request } from "../api.js";
+import { byId } from "../dom.js";
+
+const FRAMES = 6;
+const FRAME_MS = 300;
+const fields = byId("audit-live").elements;
+const picture = byId("audit-picture");
+const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
+
+export class LiveQuestions {
+  help = "Press once for each worker in the camera's view, then Nobody else. Leave this page open for as long as the figures should hold.";
+  /** From the round's start to its latest question. */
+  scope;
+
+  #round;
+  #run;
+  #frames = [];
+  #loop;
+
+  /** A `round` that the address names is carried on, so that a phone may reload the page. */
+  async start({ round, from, source }) {
+    this.#run = Symbol();
+    const carriesOn = round && source === fields.source.value;
+    this.#round = carriesOn ? round : null;
+    this.scope = { source: fields.source.value };
+    const { time } = await this.#now();
+    Object.assign(this.scope, { from: carriesOn ? from : time, to: time });
+    history.replaceState(null, "", `#audit?${new URLSearchParams({ source: this.scope.source, round: this.#round, from: this.scope.from })}`);
+  }
+
+  stop() {
+    this.#run = null;
+    this.#forgetPictures();
+  }
+
+  /** The waits are exponential, so the crew cannot foresee a question and none falls in step with the work. */
+  async next() {
+    const run = this.#run;
+    this.#forgetPictures();
+    await sleep(-1000 * fields.pace.value * Math.log(1 - Math.random()));
+    if (run !== this.#run) return undefined;
+    await this.#film(FRAMES / 2, run);
+    const question = await this.#now();
+    navigator.vibrate?.(300);
+    await this.#film(FRAMES / 2, run);
+    if (run !== this.#run) return undefined;
+    this.scope.to = new Date(Date.parse(question.time) + 1).toISOString();
+    return { ...question, workers: [] };
+  }
+
+  present() {
+    let shown = 0;
+    const step = () => (picture.src = this.#frames[shown++ % this.#frames.length]);
+    picture.hidden = !this.#frames.length;
+    if (picture.hidden) return;
+    step();
+    this.#loop = setInterval(step, FRAME_MS);
+  }
+
+  async #now() {
+    const query = { source: this.scope.source, round: this.#round };
+    const question = await (await request("POST", "audit/now", { query })).json();
+    this.#round = question.round;
+    return question;
+  }
+
+  /** The pictures stay in this page's memory until the question is answered. */
+  async #film(count, run) {
+    for (let n = 0; n < count && fields.picture.value && run === this.#run; n++) {
+      const response = await request("GET", "preview", { query: { source: this.scope.source } });
+      this.#frames.push(URL.createObjectURL(await response.blob()));
+      if (n < count - 1) await sleep(FRAME_MS);
+    }
+  }
+
+  #forgetPictures() {
+    clearInterval(this.#loop);
+    picture.hidden = true;
+    picture.removeAttribute("src");
+    for (const frame of this.#frames.splice(0)) URL.revokeObjectURL(frame);
+  }
+}
