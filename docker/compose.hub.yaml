@@ -1,4 +1,4 @@
-# The broker and the hub. docs/fleet.md makes the certificate and the passwords that this needs.
+# The broker and the hub. docs/fleet.md makes the certificate and the logins that this needs.
 # Then: docker compose --file compose.hub.yaml up --detach
 name: workface-hub
 
@@ -12,11 +12,11 @@ services:
     environment:
       # The broker parses a variable as it would its file, so each needs quotes of its own.
       HUB_PASSWORD: '"${HUB_PASSWORD:?set it in docker/.env}"'
-      BOX_PASSWORD: '"${BOX_PASSWORD:?set it in docker/.env}"'
       CERTIFICATE: '"/etc/nats/tls/broker.pem"'
       PRIVATE_KEY: '"/etc/nats/tls/broker-key.pem"'
     volumes:
       - ./nats.conf:/etc/nats/nats.conf:ro
+      - ./logins:/etc/nats/logins:ro
       - ./tls:/etc/nats/tls:ro
       - broker:/data
     logging:
@@ -32,8 +32,9 @@ services:
       - broker
     uts: host
     ports:
-      - "8000:8000"
+      - "${WORKFACE_SERVER__PORT:-8000}:${WORKFACE_SERVER__PORT:-8000}"
     environment:
+      WORKFACE_SERVER__PORT: ${WORKFACE_SERVER__PORT:-8000}
       WORKFACE_FLEET__BROKER: tls://broker:4222
       WORKFACE_FLEET__USER: hub
       WORKFACE_FLEET__PASSWORD: ${HUB_PASSWORD}

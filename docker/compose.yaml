@@ -9,8 +9,11 @@ services:
     init: true
     # The host's name, for the certificate and the check of the Host header.
     uts: host
+    # Set the port in docker/.env: Compose reads no other file before it publishes one.
     ports:
-      - "8000:8000"
+      - "${WORKFACE_SERVER__PORT:-8000}:${WORKFACE_SERVER__PORT:-8000}"
+    environment:
+      WORKFACE_SERVER__PORT: ${WORKFACE_SERVER__PORT:-8000}
     # Settings such as WORKFACE_FLEET__PASSWORD. The site file is /data/site.toml.
     env_file:
       - path: box.env

@@ -1,10 +1,12 @@
 import os
+import re
 import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+import yaml
 
 from harness.serving import ROOT, serve, write_crew_track
 
@@ -38,3 +40,16 @@ def test_the_health_check_without_tls(status, code):
         result = health_check(server.server_port)
         server.shutdown()
     assert result == code
+
+
+@pytest.mark.parametrize(
+    ("file", "name"), [("compose.yaml", "workface"), ("compose.hub.yaml", "hub")]
+)
+@pytest.mark.parametrize("port", ["", "9000"])
+def test_compose_publishes_the_port_that_the_service_listens_on(file, name, port):
+    # As Compose fills it in from docker/.env.
+    text = (ROOT / "docker" / file).read_text()
+    text = re.sub(r"\$\{WORKFACE_SERVER__PORT:-(\d+)}", lambda default: port or default[1], text)
+    service, wanted = yaml.safe_load(text)["services"][name], int(port or 8000)
+    assert service["ports"] == [f"{wanted}:{wanted}"]
+    assert service["environment"]["WORKFACE_SERVER__PORT"] == wanted
