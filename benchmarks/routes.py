@@ -20,7 +20,7 @@ from benchmarks.page import table
 from benchmarks.stores import Plan, cached_store, period
 from harness.chromium import chromium
 from harness.serving import serve, wait_until, write_crew_track
-from service.client import Client
+from workface_client import Client
 
 DAY = Plan(days=1, cameras=2, lanes=3, shift_h=8, mean_segment_s=30)
 YEAR = Plan(days=365, cameras=2, lanes=3, shift_h=8, mean_segment_s=30, classes=60)

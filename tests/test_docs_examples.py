@@ -46,7 +46,7 @@ class Reader:
             for words in shell_lines(text):
                 self.type(words)
         # test_client.py runs the client's example, which never ends.
-        elif language == "python" and "service.client" not in text:
+        elif language == "python" and "workface_client" not in text:
             exec(text, {})
 
     def type(self, words):
