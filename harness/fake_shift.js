@@ -44,6 +44,6 @@ window.playShift = (seconds, rateHz, name = "crew") => {
     if (t % 1) continue;
     const rates = { frame_rate_hz: 30, pose_rate_hz: rateHz, dropped: 0, restarts: 0 };
     const state = { name, state: "running", live: true, has_depth: true, notes: [name] };
-    socket.push("status", { sources: [{ ...state, ...rates, time, workers }] });
+    socket.push("status", { sources: [{ ...state, ...rates, time, workers }], links: [], alerts: [] });
   }
 };

@@ -74,7 +74,8 @@ class SimulatedBox:
         self.name = name
         self.store = Store(folder, durable=False)
         self.count = 0
-        self.in_view = []
+        self.in_view, self.links = [], []
+        self.sources = [SourceStatus(name="cam", state="running", live=True)]
 
     def segment(self, n):
         """Every box makes the same ids and worker numbers, as real ones can."""
@@ -111,7 +112,7 @@ class SimulatedBox:
         self.in_view = [Current(**segment.model_dump(), **times)]
 
     def status(self):
-        return Status(sources=(SourceStatus(name="cam", state="running", live=True),))
+        return Status(sources=self.sources)
 
     def workers(self):
         return self.in_view
@@ -124,17 +125,19 @@ class SimulatedBox:
         ]
 
 
-@contextlib.contextmanager
 def publishing(boxes, broker, heartbeat_s=0.1, **settings):
-    """Runs each box's publisher, all on one thread."""
+    """Runs each box's publisher to the hub."""
+    fleet = {"broker": broker, "heartbeat_s": heartbeat_s, **settings}
+    return running([publisher(FleetSettings(box=box.name, **fleet))(box) for box in boxes])
+
+
+@contextlib.contextmanager
+def running(coroutines):
+    """Runs them on one thread of their own, and cancels them at the end."""
     stop = threading.Event()
 
     async def run():
-        fleet = {"broker": broker, "heartbeat_s": heartbeat_s, **settings}
-        tasks = [
-            asyncio.create_task(publisher(FleetSettings(box=box.name, **fleet))(box))
-            for box in boxes
-        ]
+        tasks = [asyncio.create_task(each) for each in coroutines]
         await asyncio.to_thread(stop.wait)
         for task in tasks:
             task.cancel()
@@ -155,8 +158,9 @@ def fleet_environment(broker, heartbeat_s=0.1, **settings):
     return {f"WORKFACE_FLEET__{key.upper()}": str(value) for key, value in settings.items()}
 
 
-def run_hub(folder, broker, **settings):
-    return serve("--data-dir", folder, command="hub", env=fleet_environment(broker, **settings))
+def run_hub(folder, broker, port=0, **settings):
+    env = fleet_environment(broker, **settings)
+    return serve("--data-dir", folder, "--port", port, command="hub", env=env)
 
 
 def wait_until_held(hub, boxes):

@@ -1,7 +1,7 @@
 """The shapes that the stream, the REST routes, the store and `analyze` share."""
 
 from datetime import UTC, datetime, timedelta
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, PlainSerializer, WithJsonSchema
 
@@ -154,6 +154,14 @@ class Current(Schema):
 Stored = Segment | Gap | Goal | Deviation | Alert
 
 
+def type_name(shape: type[Schema]) -> str:
+    """Return the `type` under which the stream sends a shape."""
+    return shape.__name__.lower()
+
+
+STORED_TYPES: dict[str, type[Stored]] = {type_name(shape): shape for shape in get_args(Stored)}
+
+
 class Hello(Schema):
     """Lets a client tell a new store, or events that have expired, from a quiet site."""
 
@@ -201,12 +209,24 @@ class SourceStatus(Schema):
     error: str | None = None
 
 
+class LinkStatus(Schema):
+    """A connection that this service keeps: to the hub's broker, to MQTT or to a webhook."""
+
+    name: str
+    error: str | None
+    sent_seq: int | None
+    """The other end has taken every event up to here. Null for a link that only receives."""
+
+
 class Status(Schema):
     sources: tuple[SourceStatus, ...]
     store_error: str | None = None
     """Why events cannot be stored, and so are not being published."""
     alerts: tuple[Alert, ...] = ()
     """Those that are raised and not yet cleared."""
+    links: tuple[LinkStatus, ...] = ()
+    history_version: str = ""
+    """Changes when events that were read earlier are erased, or get other categories."""
 
 
 class SegmentEvent(Schema):
@@ -269,6 +289,6 @@ def event_json(body: Stored | Hello | Current | Status | Pose, seq: int | None =
 
 def envelope(shape: type[Schema], body_json: str, seq: int | None) -> str:
     """Wrap an event's JSON as the stream sends it: by type, with `seq` if it is stored."""
-    name = shape.__name__.lower()
+    name = type_name(shape)
     number = "" if seq is None else f'"seq":{seq},'
     return f'{{"type":"{name}",{number}"{name}":{body_json}}}'

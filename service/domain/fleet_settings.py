@@ -1,30 +1,22 @@
 """The `[fleet]` table of a site file."""
 
 import re
-from pathlib import Path
 from typing import Self
 
-from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from capture.settings import Settings
+from service.domain.publish_settings import BrokerLogin
 
 BOX_NAME = re.compile(r"[\w-]{1,64}")
 """It becomes part of a NATS subject, where dots, blanks and wildcards have meanings."""
 _ADDRESS = re.compile(r"(nats|tls)://([\w.-]+|\[[0-9a-fA-F:]+\])(:(?P<port>\d{1,5}))?")
 
 
-class FleetSettings(Settings):
+class FleetSettings(BrokerLogin):
     broker: str | None = None
     """`tls://HOST:PORT`, or `nats://HOST:PORT` without encryption. By default nothing is sent."""
     box: str | None = None
     """This box's name at the hub."""
-    user: str | None = None
-    password: SecretStr | None = None
-    ca_certificate: Path | None = None
-    """Who signed the broker's certificate. By default, the system's authorities are trusted."""
-    certificate: Path | None = None
-    """For a broker that asks its clients for one."""
-    private_key: Path | None = None
     heartbeat_s: float = Field(2.0, ge=0.05, le=600)
     """How often a box reports. Longer saves traffic, and the hub lags and notices silence later."""
 
@@ -51,10 +43,7 @@ class FleetSettings(Settings):
     def _keys_agree(self) -> Self:
         if (self.user is None) != (self.password is None):
             raise ValueError("give both user and password, or neither")
-        if self.private_key and not self.certificate:
-            raise ValueError("a private_key needs its certificate")
-        if self.broker and (self.ca_certificate or self.certificate) and not self.uses_tls:
-            raise ValueError("certificates need a broker address that starts with tls://")
+        self.check_certificates(encrypted=self.uses_tls or not self.broker, scheme="tls")
         return self
 
     @property

@@ -20,6 +20,7 @@ from capture.sources import is_live, source_name
 from service.domain.alert_settings import AlertRule, check_alert_names
 from service.domain.fleet_settings import FleetSettings
 from service.domain.goal_settings import WrittenGoals, check_names
+from service.domain.publish_settings import MqttSettings, Webhooks
 
 Category = Literal[
     "direct_work",
@@ -147,6 +148,8 @@ class Site(BaseSettings):
     store: StoreSettings = Field(default_factory=StoreSettings)
     log: LogSettings = LogSettings()
     fleet: FleetSettings = Field(default_factory=FleetSettings)
+    mqtt: MqttSettings = Field(default_factory=MqttSettings)
+    webhooks: Webhooks = {}
 
     _path: Path | None = None
 

@@ -45,6 +45,8 @@ def unknown_key(location: tuple[int | str, ...], shape: type[BaseModel]) -> str:
             visit(schema["$defs"][node["$ref"].rpartition("/")[2]], table)
         for inner in (*node.get("anyOf", ()), *([node["items"]] if "items" in node else ())):
             visit(inner, table)
+        if isinstance(named := node.get("additionalProperties"), dict) and "$ref" in named:
+            visit(named, f"{table}.{location[1] if location[0] == table else 'NAME'}")
         for key, inner in node.get("properties", {}).items():
             homes.setdefault(table, []).append(key)
             visit(inner, f"{table}.{key}".removeprefix("."))

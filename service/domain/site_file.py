@@ -113,5 +113,7 @@ def _with_paths_from(site: Site, folder: Path) -> Site:
 
     cameras = tuple(anchor(c, "source") if kind_of(c.source) == "file" else c for c in site.cameras)
     pose = anchor(site.pose, "weights") if site.pose.weights else site.pose
-    located: Site = anchored(site).model_copy(update={"cameras": cameras, "pose": pose})
+    webhooks = {name: anchored(each) for name, each in site.webhooks.items()}
+    tables = {"cameras": cameras, "pose": pose, "webhooks": webhooks}
+    located: Site = anchored(site).model_copy(update=tables)
     return located

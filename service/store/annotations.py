@@ -6,6 +6,7 @@ They name a source, a worker and a time, never a segment, so they outlast a new 
 import sqlite3
 
 from service.domain.checks import Footage
+from service.store.pages import OF_BOX
 
 SCHEMA = """
 -- `epoch_ms` is the Unix time of a recording's second zero.
@@ -74,19 +75,21 @@ def forget(connection: sqlite3.Connection, source: str) -> None:
         connection.execute(f"DELETE FROM {table} WHERE source = ?", (source,))
 
 
-def erase_period(connection: sqlite3.Connection, from_ms: int, to_ms: int) -> None:
+def erase_period(
+    connection: sqlite3.Connection, from_ms: int, to_ms: int, box: str | None = None
+) -> None:
     """Delete a period's annotations. Call it once the period's segments are gone."""
     of_its_workers = "s.source = edits.source AND worker IN (SELECT value FROM json_each(workers))"
-    overlaps = "start_ms < :to_ms AND end_ms > :from_ms"
+    overlaps = f"start_ms < :to_ms AND end_ms > :from_ms AND {OF_BOX}"
     for statement in (
         f"DELETE FROM edits WHERE {overlaps}",
         f"DELETE FROM edits WHERE NOT EXISTS (SELECT 1 FROM segments s WHERE {of_its_workers})"
         f" AND NOT EXISTS (SELECT 1 FROM open_segments s WHERE {of_its_workers})",
-        "DELETE FROM audit_checks WHERE time_ms >= :from_ms AND time_ms < :to_ms",
+        f"DELETE FROM audit_checks WHERE time_ms >= :from_ms AND time_ms < :to_ms AND {OF_BOX}",
         "INSERT INTO audit_rounds SELECT round, source, :to_ms, end_ms FROM audit_rounds"
         f" WHERE {overlaps} AND end_ms > :to_ms",
         f"UPDATE audit_rounds SET end_ms = :from_ms WHERE {overlaps}",
         "DELETE FROM audit_rounds WHERE start_ms >= end_ms",
-        "DELETE FROM footage WHERE start_ms >= :from_ms AND end_ms <= :to_ms",
+        f"DELETE FROM footage WHERE start_ms >= :from_ms AND end_ms <= :to_ms AND {OF_BOX}",
     ):
-        connection.execute(statement, {"from_ms": from_ms, "to_ms": to_ms})
+        connection.execute(statement, {"from_ms": from_ms, "to_ms": to_ms, "box": box})

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from capture.errors import InputError
 from service.store import annotations, rollup
 from service.store.database import Store, Transaction
-from service.store.pages import OVERLAPS, SEGMENTS_IN_PERIOD
+from service.store.erasure_log import log_erasure
+from service.store.pages import OF_BOX, OVERLAPS, SEGMENTS_IN_PERIOD
 from service.store.rollup import DAY_MS
 from service.store.rows import SEGMENTS, TABLES
 
@@ -25,18 +26,21 @@ _FORGET_KINDS = f"""
 """
 
 
-def erase(store: Store, from_ms: int, to_ms: int) -> int:
-    """Deletes every position in the period and every event that overlaps it; counts the events."""
-    period = {"from_ms": from_ms, "to_ms": to_ms}
+def erase(store: Store, from_ms: int, to_ms: int, box: str | None = None) -> int:
+    """Delete every position in the period and every event that overlaps it; count the events.
+
+    At a hub, `box` confines it to that box's sources.
+    """
+    period = {"from_ms": from_ms, "to_ms": to_ms, "box": box}
+    chosen = f"open_segments WHERE {OVERLAPS} AND {OF_BOX}"
     with store.writing() as transaction:
         execute = transaction.connection.execute
-        execute(f"REPLACE INTO erased SELECT id FROM open_segments WHERE {OVERLAPS}", period)
-        still_open = execute(
-            f"DELETE FROM open_segments WHERE {OVERLAPS} RETURNING start_ms, end_ms", period
-        ).fetchall()
+        execute(f"REPLACE INTO erased SELECT id FROM {chosen}", period)
+        still_open = execute(f"DELETE FROM {chosen} RETURNING start_ms, end_ms", period).fetchall()
         for start_ms, end_ms in still_open:
             rollup.rebuild(transaction.connection, start_ms, end_ms)
-    deleted = len(still_open) + _delete(store, from_ms, to_ms, ended_by_ms=2**62)
+    deleted = len(still_open) + _delete(store, from_ms, to_ms, ended_by_ms=2**62, box=box)
+    log_erasure(store, from_ms, to_ms)
     if not store.empty_log():
         raise InputError(
             f"{deleted} events are deleted, but a long read of the store, such as a backup, keeps "
@@ -77,10 +81,17 @@ def _last_seen_ms(store: Store, now_ms: int) -> int:
 
 
 def _delete(
-    store: Store, from_ms: int, to_ms: int, ended_by_ms: int, stop: threading.Event | None = None
+    store: Store,
+    from_ms: int,
+    to_ms: int,
+    ended_by_ms: int,
+    stop: threading.Event | None = None,
+    box: str | None = None,
 ) -> int:
     deleted, started = 0, time.monotonic()
-    for count in _steps(store, {"from_ms": from_ms, "to_ms": to_ms, "ended_by_ms": ended_by_ms}):
+    for count in _steps(
+        store, {"from_ms": from_ms, "to_ms": to_ms, "ended_by_ms": ended_by_ms}, box
+    ):
         deleted += count
         if stop and stop.is_set():
             break
@@ -89,13 +100,13 @@ def _delete(
     return deleted
 
 
-def _steps(store: Store, period: dict[str, int]) -> Iterator[int]:
+def _steps(store: Store, period: dict[str, int], box: str | None) -> Iterator[int]:
     """Delete in short transactions, yielding the number of events that each deleted."""
     from_ms, to_ms = period["from_ms"], period["to_ms"]
     while (start_ms := _next_stored(store, from_ms, to_ms)) is not None:
         from_ms = min(to_ms, (start_ms // HOUR_MS + 1) * HOUR_MS)
         with store.writing() as transaction:
-            count = _delete_hour(transaction, period | {"from_ms": start_ms, "to_ms": from_ms})
+            count = _delete_hour(transaction, period | {"from_ms": start_ms, "to_ms": from_ms}, box)
         yield count
     for table in (table.name for table in TABLES.values() if table is not SEGMENTS):
         count = _EVENTS_A_STEP
@@ -103,12 +114,13 @@ def _steps(store: Store, period: dict[str, int]) -> Iterator[int]:
             with store.writing() as transaction:
                 count = transaction.connection.execute(
                     f"DELETE FROM {table} WHERE seq IN (SELECT seq FROM {table} WHERE {OVERLAPS}"
-                    f" AND end_ms BETWEEN :from_ms AND :ended_by_ms LIMIT {_EVENTS_A_STEP})",
-                    period,
+                    f" AND end_ms BETWEEN :from_ms AND :ended_by_ms AND {OF_BOX}"
+                    f" LIMIT {_EVENTS_A_STEP})",
+                    period | {"box": box},
                 ).rowcount
             yield count
     with store.writing() as transaction:
-        annotations.erase_period(transaction.connection, period["from_ms"], to_ms)
+        annotations.erase_period(transaction.connection, period["from_ms"], to_ms, box)
         if transaction.connection.execute(_FORGET_KINDS).rowcount:
             # Those of an open segment that another camera counted, and that closed as another kind.
             transaction.connection.execute(
@@ -128,14 +140,17 @@ def _next_stored(store: Store, from_ms: int, to_ms: int) -> int | None:
     return first_ms if first_ms is not None and first_ms < to_ms else None
 
 
-def _delete_hour(transaction: Transaction, period: dict[str, int]) -> int:
+def _delete_hour(transaction: Transaction, period: dict[str, int], box: str | None) -> int:
     execute = transaction.connection.execute
     segments = execute(
         f"DELETE FROM segments WHERE seq IN (SELECT seq FROM {SEGMENTS_IN_PERIOD}"
-        " WHERE end_ms <= :ended_by_ms) RETURNING seq, start_ms, end_ms",
-        period,
+        f" WHERE end_ms <= :ended_by_ms AND {OF_BOX}) RETURNING seq, start_ms, end_ms",
+        period | {"box": box},
     ).fetchall()
-    execute("DELETE FROM samples WHERE time_ms >= :from_ms AND time_ms < :to_ms", period)
+    execute(
+        f"DELETE FROM samples WHERE time_ms >= :from_ms AND time_ms < :to_ms AND {OF_BOX}",
+        period | {"box": box},
+    )
     rollup.remap_blocks(transaction.connection, (seq for seq, _, _ in segments))
     rollup.rebuild(
         transaction.connection,

@@ -37,6 +37,8 @@ def segments_during(start: str, end: str) -> str:
 
 
 OVERLAPS = overlaps(":from_ms", ":to_ms")
+OF_BOX = "(:box IS NULL OR substr(source, 1, length(:box) + 1) = :box || '/')"
+"""At a hub, keeps to the sources of one box if `:box` names one."""
 SEGMENTS_IN_PERIOD = segments_during(":from_ms", ":to_ms")
 
 

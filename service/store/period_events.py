@@ -11,7 +11,7 @@ from service.store.scope import CUT_TIMES, FROM_SOURCE, Scope
 SAME_EVENT_MS = 10_000
 
 
-def _ended(table: str, *alike: str) -> str:
+def ended_in_period(table: str, *alike: str) -> str:
     """Select each event once: in the period in which it ends, and from one camera only."""
     same = " AND ".join(f"other.{column} = own.{column}" for column in alike)
     told_twice = f"""{is_doubled("(start_ms + end_ms) / 2")} AND EXISTS (
@@ -48,7 +48,8 @@ class DeviationRow(NamedTuple):
 def goal_runs(connection: sqlite3.Connection, scope: Scope) -> list[GoalRun]:
     """Return the goals that ended in the period, oldest first, except those of false workers."""
     rows = connection.execute(
-        f"SELECT {', '.join(GoalRun._fields)} FROM {_ended('goals', 'goal')} ORDER BY end_ms",
+        f"SELECT {', '.join(GoalRun._fields)} FROM {ended_in_period('goals', 'goal')}"
+        " ORDER BY end_ms",
         scope.parameters,
     )
     return list(map(GoalRun._make, rows))
@@ -60,7 +61,7 @@ def deviation_counts(
     """Count deviations by goal, kind, activity and cause. Each count comes with its latest one."""
     rows = connection.execute(
         "SELECT source, worker, start_ms, max(end_ms), goal, kind, activity, cause, count(*)"
-        f" FROM {_ended('deviations', 'goal', 'kind')}"
+        f" FROM {ended_in_period('deviations', 'goal', 'kind')}"
         f" GROUP BY 5, 6, 7, 8 ORDER BY 9 DESC, 5, 6, 7 LIMIT {limit}",
         scope.parameters,
     )

@@ -29,9 +29,10 @@ def run_hub(site: Site, *, host: str | None, port: int | None, data_dir: Path | 
     @router.get("/api/v1/boxes")
     async def boxes() -> Boxes:
         """Every box, and whether it has fallen silent."""
-        return Boxes(items=hub.boxes(), broker_error=hub.link.fault)
+        return Boxes(items=hub.boxes(), broker_error=hub.link.error)
 
     async def consume(service: "Service") -> None:
+        service.links.append(hub.link.status)
         await hub.consume(service.store)
 
     async def show(service: "Service") -> None:
@@ -58,6 +59,6 @@ def _show_boxes(hub: Hub, service: "Service") -> None:
         for worker in box.workers:
             crews[worker.source].append(worker)
     changed = [crew for name, crew in crews.items() if crew != service.remote_workers.get(name)]
-    service.remote_sources = hub.link.as_sources() | sources
+    service.remote_sources = sources
     service.remote_workers = dict(crews)
     service.broadcast.publish([worker for crew in changed for worker in crew])

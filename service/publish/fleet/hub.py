@@ -5,14 +5,18 @@ import contextlib
 import logging
 import time
 
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+from nats.js import api
+from nats.js import errors as jetstream_errors
 from pydantic import ValidationError
 
 from service.domain.fleet_settings import BOX_NAME, FleetSettings
 from service.publish.fleet.boxes import BoxRegistry, BoxStatus
-from service.publish.fleet.broker import TIMEOUT_S, Link
+from service.publish.fleet.broker import NatsLink
 from service.publish.fleet.intake import Delivery, Intake
-from service.publish.fleet.nats_client import Client, Msg, api, jetstream_errors
 from service.publish.fleet.protocol import BATCHES, HEARTBEATS, STREAM, Batch, Heartbeat, Reply
+from service.publish.link import TIMEOUT_S
 from service.store import Store, StoreFull
 
 _CONSUMER = "hub"
@@ -44,7 +48,7 @@ def _delivery(message: Msg) -> Delivery | None:
 
 class Hub:
     def __init__(self, settings: FleetSettings) -> None:
-        self.link = Link(settings, inbox="_HUB")
+        self.link = NatsLink(settings, inbox="_HUB")
         self._registry = BoxRegistry()
         self._intake: Intake | None = None
 
@@ -54,7 +58,7 @@ class Hub:
     async def consume(self, store: Store) -> None:
         """Store the boxes' batches as they arrive, until cancelled."""
         intake = self._intake = Intake(store)
-        await self.link.keep(lambda client: self._session(client, intake))
+        await self.link.keep_connected(lambda client: self._session(client, intake))
 
     async def _session(self, client: Client, intake: Intake) -> None:
         jetstream = client.jetstream(timeout=TIMEOUT_S)

@@ -7,7 +7,9 @@ from typing import NamedTuple, TypeVar
 
 from service.domain.events import Segment, Stored
 from service.domain.samples import MotionSample
-from service.publish.fleet.protocol import Batch, Position, Run, Wire
+from service.publish.fleet.erasures import HubErasures
+from service.publish.fleet.protocol import Batch, Run
+from service.publish.outbox import Position, Wire
 from service.store import Store, Transaction, replication
 
 _KEY = "fleet.box."
@@ -28,6 +30,7 @@ class Installation(Wire):
     """The hub has everything up to here."""
     broken_attempt: str | None = None
     """The attempt in which the box is known to be past `held`."""
+    first_heard_at: float = 0.0
     heard_at: float = 0.0
     open_sources: tuple[str, ...] = ()
 
@@ -72,24 +75,42 @@ class Delivery(NamedTuple):
 
 class Intake:
     def __init__(self, store: Store) -> None:
-        self._store = store
+        self._store, self._erasures = store, HubErasures(store)
         known = map(Installation.model_validate_json, replication.json_values(store, _KEY))
         self.installations = {each.label: each for each in known}
         """Replaced whole after each commit, so any thread may read it."""
 
     def store(self, deliveries: Sequence[Delivery]) -> None:
-        """Store the batches in one transaction. Repeats are dropped by their ids."""
+        """Store the batches in order, in one transaction unless they bring erasures."""
+        first = 0
+        for place, delivery in enumerate(deliveries):
+            if delivery.batch.erasures:
+                self._append(deliveries[first:place])
+                self._erase(delivery)
+                first = place
+        self._append(deliveries[first:])
+
+    def _erase(self, delivery: Delivery) -> None:
+        known = self.installations.values()
+        sender = _sender(known, delivery)
+        # The history from before a renaming, a restore or a cloning lies under the earlier name.
+        parted_ms = {
+            each.label: round(1000 * max(each.first_heard_at, sender.first_heard_at))
+            for each in _relatives(known, sender)
+        }
+        self._erasures.apply(sender.label, delivery.batch, parted_ms)
+
+    def _append(self, deliveries: Sequence[Delivery]) -> None:
+        """Repeats are dropped by their ids."""
         installations, mappings = dict(self.installations), {}
         with self._store.writing() as transaction:
-            for box, batch, sent_at in deliveries:
-                before = _sender(installations.values(), box, batch)
-                relatives = [
-                    each
-                    for each in installations.values()
-                    if each.family == batch.family and each is not before
-                ]
-                news = _without_duplicates(transaction, batch, relatives) if relatives else batch
-                after = installations[before.label] = _apply(transaction, before, news, sent_at)
+            for delivery in deliveries:
+                before = _sender(installations.values(), delivery)
+                batch = news = self._erasures.without_erased(before.label, delivery.batch)
+                if relatives := _relatives(installations.values(), before):
+                    news = _without_duplicates(transaction, batch, relatives)
+                after = _apply(transaction, before, news, delivery.sent_at)
+                installations[after.label] = after
                 transaction.put(f"{_KEY}{after.label}", after.model_dump())
                 if batch.mapping:
                     mappings[after.label] = batch.mapping
@@ -97,7 +118,13 @@ class Intake:
         self._store.save_mappings(mappings)
 
 
-def _sender(known: Collection[Installation], box: str, batch: Batch) -> Installation:
+def _relatives(known: Collection[Installation], box: Installation) -> list[Installation]:
+    """Return the other copies of a box's store."""
+    return [each for each in known if each.family == box.family and each.label != box.label]
+
+
+def _sender(known: Collection[Installation], delivery: Delivery) -> Installation:
+    box, batch, sent_at = delivery
     namesakes = [each for each in known if each.box == box]
     if fitting := [each for each in namesakes if each.could_have_sent(batch)]:
         return max(fitting, key=lambda each: each.runs[-1] == batch.runs[-1])
@@ -107,6 +134,7 @@ def _sender(known: Collection[Installation], box: str, batch: Batch) -> Installa
         family=batch.family,
         number=1 + len(namesakes),
         runs=batch.runs,
+        first_heard_at=sent_at,
         held=max(
             (batch.inherited.at_most(each.held) for each in known if each.family == batch.family),
             key=attrgetter("seq", "sample"),

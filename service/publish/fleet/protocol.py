@@ -7,11 +7,23 @@ hub notices whatever the broker has lost, and asks for it in its reply to the ne
 from datetime import timedelta
 from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
-from service.domain.events import Current, Deviation, Gap, Goal, Segment, Status, Stored
+from service.domain.events import (
+    Alert,
+    Current,
+    Deviation,
+    Gap,
+    Goal,
+    Segment,
+    Status,
+    Stored,
+    type_name,
+)
 from service.domain.samples import MotionSample
+from service.publish.outbox import Position, Wire
 from service.store.categories import CategoryMapping
+from service.store.erasure_log import Erasure
 
 STREAM = "WORKFACE"
 BATCHES = "workface.batches"
@@ -19,29 +31,7 @@ HEARTBEATS = "workface.heartbeats"
 """Both subjects end in the box's name, so the broker can confine each login to its own."""
 
 LONGEST_SEGMENT = timedelta(days=366)
-_LARGEST_NUMBER = 2**62
-Count = Annotated[int, Field(ge=0, lt=_LARGEST_NUMBER)]
 Token = Annotated[str, Field(pattern=r"^[0-9a-f]{1,64}$")]
-
-
-class Wire(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-
-class Position(Wire):
-    """How far a box's store has been read. Events and samples are numbered separately."""
-
-    seq: Count = 0
-    sample: Count = 0
-
-    def covers(self, other: "Position") -> bool:
-        return self.seq >= other.seq and self.sample >= other.sample
-
-    def at_most(self, other: "Position") -> "Position":
-        return Position(seq=min(self.seq, other.seq), sample=min(self.sample, other.sample))
-
-    def at_least(self, other: "Position") -> "Position":
-        return Position(seq=max(self.seq, other.seq), sample=max(self.sample, other.sample))
 
 
 class Run(Wire):
@@ -59,14 +49,15 @@ class Entry(Wire):
     gap: Gap | None = None
     goal: Goal | None = None
     deviation: Deviation | None = None
+    alert: Alert | None = None
 
     @classmethod
     def of(cls, event: Stored) -> Self:
-        return cls.model_validate({type(event).__name__.lower(): event})
+        return cls.model_validate({type_name(type(event)): event})
 
     @property
     def event(self) -> Stored:
-        event = self.segment or self.gap or self.goal or self.deviation
+        event = self.segment or self.gap or self.goal or self.deviation or self.alert
         if event is None:
             raise ValueError("an event of an unknown kind")
         return event
@@ -85,8 +76,10 @@ class Batch(Wire):
     after: Position
     through: Position
     mapping: CategoryMapping | None = None
-    events: list[Entry] = []
-    samples: list[MotionSample] = []
+    erasures: list[Erasure] = Field(default=[])
+    """Those after `after.erasure`. They come before this batch's events."""
+    events: list[Entry] = Field(default=[])
+    samples: list[MotionSample] = Field(default=[])
     open_segments: list[Segment] | None = None
     """All that are open, or null while the box is still catching up."""
 
@@ -100,12 +93,15 @@ class Batch(Wire):
 
 
 def _check_event(event: Stored) -> None:
-    if not (event.start and event.end and event.start.tzinfo and event.end.tzinfo):
+    start, end = event.start, event.end
+    if isinstance(event, Alert) and event.state == "raised":
+        end = start
+    if not (start and end and start.tzinfo and end.tzinfo):
         raise ValueError("an event without a time")
-    if not (1900 < event.start.year < 9000 and 1900 < event.end.year < 9000):
+    if not (1900 < start.year < 9000 and 1900 < end.year < 9000):
         raise ValueError("an event outside the calendar")
     # A gap may be of any length; a segment is added up quarter by quarter of an hour.
-    if isinstance(event, Segment) and not timedelta() <= event.end - event.start <= LONGEST_SEGMENT:
+    if isinstance(event, Segment) and not timedelta() <= end - start <= LONGEST_SEGMENT:
         raise ValueError("a segment of an impossible length")
     _check_numbers(tuple(vars(event).values()))
 

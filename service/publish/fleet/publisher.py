@@ -3,17 +3,16 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
-from typing import Protocol
+
+from nats import errors
+from nats.aio.client import Client
 
 from capture.errors import InputError
-from service.domain.events import Current, SourceStatus, Status
 from service.domain.fleet_settings import FleetSettings
-from service.publish.fleet.broker import TIMEOUT_S, Link
-from service.publish.fleet.nats_client import Client, errors
-from service.publish.fleet.outbox import Outbox
+from service.publish.fleet.batches import BatchOutbox
+from service.publish.fleet.broker import NatsLink
 from service.publish.fleet.protocol import BATCHES, HEARTBEATS, Heartbeat, Reply
-from service.store import Store
+from service.publish.link import TIMEOUT_S, Link, Publisher, PublishingService
 
 _MARKER_HEARTBEATS = 30
 """An idle box sends an empty batch this often, which shows the hub a loss at the very end."""
@@ -24,35 +23,24 @@ _SLOW_LINK_BYTES = 256_000
 log = logging.getLogger(__name__)
 
 
-class BoxService(Protocol):
-    remote_sources: dict[str, SourceStatus]
-
-    @property
-    def store(self) -> Store: ...
-
-    def status(self) -> Status: ...
-
-    def workers(self) -> list[Current]: ...
-
-
-def publisher(settings: FleetSettings) -> Callable[[BoxService], Awaitable[None]]:
+def publisher(settings: FleetSettings) -> Publisher:
     """Checks the settings at once, and returns the task that publishes until it is cancelled."""
     name = settings.box
     if name is None:
         raise InputError('fleet.box: this box needs a name for the hub, such as "north-tower".')
-    link = Link(settings, inbox=f"_INBOX.{name}")
+    link = NatsLink(settings, inbox=f"_INBOX.{name}")
 
-    async def publish(box: BoxService) -> None:
-        link.on_change = lambda: setattr(box, "remote_sources", link.as_sources())
-        await link.keep(_Publisher(box, name, link, settings.heartbeat_s).session)
+    async def publish(box: PublishingService) -> None:
+        await link.keep_connected(_BatchSender(box, name, link, settings.heartbeat_s).session)
 
     return publish
 
 
-class _Publisher:
-    def __init__(self, box: BoxService, name: str, link: Link, heartbeat_s: float) -> None:
+class _BatchSender:
+    def __init__(self, box: PublishingService, name: str, link: Link, heartbeat_s: float) -> None:
         self._box, self._name, self._link, self._heartbeat_s = box, name, link, heartbeat_s
-        self._outbox = Outbox(box.store, name)
+        self._outbox = BatchOutbox(box.store, name)
+        box.links.append(lambda: link.status(self._outbox.state.sent.seq))
         self._state_sent: object = None
         self._marker_due = 0.0
         self._rewind_allowed = 0.0
@@ -75,7 +63,7 @@ class _Publisher:
         largest = min(client.max_payload - 1024, _SLOW_LINK_BYTES)
         batch, payload = await asyncio.to_thread(self._outbox.next_batch, largest)
         state = batch.open_segments, batch.mapping
-        news = batch.events or batch.samples or state != self._state_sent
+        news = batch.through != batch.after or state != self._state_sent
         if news or time.monotonic() >= self._marker_due:
             await client.jetstream().publish(f"{BATCHES}.{self._name}", payload, TIMEOUT_S)
             self._link.works()

@@ -5,10 +5,9 @@ import contextlib
 from collections.abc import Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from pydantic_core import to_json
-
-from service.domain.events import Current, Pose, Status, Stored, envelope, event_json
+from service.domain.events import Current, Pose, Status, Stored, event_json
 from service.store import Store
+from service.store.event_pages import stream_text
 
 Texts = list[tuple[int, str]]
 
@@ -110,10 +109,8 @@ class Broadcast:
         self._reader.shutdown(cancel_futures=True)
 
     def _read(self, after: int) -> Texts:
-        return [
-            (seq, envelope(shape, to_json(plain).decode(), seq))
-            for seq, shape, plain in self._store.plain_events_after(after, CATCH_UP_PAGE)
-        ]
+        page = self._store.plain_events_after(after, CATCH_UP_PAGE)
+        return [(event[0], stream_text(*event)) for event in page]
 
     def _publish_stored(self, events: Sequence[tuple[int, Stored]]) -> None:
         if self._loop and self._subscriptions:

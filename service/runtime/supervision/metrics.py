@@ -1,6 +1,7 @@
 """The service's Prometheus metrics."""
 
 import shutil
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import get_args
 
@@ -10,6 +11,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from service.domain.events import SourceState, Status
 from service.runtime.supervision.broadcast import Broadcast
 from service.store import Store
+from service.store.work_counters import WorkCounters
 
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.25, 0.5, 1, 2.5, 10)
 _OF_EACH_SOURCE = (
@@ -24,6 +26,7 @@ _OF_EACH_SOURCE = (
 class Metrics:
     def __init__(self, store: Store, broadcast: Broadcast, status: Callable[[], Status]) -> None:
         self._store, self._broadcast, self._status = store, broadcast, status
+        self._work = WorkCounters(store)
         self.registry = CollectorRegistry()
         self._stages = Histogram(
             "workface_stage_seconds",
@@ -67,7 +70,7 @@ class Metrics:
             workers.add_metric([source.name], len(source.workers))
             for state in get_args(SourceState):
                 states.add_metric([source.name, state], source.state == state)
-        yield from (workers, states)
+        yield from (workers, states, *self._work_done(), *_links_and_alerts(status))
         yield CounterMetricFamily("workface_events", "Events stored", store.hello().newest_seq)
         for name, meaning, value in (
             ("subscribers", "Open subscriptions to the stream", self._broadcast.subscribers),
@@ -76,3 +79,27 @@ class Metrics:
             ("disk_free_bytes", "Room on the store's disk", shutil.disk_usage(store.path).free),
         ):
             yield GaugeMetricFamily(f"workface_{name}", meaning, value)
+
+    def _work_done(self) -> Iterator[Metric]:
+        seconds, cycles = self._work.read()
+        for name, meaning, labels, counts in (
+            ("activity_seconds", "Workers' time in view", ("source", "category", "zone"), seconds),
+            ("cycles", "Completed runs of a goal", ("source", "goal"), cycles),
+        ):
+            family = CounterMetricFamily(f"workface_{name}", meaning, labels=labels)
+            for key, count in counts.items():
+                family.add_metric(key, count)
+            yield family
+
+
+def _links_and_alerts(status: Status) -> Iterator[Metric]:
+    up = GaugeMetricFamily("workface_link_up", "0 while a link cannot be used", labels=["link"])
+    sent = GaugeMetricFamily("workface_link_sent_seq", "The last event sent", labels=["link"])
+    for link in status.links:
+        up.add_metric([link.name], link.error is None)
+        if link.sent_seq is not None:
+            sent.add_metric([link.name], link.sent_seq)
+    alerts = GaugeMetricFamily("workface_alerts", "Open alerts", labels=["source", "rule"])
+    for key, count in Counter((alert.source, alert.rule) for alert in status.alerts).items():
+        alerts.add_metric(key, count)
+    yield from (up, sent, alerts)

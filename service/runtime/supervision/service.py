@@ -10,7 +10,7 @@ from capture.errors import InputError
 from capture.runtime.messages import WorkerUpdate
 from capture.settings import CameraSettings
 from service.default_model import DEFAULT_MODEL
-from service.domain.events import Current, SourceStatus, Status
+from service.domain.events import Current, LinkStatus, SourceStatus, Status
 from service.domain.site import Site
 from service.domain.site_file import SAVED_SITE, load_site
 from service.pipeline.site_model import load_model_for
@@ -23,6 +23,7 @@ from service.runtime.supervision.runner import SourceRunner
 from service.store import Store, StoreFull
 from service.store.access import not_writable
 from service.store.categories import OWN, CategoryMapping
+from service.store.erasure_log import history_version
 from service.store.reserve import keep_reserve
 from service.store.served import Served
 
@@ -55,6 +56,8 @@ class Service:
         self.remote_sources: dict[str, SourceStatus] = {}
         self.remote_workers: dict[str, list[Current]] = {}
         """A hub's view of its boxes."""
+        self.links: list[Callable[[], LinkStatus]] = []
+        """Each publisher adds the way to ask for its state."""
         self.fatal: InputError | None = None
         """Why the service must end: a source could not be opened."""
         self.stopping = threading.Event()
@@ -112,6 +115,8 @@ class Service:
             sources=(*own, *self.remote_sources.values()),
             store_error=self.store_error,
             alerts=self.alerts.open,
+            links=tuple(link() for link in self.links),
+            history_version=history_version(self.store),
         )
 
     def publish_status(self) -> None:

@@ -1,26 +1,16 @@
-"""The REST routes over the store and the running sources."""
+"""The REST routes over the running service."""
 
-from itertools import islice
-from typing import Annotated, Any, Literal
+from typing import Any
 
-from fastapi import APIRouter, Header, HTTPException, Query, Response
+from fastapi import APIRouter, HTTPException, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from pydantic_core import to_json
 
-from service.domain.events import Current, Schema, Segment, Status
-from service.domain.spreadsheet import table_csv
-from service.store.pages import LARGEST_INTEGER
-from service.web.api.dependencies import ADMIN, Running, Selection
-from service.web.api.downloads import csv_download
+from service.domain.events import Current, Schema, Status
+from service.web.api import event_routes
+from service.web.api.dependencies import ADMIN, Running
 
 router = APIRouter()
-DEFAULT_PAGE, LARGEST_PAGE = 500, 1000
-
-
-class SegmentPage(Schema):
-    items: list[Segment]
-    next: int | None
-    """Pass it as `after` for the next page. Null on the last."""
+router.include_router(event_routes.router)
 
 
 class Workers(Schema):
@@ -36,35 +26,6 @@ class ModelDescription(Schema):
 
 class Health(Schema):
     healthy: bool
-
-
-@router.get(
-    "/api/v1/segments",
-    response_model=SegmentPage,
-    responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}},
-)
-def segments(
-    service: Running,
-    selection: Selection,
-    after: Annotated[int, Query(ge=0, le=LARGEST_INTEGER, description="A `seq`.")] = 0,
-    limit: Annotated[int | None, Query(ge=1, le=LARGEST_PAGE)] = None,
-    format: Literal["json", "csv"] | None = None,
-    accept: Annotated[str, Header(include_in_schema=False)] = "",
-) -> Response:
-    """Final segments that overlap the period, in the order in which they were published.
-
-    JSON comes in pages, of 500 by default. CSV holds the whole selection unless `limit` is given.
-    """
-    if format == "csv" or (format is None and accept.startswith("text/csv")):
-        rows = map(dict.values, islice(service.store.all_segments(selection, after), limit))
-        return csv_download("segments.csv", table_csv(list(Segment.model_fields), rows))
-    limit = limit or DEFAULT_PAGE
-    found = service.store.segments(selection, after, limit + 1)
-    page = {
-        "items": [segment for _, segment in found[:limit]],
-        "next": found[limit - 1][0] if len(found) > limit else None,
-    }
-    return Response(to_json(page), media_type="application/json")
 
 
 @router.get("/api/v1/workers")

@@ -2,6 +2,10 @@
 
 import asyncio
 import contextlib
+import shutil
+import subprocess
+import tomllib
+from shutil import ignore_patterns
 
 import pytest
 
@@ -18,7 +22,7 @@ from harness.serving import ROOT, wait_until
 from service.domain.fleet_settings import FleetSettings
 from service.domain.site import ServerSettings
 from service.domain.site_file import build_site
-from service.publish.fleet.broker import Link
+from service.publish.fleet.broker import NatsLink
 from service.publish.fleet.publisher import publisher
 from service.web.api.tls import tls_files
 
@@ -26,29 +30,45 @@ needs_broker = pytest.mark.skipif(NATS_SERVER is None, reason="needs nats-server
 
 
 @needs_broker
-def test_passwords_and_tls(tmp_path, caplog):
+def test_each_box_has_its_own_login_and_cannot_speak_for_another(tmp_path, caplog):
+    docker = shutil.copytree(ROOT / "docker", tmp_path / "docker", ignore=ignore_patterns("logins"))
+
+    def box_login(*arguments):
+        done = subprocess.run([docker / "box-login.sh", *arguments], capture_output=True, text=True)
+        return None if done.returncode else tomllib.loads(done.stdout)
+
+    north, south, gone = map(box_login, ("north", "south", "gone"))
+    assert (box_login("north"), box_login("--remove", "gone")) == (north, {})
+    assert [box_login(name) for name in ("hub", "a.*", '"')] == [None] * 3
+    assert north.pop("box") == "north" and north["password"] != south["password"]
+    del south["box"], gone["box"]
+
     certificate, key = tls_files(ServerSettings(), tmp_path)
-    secrets = {"HUB_PASSWORD": "7hub-secret", "BOX_PASSWORD": "8box-secret"}
-    variables = secrets | {"CERTIFICATE": certificate, "PRIVATE_KEY": key}
+    variables = {"HUB_PASSWORD": "7hub-secret", "CERTIFICATE": certificate, "PRIVATE_KEY": key}
     environment = {name: f'"{value}"' for name, value in variables.items()}
     box = SimulatedBox("north", tmp_path / "box")
     box.work(3)
-    with Broker(
-        tmp_path / "broker", (ROOT / "docker/nats.conf").read_text(), environment
-    ) as broker:
-        address, trusted = f"tls://127.0.0.1:{broker.port}", {"ca_certificate": certificate}
-        with run_hub(
-            tmp_path / "hub", address, user="hub", password="7hub-secret", **trusted
-        ) as hub:
-            with publishing([box], address, user="box", password="wrong-secret", **trusted):
-                wait_until(lambda: "Check fleet.user and fleet.password" in caplog.text)
-            with publishing([box], address, user="box", password="8box-secret"):
-                wait_until(lambda: "Check fleet.ca_certificate" in caplog.text)
-            assert hub.segments() == []
-            with publishing([box], address, user="box", password="8box-secret", **trusted):
-                wait_until_held(hub, [box])
-                wait_until(lambda: not hub.get("/api/v1/boxes")["items"][0]["silent"])
-            assert "secret" not in caplog.text + hub.log
+    broker = Broker(tmp_path / "broker", (docker / "nats.conf").read_text(), environment)
+    shutil.copytree(docker / "logins", broker.folder / "logins")
+    address, trusted = f"tls://127.0.0.1:{broker.port}", {"ca_certificate": certificate}
+
+    def refusal(**login):
+        box.links.clear()
+        with publishing([box], address, **login):
+            return wait_until(lambda: box.links and box.links[0]().error)
+
+    with (
+        broker,
+        run_hub(tmp_path / "hub", address, user="hub", password="7hub-secret", **trusted) as hub,
+    ):
+        assert "authorization violation" in refusal(**gone, **trusted).lower()
+        assert "permissions violation" in refusal(**south, **trusted).lower()
+        assert "Check fleet.ca_certificate" in refusal(**north)
+        assert hub.segments() == hub.get("/api/v1/boxes")["items"] == []
+        with publishing([box], address, **north, **trusted):
+            wait_until_held(hub, [box])
+            wait_until(lambda: not hub.get("/api/v1/boxes")["items"][0]["silent"])
+        assert not any(secret in caplog.text + hub.log for secret in ("secret", north["password"]))
 
 
 @needs_broker
@@ -71,7 +91,9 @@ def test_stopping_works_though_a_cancellation_is_swallowed(tmp_path):
                 await asyncio.Future()
             await asyncio.Future()
 
-        task = asyncio.create_task(Link(FleetSettings(broker=address), "_INBOX.a").keep(deaf))
+        task = asyncio.create_task(
+            NatsLink(FleetSettings(broker=address), "_INBOX.a").keep_connected(deaf)
+        )
         await connected.wait()
         task.cancel()
         await asyncio.wait([task], timeout=60)

@@ -5,18 +5,21 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from harness.fleet import MORNING, SimulatedBox, by_id
-from service.domain.events import Gap
+from harness.stored_events import one_of_each
+from service.domain.events import Gap, to_ms
+from service.publish.fleet.batches import BatchOutbox
 from service.publish.fleet.intake import Delivery, Intake
-from service.publish.fleet.outbox import Outbox
-from service.publish.fleet.protocol import Batch, Position
+from service.publish.fleet.protocol import Batch
+from service.publish.outbox import Position
 from service.store import Store
 from service.store.backup import back_up
 from service.store.categories import OWN, CategoryMapping
+from service.store.erasure import erase
 
 
 def send(outbox, name="north", largest_bytes=100_000):
@@ -39,14 +42,14 @@ def open_ids(store):
 def test_loss_repeats_and_disorder_all_heal(faults):
     with tempfile.TemporaryDirectory() as folder, Store(Path(folder, "hub"), durable=False) as hub:
         box = SimulatedBox("north", Path(folder, "box"))
-        outbox, intake, late = Outbox(box.store, "north"), Intake(hub), []
+        outbox, intake, late = BatchOutbox(box.store, "north"), Intake(hub), []
         for fault in faults:
             box.work(3)
             delivery = send(outbox, largest_bytes=2000)
             intake.store([delivery] * {"deliver": 1, "repeat": 2}.get(fault, 0))
             late += [delivery] * (fault == "delay")
             if fault == "restart":
-                outbox, intake = Outbox(box.store, "north"), Intake(hub)
+                outbox, intake = BatchOutbox(box.store, "north"), Intake(hub)
         intake.store([*reversed(late), send(outbox)])
         (known,) = intake.installations.values()
         if known.broken_attempt == outbox.attempt:
@@ -59,7 +62,7 @@ def test_loss_repeats_and_disorder_all_heal(faults):
 
 def test_open_segments_are_mirrored_until_they_close(tmp_path):
     box, hub = SimulatedBox("north", tmp_path / "box"), Store(tmp_path / "hub")
-    outbox, intake = Outbox(box.store, "north"), Intake(hub)
+    outbox, intake = BatchOutbox(box.store, "north"), Intake(hub)
     box.show_open_segment()
     gap = Gap(id="g", source="cam", start=MORNING, end=MORNING, reason="Unplugged.")
     box.store.append([gap])
@@ -78,9 +81,9 @@ def test_a_renamed_box_counts_nothing_twice_and_can_refill_an_empty_hub(tmp_path
     intake = Intake(hub)
     box.work(4)
     box.show_open_segment()
-    intake.store([send(Outbox(box.store, "north"))])
+    intake.store([send(BatchOutbox(box.store, "north"))])
     box.work(2)
-    renamed = Outbox(box.store, "south")
+    renamed = BatchOutbox(box.store, "south")
     intake.store([first := send(renamed, "south")])
     assert len(first.batch.events) == 2
     assert not any(each.broken_attempt for each in intake.installations.values())
@@ -111,7 +114,7 @@ def test_a_renamed_box_counts_nothing_twice_and_can_refill_an_empty_hub(tmp_path
 def test_a_batch_that_would_jam_the_store_is_refused(tmp_path, sound, broken):
     box = SimulatedBox("north", tmp_path)
     box.work(1)
-    payload = Outbox(box.store, "north").next_batch(10_000)[1].decode()
+    payload = BatchOutbox(box.store, "north").next_batch(10_000)[1].decode()
     assert sound in payload
     with pytest.raises(ValidationError):
         Batch.model_validate_json(payload.replace(sound, broken))
@@ -124,7 +127,7 @@ def test_what_a_backup_held_unsent_counts_once(tmp_path, sent_before, order):
     intake = Intake(hub)
     if sent_before:
         box.work(sent_before)
-        intake.store([send(Outbox(box.store, "north"))])
+        intake.store([send(BatchOutbox(box.store, "north"))])
     box.work(4 - sent_before)
     back_up(box.store, tmp_path / "copy")
     copy = Store(tmp_path / "copy")
@@ -132,7 +135,7 @@ def test_what_a_backup_held_unsent_counts_once(tmp_path, sent_before, order):
     same_id = box.segment(4)
     copy.append([same_id.model_copy(update={"start": same_id.end})])
     box.work(1)
-    intake.store([send(Outbox(store, "north")) for store in (box.store, copy)[::order]])
+    intake.store([send(BatchOutbox(store, "north")) for store in (box.store, copy)[::order]])
     ids = sorted(segment["id"].partition("/")[2] for segment in segments_of(hub))
     assert ids == [f"segment-{n}" for n in (0, 1, 2, 3, 4, 4)]
     assert len(hub.samples_after(0)) == 25
@@ -143,12 +146,15 @@ def test_what_a_backup_held_unsent_counts_once(tmp_path, sent_before, order):
 @pytest.mark.parametrize("order", [1, -1], ids=["original first", "clone first"])
 def test_a_cloned_disk_that_keeps_its_name_becomes_a_box_of_its_own(tmp_path, restarted, order):
     box, hub = SimulatedBox("north", tmp_path / "box"), Store(tmp_path / "hub")
-    outbox, intake = Outbox(box.store, "north"), Intake(hub)
+    outbox, intake = BatchOutbox(box.store, "north"), Intake(hub)
     box.work(3)
     intake.store([send(outbox)])
     shutil.copytree(tmp_path / "box", tmp_path / "clone")
     clone = SimulatedBox("north", tmp_path / "clone")
-    outboxes = [Outbox(box.store, "north") if restarted else outbox, Outbox(clone.store, "north")]
+    outboxes = [
+        BatchOutbox(box.store, "north") if restarted else outbox,
+        BatchOutbox(clone.store, "north"),
+    ]
     for n in range(3, 6):
         box.work(1)
         same_id = clone.segment(n)
@@ -158,7 +164,7 @@ def test_a_cloned_disk_that_keeps_its_name_becomes_a_box_of_its_own(tmp_path, re
             for known in intake.installations.values():
                 if known.broken_attempt == each.attempt:
                     each.rewind(known.held)
-    outboxes = [Outbox(each.store, "north") for each in (box, clone)]
+    outboxes = [BatchOutbox(each.store, "north") for each in (box, clone)]
     intake.store(list(map(send, outboxes)))
     assert {name: each.held.seq for name, each in intake.installations.items()} == {
         "north": 6,
@@ -170,7 +176,7 @@ def test_a_cloned_disk_that_keeps_its_name_becomes_a_box_of_its_own(tmp_path, re
 
 def test_each_boxs_latest_mapping_gives_its_categories_at_the_hub(tmp_path):
     boxes = [SimulatedBox(name, tmp_path / name) for name in ("north", "south")]
-    outboxes, hub = [Outbox(box.store, box.name) for box in boxes], Store(tmp_path / "hub")
+    outboxes, hub = [BatchOutbox(box.store, box.name) for box in boxes], Store(tmp_path / "hub")
     for box, outbox in zip(boxes, outboxes, strict=True):
         box.work(1)
         Intake(hub).store([send(outbox, box.name)])
@@ -178,3 +184,80 @@ def test_each_boxs_latest_mapping_gives_its_categories_at_the_hub(tmp_path):
     boxes[0].store.save_mappings({OWN: mapping})
     Intake(hub).store([send(outboxes[0])])
     assert [segment["category"] for segment in segments_of(hub)] == ["personal", "travel"]
+
+
+def test_every_type_of_event_reaches_the_hub(tmp_path):
+    box, hub = SimulatedBox("north", tmp_path / "box"), Store(tmp_path / "hub")
+    box.store.append(one_of_each("cam"))
+    Intake(hub).store([send(BatchOutbox(box.store, "north"))])
+    assert [event for _, event in hub.events_after(0)] == [
+        event.model_copy(update={"id": f"north/{event.id}", "source": "north/cam"})
+        for event in one_of_each("cam")
+    ]
+
+
+def erase_segments(box, first, stop):
+    erase(box.store, to_ms(box.segment(first).start), to_ms(box.segment(stop).start))
+
+
+@given(
+    st.lists(
+        st.tuples(st.booleans(), st.sampled_from(["deliver", "lose", "repeat later", "restart"])),
+        max_size=6,
+    )
+)
+@settings(max_examples=12)
+def test_an_erasure_reaches_the_hub_through_any_fault_and_spares_other_boxes(steps):
+    with tempfile.TemporaryDirectory() as folder, Store(Path(folder, "hub"), durable=False) as hub:
+        box, other = (SimulatedBox(name, Path(folder, name)) for name in ("north", "north-2"))
+        outbox, intake, again = BatchOutbox(box.store, "north"), Intake(hub), []
+        other.work(30)
+        intake.store([send(BatchOutbox(other.store, "north-2"), "north-2")])
+        for erases, fault in [(False, "repeat later"), (True, "deliver"), *steps]:
+            box.work(3)
+            if erases:
+                erase_segments(box, box.count - 5, box.count - 2)
+            delivery = send(outbox)
+            intake.store([delivery] * (fault != "lose"))
+            again += [delivery] * (fault == "repeat later")
+            if fault == "restart":
+                outbox, intake = BatchOutbox(box.store, "north"), Intake(hub)
+        intake.store([*again, send(outbox)])
+        if (known := intake.installations["north"]).broken_attempt == outbox.attempt:
+            outbox.rewind(known.held)
+            intake.store([send(outbox)])
+        assert segments_of(hub) == by_id(box.expected_at_hub() + other.expected_at_hub())
+        assert len(hub.samples_after(0)) == len(box.store.samples_after(0)) + 150
+        box.store.close()
+        other.store.close()
+
+
+def test_an_erasure_reaches_what_a_box_sent_under_its_earlier_name_and_its_open_segment(tmp_path):
+    box, hub = SimulatedBox("north", tmp_path / "box"), Store(tmp_path / "hub")
+    intake, renamed_at = Intake(hub), box.segment(4).start.timestamp()
+    box.work(4)
+    intake.store([send(BatchOutbox(box.store, "north"))])
+    box.work(2)
+    box.show_open_segment()
+    outbox = BatchOutbox(box.store, "south")
+    intake.store([send(outbox, "south")._replace(sent_at=renamed_at)])
+    assert open_ids(hub) == ["south/segment-6"]
+    erase_segments(box, 2, 7)
+    intake.store([send(outbox, "south")])
+    assert [each["id"] for each in segments_of(hub)] == ["north/segment-0", "north/segment-1"]
+    assert (open_ids(hub), len(hub.samples_after(0))) == ([], 10)
+
+
+def test_an_erasure_on_a_clone_spares_what_the_original_recorded_since(tmp_path):
+    box, hub = SimulatedBox("north", tmp_path / "box"), Store(tmp_path / "hub")
+    outbox, intake = BatchOutbox(box.store, "north"), Intake(hub)
+    box.work(2)
+    intake.store([send(outbox)])
+    shutil.copytree(tmp_path / "box", tmp_path / "clone")
+    clone, cloned_at = SimulatedBox("south", tmp_path / "clone"), box.segment(2).start.timestamp()
+    clones_outbox = BatchOutbox(clone.store, "south")
+    intake.store([send(clones_outbox, "south")._replace(sent_at=cloned_at)])
+    box.work(2)
+    erase_segments(clone, 1, 4)
+    intake.store([send(outbox), send(clones_outbox, "south")])
+    assert [each["id"] for each in segments_of(hub)] == [f"north/segment-{n}" for n in (0, 2, 3)]

@@ -34,7 +34,8 @@ def test_the_hub_ends_equal_to_its_boxes_through_every_outage(tmp_path):
             broker.kill()
             work(boxes, 20)
             wait_until(lambda: hub.get("/api/v1/boxes")["broker_error"])
-            wait_until(lambda: "broker" in [source["name"] for source in hub.sources()])
+            assert hub.get("/api/v1/status")["links"][0]["error"]
+            assert "broker" not in [source["name"] for source in hub.sources()]
             broker.start()
             wait_until_held(hub, boxes)
             assert by_id(hub.segments()) == everything_of(boxes)
@@ -89,7 +90,7 @@ def test_a_dead_box_is_delivered_shown_silent_and_replaced_without_collision(tmp
         assert "A batch from the box odd was dropped" in hub.log
 
 
-def test_a_real_service_publishes_what_it_stores(tmp_path):
+def test_a_real_service_publishes_what_it_stores_and_what_it_erases(tmp_path, workface):
     track = write_crew_track(tmp_path / "bay.npz")
     with Broker(tmp_path / "broker") as broker, run_hub(tmp_path / "hub", broker.address) as hub:
         fleet = fleet_environment(broker.address, box="north")
@@ -102,15 +103,19 @@ def test_a_real_service_publishes_what_it_stores(tmp_path):
             own, summary = box.segments(), box.get("/api/v1/summary")["direct_work_rate"]
             wait_until(lambda: len(hub.segments()) == len(own))
             broker.kill()
-            wait_until(lambda: states() == {"bay": "finished", "broker": "failed"})
-            failed = 'workface_source_state{source="broker",state="failed"} 1'
-            assert failed in box.http.get("/metrics").text
+            wait_until(lambda: 'workface_link_up{link="broker"} 0' in box.http.get("/metrics").text)
+            assert states() == {"bay": "finished"}
             assert box.http.get("/healthz").status_code == 200
+            assert summary == hub.get("/api/v1/summary")["direct_work_rate"]
+            period = ("--from", own[0]["start"], "--to", own[1]["end"])
+            erased = workface("erase", *period, "--yes", "--data-dir", tmp_path / "box")
+            assert erased.returncode == 0, erased.stderr
+            own = own[2:]
             broker.start()
-            wait_until(lambda: states() == {"bay": "finished"})
+            wait_until(lambda: len(hub.segments()) == len(own), "the erasure")
+            wait_until(lambda: not box.get("/api/v1/status")["links"][0]["error"])
             assert box.stop() == 0
         assert own
-        assert summary == hub.get("/api/v1/summary")["direct_work_rate"]
         assert hub.segments() == [
             segment | {"id": f"north/{segment['id']}", "source": "north/bay"} for segment in own
         ]
