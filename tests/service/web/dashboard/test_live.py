@@ -54,10 +54,10 @@ def test_the_live_page_reconnects_and_fills_in_what_it_missed(page, errors, tmp_
 def test_the_live_page_forgets_what_is_old_and_shows_names_as_text(page, known_server):
     remembered = """async (name) => {
         const { watch } = await import("./static/live/watch.js");
-        const { visits, workers } = watch.crew(name);
+        const { visits, workers, feed } = watch.crew(name);
         const segments = [...visits.values()].flatMap((v) => [...v.final, ...v.provisional]);
         const trails = [...workers.values()].flatMap((each) => each.trail);
-        return [visits.size, segments.length, trails.length, watch.feed.length];
+        return [visits.size, segments.length, trails.length, feed.length];
     }"""
     page.add_init_script(path=FAKE_SHIFT)
     page.goto(known_server.url)
@@ -68,13 +68,11 @@ def test_the_live_page_forgets_what_is_old_and_shows_names_as_text(page, known_s
     assert page.evaluate(remembered, HOSTILE) == early
     for panel in ("#feed", "#workers", "#cameras"):
         expect(page.locator(panel)).to_contain_text(HOSTILE)
-    expect(page.locator("#live-view img, #live-view a")).to_have_count(0)
+    expect(page.locator("#live-view img, #live-view a:not([href^='#live?'])")).to_have_count(0)
 
 
 def test_the_manuals_own_page_works_from_an_allowed_origin(page, known_server, other_site):
-    example = re.search(r"```html\n(.*?)```", (ROOT / "docs/dashboard.md").read_text(), re.DOTALL)[
-        1
-    ]
+    example = re.search(r"```html\n(.*?)```", (ROOT / "docs/client.md").read_text(), re.DOTALL)[1]
     assert len(example.splitlines()) == 10
     folder, origin = other_site
     (folder / "index.html").write_text(example.replace(":8000", f":{known_server.port}"))

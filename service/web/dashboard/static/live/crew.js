@@ -2,6 +2,7 @@
 import { isPoint } from "../draw/scene.js";
 
 export const REMEMBERED_S = 900;
+export const FEED_LENGTH = 50;
 const TRAIL_S = 20;
 const TRAIL_STEP_S = 0.25;
 /** A skeleton older than this belongs to someone who is hidden. */
@@ -16,28 +17,58 @@ export class Crew {
   /** Everyone on the timeline, by number: `{number, final, provisional}`, each in time order. */
   visits = new Map();
   gaps = new Map();
+  /** Goals, deviations and alerts, the latest in time first. */
+  feed = [];
 
   onStatus(status) {
     this.status = status;
     if (status.time) this.now = seconds(status.time);
+    // A camera that has been down since the page was opened gives no time of its own.
+    else if (!this.now && status.state !== "starting") this.now = Date.now() / 1000;
     for (const number of this.workers.keys()) {
       if (!status.workers.includes(number)) this.workers.delete(number);
     }
     this.#forgetBefore(this.now - REMEMBERED_S);
   }
 
-  onSegment({ worker, activity, category, confidence, zone, ...segment }) {
-    const [start, end] = [seconds(segment.start), seconds(segment.end)];
-    this.now = Math.max(this.now, end);
-    const { final } = this.#visit(worker);
-    // History and the stream may both bring a segment, in either order.
-    const before = final.findLastIndex((each) => each.start <= start);
-    if (final[before]?.start === start) return;
-    final.splice(before + 1, 0, { start, end, activity, category, confidence, zone });
+  /** The stream and a fetch may both bring an event, in either order. The later `edition` holds. */
+  onStored({ type, seq, [type]: body }, edition) {
+    const [start, end] = [seconds(body.start), seconds(body.end ?? body.start)];
+    if (type === "segment") {
+      const { activity, category, confidence, zone } = body;
+      const { final } = this.#visit(body.worker);
+      const before = final.findLastIndex((each) => each.start <= start);
+      const repeats = final[before]?.start === start ? 1 : 0;
+      final.splice(before + 1 - repeats, repeats, { start, end, activity, category, confidence, zone, edition });
+    } else if (type === "gap") {
+      this.gaps.set(seq, { start, end, reason: body.reason, edition });
+    } else {
+      this.feed = [{ ...body, type, seq, start, end, edition }, ...this.feed.filter((each) => each.seq !== seq)]
+        .sort((a, b) => b.end - a.end || b.seq - a.seq);
+      // An older edition may have been erased since, so it makes room first.
+      const outdated = this.feed.findLastIndex((each) => each.edition < edition);
+      if (this.feed.length > FEED_LENGTH) this.feed.splice(outdated, 1);
+    }
   }
 
-  onGap({ id, start, end, reason }) {
-    this.gaps.set(id, { start: seconds(start), end: seconds(end), reason });
+  /** Drops what a new fetch did not bring again, as after an erasure. */
+  forgetEditionsBefore(edition) {
+    const isCurrent = (each) => each.edition >= edition;
+    for (const visit of this.visits.values()) visit.final = visit.final.filter(isCurrent);
+    this.gaps = new Map([...this.gaps].filter(([, gap]) => isCurrent(gap)));
+    this.feed = this.feed.filter(isCurrent);
+  }
+
+  forgetProvisional() {
+    for (const visit of this.visits.values()) visit.provisional = [];
+    for (const worker of this.workers.values()) worker.trail = [];
+  }
+
+  /** Drops all that is not stored, when the source or the link to it is no longer the same. */
+  forgetThePresent() {
+    this.forgetProvisional();
+    this.workers.clear();
+    [this.status, this.now] = [undefined, 0];
   }
 
   onCurrent(current) {
@@ -91,6 +122,6 @@ export class Crew {
       visit.provisional = [];
       if (!visit.final.length) this.visits.delete(number);
     }
-    for (const [id, gap] of this.gaps) if (gap.end < time) this.gaps.delete(id);
+    for (const [seq, gap] of this.gaps) if (gap.end < time) this.gaps.delete(seq);
   }
 }

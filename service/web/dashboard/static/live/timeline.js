@@ -1,13 +1,16 @@
-// A lane a worker. Final time is solid and provisional time hatched.
+// A lane for each worker. Final time is solid and provisional time hatched.
 import { INK, LINE, begin, block, line, pointerOn, text, ticks } from "../draw/canvas.js";
-import { percent, words } from "../format.js";
+import { percent, plural, words } from "../format.js";
 import { categoryColor, clock } from "../site.js";
 
-const LANE = 36;
-const BAR = 26;
+const LANE = { roomy: 36, tight: 20 };
+const ROOMY_LANES = 8;
+const MOST_LANES = 40;
 const AXIS = 20;
 const GUTTER = 72;
 const FEWEST_LANES = 3;
+/** How many pixels a tap may miss a bar by. */
+const FINGER = 12;
 
 const stretchesOf = ({ final, provisional }) => {
   const settled = final.at(-1)?.end ?? -Infinity;
@@ -17,44 +20,46 @@ const stretchesOf = ({ final, provisional }) => {
   return [...final, ...unsettled];
 };
 
-/** Visits share a lane if one ends before the next starts. Each keeps its lane where it can. */
-function packLanes(crew, from) {
-  const visits = [...crew.visits.values()]
-    .map((visit) => ({ visit, stretches: stretchesOf(visit).filter((each) => each.end > from) }))
+/** Those in view come first, by number, and then those who left, the latest first. */
+function lanesOf(crew, from) {
+  return [...crew.visits.values()]
+    .map((visit) => ({ number: visit.number, stretches: stretchesOf(visit).filter((each) => each.end > from) }))
     .filter(({ stretches }) => stretches.length)
-    .sort((a, b) => a.visit.number - b.visit.number);
-  const lanes = [];
-  for (const entry of visits) {
-    const { visit, stretches } = entry;
-    entry.end = crew.workers.has(visit.number) ? Infinity : stretches.at(-1).end;
-    const isFree = (lane) => !(lanes[lane]?.at(-1).end > stretches[0].start);
-    if (visit.lane === undefined || !isFree(visit.lane)) {
-      for (visit.lane = 0; !isFree(visit.lane); ) visit.lane++;
-    }
-    (lanes[visit.lane] ??= []).push(entry);
-  }
-  return lanes.filter(Boolean);
+    .map((lane) => ({ ...lane, left: crew.workers.has(lane.number) ? Infinity : lane.stretches.at(-1).end }))
+    .sort((a, b) => (a.left === b.left ? a.number - b.number : b.left - a.left));
 }
 
 export class Timeline {
-  #find = () => null;
+  /** The worker and the time that were last pointed at or tapped. The bars move on; this stays. */
+  #picked = null;
+  #pointAt = () => null;
 
-  constructor(canvas) {
-    this.canvas = canvas;
-    canvas.onpointermove = (event) => {
-      const found = this.#find(...pointerOn(canvas, event));
-      canvas.title = found ? describe(found) : "";
+  /** `caption` describes the picked stretch, and `onPick` asks for a new drawing. */
+  constructor(canvas, caption, onPick) {
+    Object.assign(this, { canvas, caption });
+    const pick = (event) => {
+      this.#picked = this.#pointAt(...pointerOn(canvas, event), event.pointerType === "mouse" ? 0 : FINGER);
+      onPick();
     };
+    canvas.onpointerdown = pick;
+    canvas.onpointermove = (event) => event.pointerType === "mouse" && pick(event);
   }
 
-  /** Returns the stretches that it drew. */
+  unpick() {
+    this.#picked = null;
+  }
+
+  /** Returns the lanes that it drew. */
   draw(crew, spanS) {
     const from = crew.now - spanS;
-    const lanes = packLanes(crew, from);
-    this.canvas.style.height = `${Math.max(lanes.length, FEWEST_LANES) * LANE + AXIS}px`;
+    const everyone = lanesOf(crew, from);
+    const lanes = everyone.slice(0, MOST_LANES);
+    const pitch = lanes.length > ROOMY_LANES ? LANE.tight : LANE.roomy;
+    const bar = Math.round(pitch * 0.75);
+    this.canvas.style.height = `${Math.max(lanes.length, FEWEST_LANES) * pitch + AXIS}px`;
     const { pen, width, height } = begin(this.canvas);
-    const x = (time) => GUTTER + (Math.max(time - from, 0) / spanS) * (width - GUTTER - 1);
-    const timeAt = (pixel) => from + ((pixel - GUTTER) / (width - GUTTER - 1)) * spanS;
+    const scale = (width - GUTTER - 1) / spanS;
+    const x = (time) => GUTTER + Math.min(Math.max(time - from, 0), spanS) * scale;
 
     for (const tick of crew.now ? ticks(from, crew.now, width - GUTTER) : []) {
       line(pen, [[x(tick), 0], [x(tick), height - AXIS]], LINE);
@@ -64,34 +69,49 @@ export class Timeline {
       const look = { color: "#c3cdd6", label: "Camera gap", hatched: true };
       if (gap.end > from) block(pen, x(gap.start), x(gap.end), 0, height - AXIS, look);
     }
-    lanes.forEach((lane, row) => {
-      const top = row * LANE + (LANE - BAR) / 2;
-      const name = `Worker ${lane.at(-1).visit.number}`;
-      text(pen, name, 0, top + BAR / 2, { align: "left", color: INK, size: 12 });
-      for (const each of lane.flatMap((entry) => entry.stretches)) {
-        block(pen, x(each.start), x(each.end), top, BAR, {
-          color: categoryColor(each.category),
-          label: words(each.activity),
-          hatched: each.provisional,
-        });
+    let caption = "Point at a bar, or tap it, for its activity.";
+    lanes.forEach(({ number, stretches }, row) => {
+      const top = row * pitch + (pitch - bar) / 2;
+      text(pen, `Worker ${number}`, 0, top + bar / 2, { align: "left", color: INK, size: 12 });
+      for (const each of stretches) {
+        const look = { color: categoryColor(each.category), label: words(each.activity), hatched: each.provisional };
+        block(pen, x(each.start), x(each.end), top, bar, look);
       }
+      const picked = number === this.#picked?.number && nearest(stretches, this.#picked.time, 0);
+      if (!picked) return;
+      caption = describe(number, picked);
+      Object.assign(pen, { strokeStyle: INK, lineWidth: 2 });
+      pen.strokeRect(x(picked.start), top, x(picked.end) - x(picked.start), bar);
     });
     if (!lanes.length) {
-      text(pen, "Activities appear here when someone is in view.", width / 2, LANE * 1.5, { size: 13 });
+      text(pen, "Activities appear here when someone is in view.", width / 2, pitch * 1.5, { size: 13 });
     }
-    this.#find = (pixel, y) =>
-      lanes[Math.floor(y / LANE)]
-        ?.flatMap(({ visit, stretches }) => stretches.map((each) => ({ ...each, number: visit.number })))
-        .find(({ start, end }) => start <= timeAt(pixel) && timeAt(pixel) < end);
-    return lanes.flat().flatMap((entry) => entry.stretches);
+    const leftOut = everyone.length - lanes.length;
+    if (leftOut) caption += ` Not shown: ${plural(leftOut, "earlier visit")}; see Analysis.`;
+    if (this.caption.textContent !== caption) this.caption.textContent = caption;
+    this.#pointAt = (pixel, y, reach) => {
+      const lane = lanes[Math.floor(y / pitch)];
+      const found = lane && nearest(lane.stretches, from + (pixel - GUTTER) / scale, reach / scale);
+      return found ? { number: lane.number, time: (found.start + found.end) / 2 } : null;
+    };
+    return lanes;
   }
 }
 
-const describe = ({ number, activity, confidence, start, end, zone }) =>
+/** The stretch at a time, or else the closest one within `reachS` of it. */
+function nearest(stretches, time, reachS) {
+  const distance = ({ start, end }) => Math.max(start - time, time - end, 0);
+  const best = stretches.reduce((a, b) => (distance(b) < distance(a) ? b : a));
+  return distance(best) <= reachS ? best : null;
+}
+
+const describe = (number, { activity, category, confidence, start, end, zone, provisional }) =>
   [
-    `Worker ${number}: ${words(activity)}, ${percent(confidence)} sure`,
-    `${clock(start * 1000)}, for ${(end - start).toFixed(1)} s`,
-    zone,
+    `Worker ${number}: ${words(activity)} (${words(category).toLowerCase()})`,
+    activity !== "unknown" && `${percent(confidence)} sure`,
+    `from ${clock(start * 1000)} for ${(end - start).toFixed(1)} s`,
+    zone && `in ${zone}`,
+    provisional && "provisional",
   ]
     .filter(Boolean)
-    .join("\n");
+    .join(", ") + ".";

@@ -1,5 +1,6 @@
+// The Live view. Its address holds the camera and the time shown: #live?source=NAME&window=SECONDS.
 import { get } from "../api.js";
-import { byId, fillSelect } from "../dom.js";
+import { byId } from "../dom.js";
 import { begin, text } from "../draw/canvas.js";
 import { boundsOf, shapesOf } from "../draw/floor.js";
 import { beginPlan, drawWalkers } from "../draw/plan.js";
@@ -15,10 +16,13 @@ const SKELETONS_EVERY_MS = 30;
 const SUMMARY_EVERY_MS = 3000;
 const SUMMARY_SPAN_S = 3600;
 
-const picker = byId("live-source");
-const scene = new Scene(byId("scene"), () => watch.version++);
-const timeline = new Timeline(byId("timeline"));
-let frame, summary, shownFeed, stage, floorY;
+const span = byId("window");
+const redraw = () => watch.version++;
+const scene = new Scene(byId("scene"), redraw);
+const timeline = new Timeline(byId("timeline"), byId("timeline-caption"), redraw);
+let source = "";
+let floorY = 0;
+let frame, summary, shownFeed, stage;
 
 /** Runs `action` at most so often, and only if an event has come since it last ran. */
 function paced(everyMs, action) {
@@ -26,7 +30,7 @@ function paced(everyMs, action) {
   return (nowMs) => {
     if (nowMs - lastMs < everyMs || version === watch.version) return;
     [lastMs, version] = [nowMs, watch.version];
-    action(watch.crew(picker.value));
+    action(watch.crew(source));
   };
 }
 
@@ -36,30 +40,42 @@ const steps = [
   paced(SUMMARY_EVERY_MS, fetchSummary),
 ];
 
+const addressOf = (name) => `#live?${new URLSearchParams({ ...(name && { source: name }), window: span.value })}`;
+
+function keepInAddress() {
+  // Not once the user has gone on to another view, which may still be loading.
+  if (/^(#live\b|#?$)/.test(location.hash)) history.replaceState(null, "", addressOf(source));
+}
+
+function choose(name) {
+  if (name !== source) [stage, shownFeed, floorY] = [null, null, 0];
+  source = name;
+  timeline.unpick();
+  keepInAddress();
+  redraw();
+}
+
 function drawPanels() {
-  const names = watch.status.sources.map((source) => source.name);
-  if (names.join("\n") !== [...picker.options].map((option) => option.value).join("\n")) {
-    fillSelect(picker, names.map((name) => [name, name]));
-    byId("live-source-field").hidden = names.length < 2;
-    reset();
-  }
-  const crew = watch.crew(picker.value);
-  watch.fill(picker.value);
+  const names = watch.status.sources.map((each) => each.name);
+  // A hub lists a box that it has not heard since its own start under the box's name alone.
+  const first = names.find((name) => !source || name.startsWith(`${source}/`));
+  if (first && !names.includes(source)) choose(first);
+  const crew = watch.crew(source);
+  watch.fill(source);
+  byId("live-view").classList.toggle("stale", watch.connected === false);
   byId("live-clock").textContent = crew.now ? `${datedClock(crew.now * 1000)} ${site.time_zone}` : "";
-  panels.showNotice(watch, crew.status);
-  panels.showTiles(crew, summary?.source === picker.value ? summary : null);
+  panels.showNotices(source, crew.status);
+  panels.showOverview(source, addressOf);
+  panels.showTiles(crew, summary?.source === source ? summary : null);
   panels.showWorkers(crew);
-  panels.showLegend(timeline.draw(crew, Number(byId("window").value)));
-  panels.showCameras(watch.status);
-  if (shownFeed !== watch.feed) {
-    shownFeed = watch.feed;
-    panels.showFeed(watch.feed.filter((event) => event.source === picker.value));
-  }
+  panels.showLegend(timeline.draw(crew, Number(span.value)));
+  panels.showCamera(crew.status);
+  if (shownFeed !== crew.feed) panels.showFeed((shownFeed = crew.feed));
 }
 
 function drawSkeletons(crew) {
-  const shapes = shapesOf(cameraNamed(picker.value));
-  const figures = crew.inView().flatMap((worker) => {
+  const shapes = shapesOf(cameraNamed(source));
+  const figures = panels.present(crew).flatMap((worker) => {
     const { worker: number, activity, category, confidence } = worker.current;
     const sure = activity === "unknown" ? "" : ` ${percent(confidence)}`;
     const label = `${number} · ${words(activity)}${sure}`;
@@ -68,8 +84,11 @@ function drawSkeletons(crew) {
   });
   const joints = figures.flatMap((figure) => figure.joints.filter(isPoint));
   const hasFloor = crew.status?.has_depth !== false;
+  // A hub gets positions but no skeletons.
+  const spots = panels.present(crew).flatMap(({ current }) => (current.position ? [current.position] : []));
+  const occupied = [...joints.map(([x, , z]) => [x, z]), ...spots];
+  if (occupied.length) follow(boundsOf(occupied, 0.4));
   if (joints.length) {
-    follow(boundsOf(joints.map(([x, , z]) => [x, z]), 0.4));
     // Joints without depth, and some track files, do not stand on y = 0.
     const lowest = Math.min(...joints.map(([, y]) => y)) - 0.08;
     floorY += 0.05 * ((Math.abs(lowest) > 0.6 ? lowest : 0) - floorY);
@@ -85,11 +104,12 @@ function drawSkeletons(crew) {
   }
   const reach = stage ? [[stage.minX, stage.minZ], [stage.maxX, stage.maxZ]] : [];
   const corners = shapes.flatMap((shape) => shape.polygon);
-  drawWalkers(beginPlan(byId("plan"), [...corners, ...reach], shapes), crew);
+  const plan = beginPlan(byId("plan"), [...corners, ...reach, ...spots], shapes);
+  if (spots.length) drawWalkers(plan, crew);
 }
 
 function missingSkeletons(crew) {
-  if (!crew.inView().length) return panels.nobody(crew);
+  if (!panels.present(crew).length) return panels.nobody(crew);
   return site.isHub ? "Skeletons are shown on the box's own page" : "No skeletons are arriving";
 }
 
@@ -106,22 +126,18 @@ async function fetchSummary(crew) {
   if (!crew.now || !watch.connected) return;
   const from = new Date((crew.now - SUMMARY_SPAN_S) * 1000).toISOString();
   // A lost link is reported by the stream, so the last figures simply stay.
-  const fetched = await get("summary", { source: picker.value, from }).catch(() => summary);
-  if (JSON.stringify(fetched) !== JSON.stringify(summary)) watch.version++;
+  const fetched = await get("summary", { source, from }).catch(() => summary);
+  if (JSON.stringify(fetched) !== JSON.stringify(summary)) redraw();
   summary = fetched;
 }
 
-function reset() {
-  [stage, shownFeed, floorY] = [null, null, 0];
-  watch.version++;
-}
-
-picker.onchange = reset;
-byId("window").onchange = () => watch.version++;
-addEventListener("resize", () => watch.version++);
+span.onchange = () => choose(source);
+addEventListener("resize", redraw);
 
 export function show() {
-  reset();
+  const wanted = new URLSearchParams(location.hash.split("?")[1]);
+  if ([...span.options].some((option) => option.value === wanted.get("window"))) span.value = wanted.get("window");
+  choose(wanted.get("source") ?? source);
   const tick = (nowMs) => {
     frame = requestAnimationFrame(tick);
     for (const step of steps) step(nowMs);

@@ -1,43 +1,39 @@
 // The one connection to the box. It reconnects by itself and fills in what it missed.
 import { address, get } from "../api.js";
-import { byId, showProblem } from "../dom.js";
+import { byId } from "../dom.js";
 import { loadSite } from "../site.js";
-import { Crew, REMEMBERED_S } from "./crew.js";
+import { Crew, FEED_LENGTH, REMEMBERED_S } from "./crew.js";
+import { showConnection } from "./trouble.js";
 
-const FEED_LENGTH = 50;
-/** How far back among stored events a new page looks for goals, deviations and gaps. */
-const REPLAYED_EVENTS = 2000;
 /** The box sends its status every second, so this much silence is a dead link. */
 const SILENCE_MS = 10_000;
+const NO_STATUS = { sources: [], links: [], alerts: [] };
 const RETRY_MS = { first: 500, longest: 5000 };
 
 class Watch {
   crews = new Map();
-  /** Goals and deviations, newest first. */
-  feed = [];
-  status = { sources: [] };
+  status = NO_STATUS;
   /** Null until the first attempt has ended. */
   connected = null;
+  /** When the latest status came, by the browser's clock. */
+  heardMs = null;
   /** Counts events, so that a view can tell when it must draw again. */
   version = 0;
 
-  #storeId;
-  #seq;
-  #filled = new Set();
+  /** Rises whenever what was fetched may be out of date. */
+  #edition = 0;
+  #fetched = new Map();
   #retryMs = RETRY_MS.first;
 
   start() {
-    const url = address("stream", { pose: true, after: this.#seq });
+    const url = address("stream", { pose: true });
     url.protocol = url.protocol.replace("http", "ws");
     const socket = new WebSocket(url);
     let silence;
-    const leave = () => {
+    const lose = () => {
       clearTimeout(silence);
       socket.onmessage = socket.onclose = null;
       socket.close();
-    };
-    const lose = () => {
-      leave();
       this.#setConnected(false);
       this.#retry();
     };
@@ -50,10 +46,7 @@ class Watch {
     socket.onmessage = ({ data }) => {
       const event = JSON.parse(data);
       if (event.type !== "pose" && event.type !== "current") listen();
-      if (event.type !== "hello") return this.handle(event);
-      if (this.#resumes(event.hello)) return this.#setConnected(true);
-      leave();
-      this.start();
+      this.#handle(event);
     };
   }
 
@@ -62,49 +55,58 @@ class Watch {
     return this.crews.get(source);
   }
 
-  handle({ type, seq, [type]: body }) {
+  /** Fetches a camera's recent history when it is first looked at, and again when that changes. */
+  async fill(source) {
+    const [crew, edition] = [this.crew(source), this.#edition];
+    if (this.#fetched.get(source) === edition || !crew.now || !this.connected) return;
+    this.#fetched.set(source, edition);
+    const from = new Date((crew.now - REMEMBERED_S) * 1000).toISOString();
+    try {
+      const feed = { source, type: "goal,deviation,alert", newest: true, limit: FEED_LENGTH };
+      const { items } = await get("events", feed);
+      for (let after = 0; after !== null; ) {
+        const page = await get("events", { source, type: "segment,gap", from, after, limit: 1000 });
+        items.push(...page.items);
+        after = page.next;
+      }
+      if (edition !== this.#edition) return;
+      for (const event of items) crew.onStored(event, edition);
+      crew.forgetEditionsBefore(edition);
+      this.version++;
+    } catch {
+      // The stream reports a lost link. Anything else may pass.
+      setTimeout(() => this.#fetched.delete(source), RETRY_MS.longest);
+    }
+  }
+
+  #handle(event) {
+    const { type, [type]: body } = event;
     this.version++;
-    this.#seq = seq ?? this.#seq;
-    if (type === "status") this.#onStatus(body);
+    if (type === "hello") this.#onHello();
+    else if (type === "status") this.#onStatus(body);
     else if (type === "pose") this.crew(body.source).onPose(body);
     else if (type === "current") this.crew(body.source).onCurrent(body);
-    else if (type === "segment") this.crew(body.source).onSegment(body);
-    else if (type === "gap") this.crew(body.source).onGap(body);
-    else if (type === "goal" || type === "deviation") {
-      this.feed = [{ type, ...body }, ...this.feed.slice(0, FEED_LENGTH - 1)];
-    }
+    else this.crew(body.source).onStored(event, this.#edition);
   }
 
-  /** Fetches a camera's recent segments, once, when it is first looked at. */
-  async fill(source) {
-    const crew = this.crew(source);
-    if (this.#filled.has(source) || !crew.now || !this.connected) return;
-    this.#filled.add(source);
-    const from = new Date((crew.now - REMEMBERED_S) * 1000).toISOString();
-    for (let after = 0; after !== null; this.version++) {
-      const page = await get("segments", { source, from, after }).catch(showProblem);
-      for (const segment of page?.items ?? []) crew.onSegment(segment);
-      after = page?.next ?? null;
-    }
-  }
-
-  /** False if the stream must be opened again from another place. */
-  #resumes({ store_id, newest_seq }) {
-    const behind = newest_seq - this.#seq;
-    if (store_id === this.#storeId && behind >= 0 && behind <= 2 * REPLAYED_EVENTS) return true;
-    // A first visit, another store, or a long sleep: only the latest events matter.
-    this.#storeId = store_id;
-    this.#seq = Math.max(0, newest_seq - REPLAYED_EVENTS);
-    this.crews.clear();
-    this.#filled.clear();
-    this.feed = [];
-    return false;
+  #onHello() {
+    this.#edition++;
+    for (const crew of this.crews.values()) crew.forgetThePresent();
+    [this.status, this.heardMs] = [NO_STATUS, null];
+    this.#setConnected(true);
   }
 
   #onStatus(status) {
-    this.status = status;
+    if (this.heardMs && status.history_version !== this.status.history_version) {
+      this.#edition++;
+      for (const crew of this.crews.values()) crew.forgetProvisional();
+    }
+    [this.status, this.heardMs] = [status, Date.now()];
+    const names = new Set(status.sources.map((source) => source.name));
+    for (const [name, crew] of this.crews) if (crew.status && !names.has(name)) crew.forgetThePresent();
     for (const source of status.sources) this.crew(source.name).onStatus(source);
     byId("simulated").hidden = !status.sources.some((source) => source.simulated);
+    showConnection(this);
   }
 
   #retry() {
@@ -118,11 +120,7 @@ class Watch {
     this.connected = connected;
     this.version++;
     if (connected) this.#retryMs = RETRY_MS.first;
-    else this.#filled.clear(); // the link may have broken in the middle of a fill
-    Object.assign(byId("connection"), {
-      className: `pill ${connected ? "good" : "bad"}`,
-      textContent: connected ? "Connected" : "Reconnecting",
-    });
+    showConnection(this);
   }
 }
 
