@@ -6,7 +6,7 @@ z along its view and x to its left.
 
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 
 FloorPoint = tuple[float, float]
 
@@ -76,6 +76,10 @@ class CameraSettings(Settings):
     source: str
     """`realsense`, `realsense:SERIAL`, `webcam`, `webcam:N`, an `rtsp://` address or a file."""
     name: str | None = None
+    start: AwareDatetime | None = None
+    """When a recording's first frame was taken, if it has no date or a wrong one."""
+    fps: float | None = Field(None, ge=0.001, le=1000)
+    """The rate at which a video was filmed, if it has no rate or a wrong one."""
     stream: StreamSettings = StreamSettings()
     mount: MountSettings | None = None
     zones: tuple[Zone, ...] = ()

@@ -1,5 +1,6 @@
 """Small recordings in which every pixel of an image holds that image's number."""
 
+import struct
 from contextlib import closing
 
 import cv2
@@ -20,12 +21,12 @@ CALIBRATION = Calibration(LENS, DepthCalibration(DEPTH_LENS, TO_COLOR, 0.00025))
 MORNING = 1_799_049_600.0
 
 
-def opened(source):
-    return closing(open_source(CameraSettings(source=str(source))))
+def opened(source, from_s=0.0, **settings):
+    return closing(open_source(CameraSettings(source=str(source), **settings), from_s))
 
 
-def frames_of(source):
-    with opened(source) as frames:
+def frames_of(source, from_s=0.0, **settings):
+    with opened(source, from_s, **settings) as frames:
         return list(frames)
 
 
@@ -71,6 +72,26 @@ def write_timed(path, color_times, depth_times, clock=lambda stream, t: t, arriv
         for t, stream, image in sorted(images, key=lambda entry: entry[:2]):
             metadata = {"Time Of Arrival": str(round((MORNING + t) * 1000))} if arrival else {}
             writer.write_image(stream, image, t, clock(stream, t), metadata)
+    return path
+
+
+def write_usb_port(root, number, speed=5000, nodes=1):
+    """A D435 as Linux lists it under `root`."""
+    port = root / f"sys/bus/usb/devices/2-{number}"
+    port.mkdir(parents=True)
+    if nodes:
+        (port / f"2-{number}:1.0/video4linux/video{number}").mkdir(parents=True)
+    files = {"product": "Intel(R) RealSense(TM) Depth Camera 435", "speed": speed}
+    for name, text in (files | {"idVendor": "8086", "idProduct": "0b07"}).items():
+        (port / name).write_text(f"{text}\n")
+    return port
+
+
+def stamp_video(path, unix_time):
+    """Sets an MP4's creation time, which counts from 1904."""
+    content = bytearray(path.read_bytes())
+    struct.pack_into(">I", content, content.rindex(b"mvhd") + 8, int(unix_time) + 2_082_844_800)
+    path.write_bytes(content)
     return path
 
 

@@ -1,19 +1,16 @@
 """What one run of capture is asked to do."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal
 
 from capture.settings import CameraSettings, PoseSettings
+from capture.sources.frames import FrameSource
+from capture.sources.joined import FilePart, JoinedRecordings
+from capture.sources.opening import open_source
 
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
-
-
-class Part(NamedTuple):
-    path: str
-    offset_s: float
-    """The frame time at which it starts."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +23,7 @@ class CaptureJob:
     """A resumed replay hurries through what is already stored."""
     from_s: float = 0.0
     """Leave out a recording's frames before this time. The rest keep their times."""
-    parts: tuple[Part, ...] = ()
+    parts: tuple[FilePart, ...] = ()
     """Files that are played one after another as this camera; the first is its `source`."""
     camera_to_site: "NDArray[np.float64] | None" = None
     """The site frame that an earlier run found."""
@@ -34,9 +31,14 @@ class CaptureJob:
     """The walls that the same run found."""
     images: bool = False
     """Send every frame's image too, with excluded people masked, to be annotated."""
-    purpose: Literal["workers", "footage", "pose speed"] = "workers"
-    """`record` asks for the footage, and `doctor` for the speed."""
+    purpose: Literal["workers", "footage", "pose speed", "description"] = "workers"
+    """`record` asks for the footage, and `doctor` for the speed. A description is `Opened`."""
 
     @property
-    def files(self) -> tuple[Part, ...]:
-        return self.parts or (Part(self.camera.source, 0.0),)
+    def files(self) -> tuple[FilePart, ...]:
+        return self.parts or (FilePart(self.camera.source, 0.0),)
+
+    def open_source(self) -> FrameSource:
+        if len(self.parts) > 1:
+            return JoinedRecordings(self.camera, self.parts, self.from_s)
+        return open_source(self.camera, self.from_s)

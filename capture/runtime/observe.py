@@ -1,9 +1,10 @@
 """The capture pipeline: a job in, messages out. Live capture and every replay run this."""
 
 from collections.abc import Callable, Generator
+from contextlib import closing
 
 from capture.runtime.job import CaptureJob
-from capture.runtime.messages import Message
+from capture.runtime.messages import Message, Opened
 from capture.sources.address import kind_of
 
 
@@ -19,6 +20,8 @@ def observe(
         from capture.runtime.observe_footage import observe_footage
 
         return observe_footage(job)
+    if job.purpose == "description":
+        return _describe(job)
     if job.purpose == "pose speed":
         from capture.runtime.observe_speed import observe_speed
 
@@ -30,3 +33,8 @@ def observe(
     from capture.runtime.observe_frames import observe_frames
 
     return observe_frames(job, wants_preview)
+
+
+def _describe(job: CaptureJob) -> Generator[Message, None, None]:
+    with closing(job.open_source()) as source:
+        yield Opened(source.info)

@@ -6,11 +6,10 @@ from contextlib import closing
 
 from capture.runtime.job import CaptureJob
 from capture.runtime.messages import Footage, Message, Opened, SiteFrameFound
-from capture.sources import open_source
 
 
 def observe_footage(job: CaptureJob) -> Generator[Message, None, None]:
-    with closing(open_source(job.camera)) as source:
+    with closing(job.open_source()) as source:
         yield Opened(source.info)
         if not any(zone.exclude for zone in job.camera.zones):
             yield from (Footage(frame, source.dropped, source.info.notes) for frame in source)

@@ -24,10 +24,10 @@ from capture.runtime.messages import (
     SiteFrameFound,
     WorkerUpdate,
 )
+from capture.runtime.outages import OutageFilter
 from capture.runtime.pacing import Pacer
 from capture.skeleton.feature_stream import FeatureStream
 from capture.skeleton.tracks import Track
-from capture.sources import open_source
 from capture.sources.frames import Frame, FrameSource
 
 STATUS_PERIOD_S = 1.0
@@ -40,7 +40,7 @@ def observe_frames(
     source: FrameSource | None = None,
 ) -> Generator[Message, None, None]:
     """`source` stands in for the job's own, as when frames are simulated in memory."""
-    source = source or open_source(job.camera)
+    source = source or job.open_source()
     live = source.info.live
     with (
         closing(source),
@@ -52,9 +52,11 @@ def observe_frames(
         # A live source knows its wall clock only once a frame has come.
         first = list(itertools.islice(frames, 1))
         yield Opened(source.info)
-        describer, meter, pacer = _Describer(tracker, evidence), _Meter(source, tracker), Pacer(job)
+        describer, pacer = _Describer(tracker, evidence), Pacer(job)
+        outages = OutageFilter(source.info)
+        meter = _Meter(source, tracker, outages)
         reported_site: list[bytes] = []
-        previewed = t = 0.0
+        previewed = 0.0
         for frame in itertools.chain(first, frames):
             t = frame.t
             arrived = frame.arrived if live else pacer.wait_for(t)
@@ -67,9 +69,8 @@ def observe_frames(
                 yield SiteFrameFound(placed, walls)
             update = CrewUpdate(t, tuple(describer.describe(frame, crew)), crew.departed, arrived)
             meter.count(time.monotonic() - started)
-            yield update
-            if job.images:
-                yield Picture(t, tracker.masked(frame), crew.sightings)
+            pictures = [Picture(t, tracker.masked(frame), crew.sightings)] if job.images else []
+            yield from outages.filter(frame, crew.sightings, update, *pictures)
             if wants_preview() and started - previewed >= PREVIEW_PERIOD_S:
                 previewed = started
                 image = cv2.cvtColor(tracker.masked(frame), cv2.COLOR_RGB2BGR)
@@ -77,7 +78,7 @@ def observe_frames(
             if meter.due:
                 yield meter.status()
         yield meter.status()
-        yield CrewUpdate(t, departed=describer.workers, arrived=time.monotonic())
+        yield from outages.finish(source.info.colorless_tail_s)
 
 
 def tracker_for(job: CaptureJob, backend: PoseBackend, *, live: bool) -> CrewTracker:
@@ -92,10 +93,6 @@ class _Describer:
     def __init__(self, tracker: CrewTracker, evidence: EvidenceReader) -> None:
         self._tracker, self._evidence = tracker, evidence
         self._features: defaultdict[int, FeatureStream] = defaultdict(FeatureStream)
-
-    @property
-    def workers(self) -> tuple[int, ...]:
-        return tuple(self._features)
 
     def describe(self, frame: Frame, crew: CrewFrame) -> Iterator[WorkerUpdate]:
         evidence = self._evidence.read(frame, self._tracker.camera_to_site, crew)
@@ -118,8 +115,8 @@ class _Describer:
 
 
 class _Meter:
-    def __init__(self, source: FrameSource, tracker: CrewTracker) -> None:
-        self._source, self._tracker = source, tracker
+    def __init__(self, source: FrameSource, tracker: CrewTracker, outages: OutageFilter) -> None:
+        self._source, self._tracker, self._outages = source, tracker, outages
         self._frames = self._recent_frames = 0
         self._busy_s = 0.0
         self._since = time.monotonic()
@@ -141,7 +138,7 @@ class _Meter:
             frame_rate_hz=self._recent_frames / max(now - self._since, 1e-3),
             pose_rate_hz=self._tracker.pose_rate_hz,
             frame_cost_s=self._busy_s / max(self._recent_frames, 1),
-            notes=(*self._source.info.notes, *self._tracker.notes),
+            notes=(*self._source.info.notes, *self._outages.notes, *self._tracker.notes),
             blind=self._tracker.blind,
         )
         self._since, self._recent_frames, self._busy_s = now, 0, 0.0

@@ -7,6 +7,7 @@ from collections.abc import Generator, Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from capture.errors import InputError
 from capture.runtime.job import CaptureJob
 from capture.runtime.messages import CaptureStatus, CrewUpdate, Message, Opened, WorkerUpdate
 from capture.runtime.pacing import Pacer
@@ -28,7 +29,11 @@ def observe_track(job: CaptureJob) -> Generator[Message, None, None]:
     track = read_track(job.camera.source)
     t, end = float(track.t[0]), float(track.t[-1])
     rate_hz = 1 / float(np.median(np.diff(track.t))) if len(track) > 1 else 0.0
-    epoch = 0.0 if t > UNIX_TIMES_FROM_S else None
+    epoch = job.camera.start.timestamp() if job.camera.start else None
+    if t > UNIX_TIMES_FROM_S:
+        if epoch is not None:
+            raise InputError(f"{job.camera.source} is dated by its own times. Leave out --start.")
+        epoch = 0.0
     yield Opened(SourceInfo(live=False, has_depth=True, started_at=epoch, duration_s=end - t))
     visits, pacer = _Visits(track, job.camera.zones), Pacer(job)
     reported = -float("inf")

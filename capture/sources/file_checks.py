@@ -1,11 +1,9 @@
 """Checks that a recording is whole before a native library, which may crash on it, reads it."""
 
-import math
 import os
 import re
 import shlex
 import sqlite3
-import struct
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
@@ -125,23 +123,6 @@ def _declared_video_size(file: BinaryIO, start: bytes) -> int:
     # Phones append data of their own, which only looks like a box.
     media = (b"mdat", b"moov", b"moof")
     return max((end for name, _, end in _mp4_boxes(file, 0) if name in media), default=0)
-
-
-def edited_duration_s(path: Path) -> float:
-    """How long an MP4 plays, or else infinity. A trimmed one holds frames that it does not show."""
-    with path.open("rb") as file:
-        movie = next((start for name, start, _ in _mp4_boxes(file, 0) if name == b"moov"), None)
-        for name, start, _ in () if movie is None else _mp4_boxes(file, movie):
-            if name == b"mvhd":
-                file.seek(start)
-                header = file.read(32).ljust(32, b"\0")
-                ticks_a_second, ticks = struct.unpack_from(
-                    ">20xIQ" if header[0] else ">12xII", header
-                )
-                # A file in fragments tells only the length of the first, or none.
-                whole = all(name != b"mvex" for name, _, _ in _mp4_boxes(file, movie or 0))
-                return ticks / ticks_a_second if whole and ticks and ticks_a_second else math.inf
-    return math.inf
 
 
 def _mp4_boxes(file: BinaryIO, position: int) -> Iterator[tuple[bytes, int, int]]:

@@ -70,6 +70,10 @@ class SourceInfo:
     simulated: bool = False
     notes: tuple[str, ...] = ()
     """What the operator should know, such as why a slower mode was chosen."""
+    size: tuple[int, int] | None = None
+    """The width and height of a recording's first picture."""
+    colorless_tail_s: float = 0.0
+    """How long a recording's depth ran on after its last picture. Known once it has ended."""
 
 
 class FrameSource(Protocol):

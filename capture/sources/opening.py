@@ -13,9 +13,10 @@ from capture.sources.frames import FrameSource
 _DEMO_PLUGIN = "capture.simulator.demo:DemoSource"
 
 
-def open_source(camera: CameraSettings) -> FrameSource:
+def open_source(camera: CameraSettings, from_s: float = 0.0) -> FrameSource:
     """Opens a source and waits for its first frame. Recordings play as fast as they are read.
 
+    A recording's frames before `from_s` are left out, and the rest keep their times.
     Raises `InputError`, which is a `SourceLost` if trying again later may help.
     """
     kind = kind_of(camera.source)
@@ -27,15 +28,16 @@ def open_source(camera: CameraSettings) -> FrameSource:
         open_demo: Callable[[], FrameSource] = pkgutil.resolve_name(_DEMO_PLUGIN)
         return open_demo()
     if kind != "file":
-        from capture.sources.video import LiveVideo
+        from capture.sources.live_video import LiveVideo
 
         return LiveVideo(camera.source, camera.stream)
     path = Path(camera.source).expanduser()
     container = check_recording(path)
+    start = camera.start and camera.start.timestamp()
     if container == "video":
         from capture.sources.video import VideoFile
 
-        return VideoFile(path)
+        return VideoFile(path, start, camera.fps, from_s)
     from capture.sources.realsense_recording import RealSenseRecording
 
-    return RealSenseRecording(path, container)
+    return RealSenseRecording(path, container, start, from_s)

@@ -82,6 +82,7 @@ class Pairing:
         self._changed = threading.Condition()
         self._reader_waits = False
         self._ended = False
+        self._last_color: SensorData | None = None
         self.dropped = 0
 
     def put(self, role: Role, sample: SensorData) -> None:
@@ -118,7 +119,7 @@ class Pairing:
                     self._await_recorded(played_out)
                 if not self._colors:
                     return None
-                color = self._colors.popleft()
+                color = self._last_color = self._colors.popleft()
                 if self._live:
                     self._await_live_depth(color)
                 match: Match = {"color": color}
@@ -131,6 +132,14 @@ class Pairing:
             finally:
                 self._reader_waits = False
                 self._changed.notify_all()
+
+    def depth_after_color_s(self) -> float:
+        """How far the newest depth image lies after the last colour image that was taken."""
+        with self._changed:
+            depth = self._others.get("depth")
+            if not (depth and depth.samples and self._last_color):
+                return 0.0
+            return max(0.0, _offset(depth.samples[-1], self._last_color))
 
     def _await_live(self) -> None:
         watched: list[Role] = [role for role in self._queues if role != "accel"]

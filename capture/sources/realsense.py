@@ -9,7 +9,7 @@ import ctypes
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cv2
@@ -22,12 +22,18 @@ from capture.sources.lens import Lens
 from capture.sources.pairing import Match, Pairing, Role, Stalled
 from capture.sources.pixels import COLOR_DECODERS, decode_depth
 from capture.sources.sdk import rs
-from capture.sources.stream import FrameClock, SensorData, stop_or_abandon
+from capture.sources.stream import FROZEN_S, FrameClock, SensorData, stop_or_abandon
 
 _YEAR_2000 = 946_684_800
 _GRAVITY_SMOOTHING_S = 0.5
 _ANY_BYTES = ctypes.c_uint8 * 2**30
 """One type for all sizes: ctypes would keep a type for the size of every JPEG."""
+_STALE_DEPTH_S = 0.4
+"""Two images at the slowest rate, 5 fps."""
+_NO_DEPTH = (
+    "Depth froze or stopped for a time, in which workers are followed in colour alone. "
+    "Check the camera's cable."
+)
 _ARRIVAL = rs.frame_metadata_value.time_of_arrival
 
 
@@ -47,6 +53,7 @@ def usable_streams(device: Any) -> list[Stream]:
     roles: dict[tuple[str, str], Role] = {
         ("depth", "z16"): "depth",
         ("accel", "motion_xyz32f"): "accel",
+        ("motion", "combined_motion"): "accel",  # a network camera's, such as the D555's
     }
     roles.update({("color", name): "color" for name in COLOR_DECODERS})
     return [
@@ -69,6 +76,21 @@ def _bytes_of(frame: Any, size: int) -> NDArray[np.uint8]:
     """A view, valid during the callback. The SDK's own shape is wrong for planar formats."""
     address = np.asarray(frame.get_data()).ctypes.data
     return np.frombuffer(memoryview(_ANY_BYTES.from_address(address)), np.uint8, size)
+
+
+class _DepthWatch:
+    """Depth is noisy, so an image that repeats exactly is stale, whatever its timestamp says."""
+
+    def __init__(self) -> None:
+        self.is_lost = False
+        self._pixels: NDArray[Any] | None = None
+        self._changed_at = 0.0
+
+    def unless_frozen(self, t: float, depth: SensorData | None) -> SensorData | None:
+        if depth and (self._pixels is None or (depth.data[::4] != self._pixels).any()):
+            self._pixels, self._changed_at = depth.data[::4], t
+        self.is_lost = t - self._changed_at > FROZEN_S / 2
+        return depth if t - self._changed_at <= _STALE_DEPTH_S else None
 
 
 class RealSenseSource(ABC):
@@ -177,7 +199,11 @@ class RealSenseSource(ABC):
 
     def _smoothed_gravity(self, frame: Any) -> NDArray[np.float64]:
         """At rest an accelerometer feels the mount's push, which points up."""
-        reading = frame.as_motion_frame().get_motion_data()
+        motion = frame.as_motion_frame()
+        if frame.profile.stream_type() == rs.stream.motion:
+            reading = motion.get_combined_motion_data().linear_acceleration
+        else:
+            reading = motion.get_motion_data()
         felt = self._accel_to_color @ np.nan_to_num([reading.x, reading.y, reading.z], posinf=0)
         weight = min(1.0, 1 / (_GRAVITY_SMOOTHING_S * self._streams["accel"].fps))
         before = felt if self._gravity is None else self._gravity
@@ -208,15 +234,18 @@ class RealSenseSource(ABC):
     def __iter__(self) -> Iterator[Frame]:
         match, self._first = self._first or self._next_match(), None
         unit_m, up = self._depth_unit_m, None
-        calibration = self._calibration(unit_m)
+        calibration, watch = self._calibration(unit_m), _DepthWatch()
         while match is not None and not self._closed:
-            color, depth = match["color"], match.get("depth")
+            color, t = match["color"], self._clock.time_of(match["color"])
+            depth = watch.unless_frozen(t, match.get("depth"))
+            if "depth" in self._streams and watch.is_lost and _NO_DEPTH not in self.info.notes:
+                self.info = replace(self.info, notes=(*self.info.notes, _NO_DEPTH))
             if depth and 0 < depth.unit_m != unit_m:
                 calibration, unit_m = self._calibration(depth.unit_m), depth.unit_m
             if (accel := match.get("accel")) and (norm := np.linalg.norm(accel.data)) > 1:
                 up = accel.data / norm
             yield Frame(
-                t=self._clock.time_of(color),
+                t=t,
                 color=self._lenses["color"].straighten(color.data),
                 depth=self._lenses["depth"].straighten(depth.data) if depth else None,
                 calibration=calibration,

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -15,11 +16,12 @@ from capture.sources.pixels import COLOR_DECODERS
 from capture.sources.realsense import RealSenseSource, Stream, usable_streams
 from capture.sources.sdk import describe, new_context, rs
 from capture.sources.stream import SourceLost, stop_or_abandon
-from capture.sources.usb import PERMISSION_REMEDY, plugged_cameras
+from capture.sources.usb import RECOVERY_REMEDY, plugged_cameras
 
 _USB2_BYTES_A_SECOND = 30e6
 """What USB 2 carries in practice. A camera lists modes that fit alone but not together."""
 _FORMAT_ORDER = list(COLOR_DECODERS)
+_MODELS_WITH_COLOR = re.compile(r"\b(D4(05|15|3[56]|5[5-7])|D5[58]5|L515)|RGB")
 
 
 def open_camera(serial: str, mode: StreamSettings) -> "RealSenseCamera":
@@ -35,26 +37,41 @@ def open_camera(serial: str, mode: StreamSettings) -> "RealSenseCamera":
 
 
 def list_devices(context: Any) -> list[Any]:
-    """Those that can be opened; the SDK raises on reaching any other."""
+    """Each camera, or the error that the SDK raised on trying to create it."""
     listed, devices = context.query_devices(), []
     for index in range(len(listed)):
-        with contextlib.suppress(RuntimeError):
+        try:
             devices.append(listed[index])
+        except RuntimeError as error:
+            devices.append(error)
     return devices
 
 
-def choose_device(connected: Sequence[Any], serial: str, usb: Path | None = None) -> Any:
-    devices = {describe(device, "serial_number"): device for device in connected}
+def choose_device(listed: Sequence[Any], serial: str, usb: Path | None = None) -> Any:
+    faults = [" ".join(str(each).split()) for each in listed if isinstance(each, Exception)]
+    created = [each for each in listed if not isinstance(each, Exception)]
+    # One in recovery mode has no sensors and no serial number.
+    working = [each for each in created if not each.is_update_device()]
+    devices = {describe(device, "serial_number"): device for device in working}
     present = ", ".join(f"realsense:{number}" for number in sorted(devices))
     if serial in devices:
         return devices[serial]
-    if not serial and len(devices) == 1:
-        return next(iter(devices.values()))
-    if not serial and devices:
+    if not serial and len(devices) == len(listed) == 1:
+        return working[0]
+    if not serial and len(devices) > 1:
         # Their order changes between boots, and with it the zones would land on another view.
         raise InputError(f"Several RealSense cameras are connected. Name one of: {present}.")
-    if any(not camera.accessible for camera in plugged_cameras(usb)):
-        raise SourceLost(f"A RealSense camera is plugged in, but {PERMISSION_REMEDY}")
+    others = f" Another camera works: {present}." if devices else ""
+    if len(working) < len(created):
+        raise SourceLost(f"A RealSense camera {RECOVERY_REMEDY}{others}")
+    for camera in plugged_cameras(usb):
+        if camera.fault:
+            raise SourceLost(f"A RealSense camera {camera.fault}{others}")
+    if faults:
+        raise SourceLost(
+            f"A RealSense camera is connected, but the SDK cannot open it ({faults[0]}). Close "
+            f"other programs that use it, and plug it in again.{others}"
+        )
     if devices:
         raise SourceLost(f"No RealSense camera has the serial {serial}. Connected: {present}.")
     raise SourceLost(
@@ -83,11 +100,6 @@ def choose_streams(
     colors = [stream for stream in offered if stream.role == "color"]
     colors.sort(key=lambda stream: _FORMAT_ORDER.index(stream.profile.format().name))
     depths = [stream for stream in offered if stream.role == "depth"]
-    if not colors:
-        raise InputError(
-            "This RealSense camera has no colour sensor, and poses are found in colour. "
-            "Use a model that has one, such as the D435 or D455."
-        )
     shortfall = {id(stream): _shortfall(stream, wanted) for stream in colors + depths}
     # Both travel as two bytes a pixel.
     traffic = {id(stream): 2 * math.prod(_mode_of(stream)) for stream in colors + depths}
@@ -127,12 +139,19 @@ class RealSenseCamera(RealSenseSource):
         self._context, self._device = context, device
         self._name = f"RealSense camera {describe(device, 'serial_number')}"
         usb2 = describe(device, "usb_type_descriptor").startswith("2")
-        streams = choose_streams(usable_streams(device), mode, usb2=usb2)
+        offered = usable_streams(device)
+        if all(stream.role != "color" for stream in offered):
+            raise self._without_color()
+        streams = choose_streams(offered, mode, usb2=usb2)
         self._notes = _mode_note(streams, mode, usb2)
         super().__init__(streams, live=True)
         try:
             context.set_devices_changed_callback(self._on_devices_changed)
-            _keep_frame_rate(streams["color"].sensor)
+            # In dim light, auto-exposure would otherwise lower the rate and blur the hands.
+            _switch_off(streams["color"].sensor, rs.option.auto_exposure_priority)
+            # Global time follows the wall clock, and so smears a step of it into durations.
+            for sensor in device.query_sensors():
+                _switch_off(sensor, rs.option.global_time_enabled)
             self._start()
             started_at = self._await_first_frame()
         except BaseException:
@@ -144,6 +163,21 @@ class RealSenseCamera(RealSenseSource):
             started_at=started_at,
             fps=streams["color"].fps,
             notes=self._notes,
+        )
+
+    def _without_color(self) -> InputError:
+        """The SDK only logs a colour sensor's failure, and offers the camera without it."""
+        model = describe(self._device, "name")
+        if not _MODELS_WITH_COLOR.search(model):
+            return InputError(
+                f"{self._name} has no colour sensor, and poses are found in colour. "
+                "Use a model that has one, such as the D435 or D455."
+            )
+        stop_or_abandon(self._reset)
+        return SourceLost(
+            f"The colour sensor of {self._name} ({model}) failed to start, so the camera was "
+            "reset. If this recurs, check its cable and the port's power, that all its "
+            "/dev/video nodes reach this program, and its firmware."
         )
 
     def _start(self) -> None:
@@ -185,8 +219,7 @@ class RealSenseCamera(RealSenseSource):
             self._context.set_devices_changed_callback(lambda change: None)
 
 
-def _keep_frame_rate(sensor: Any) -> None:
-    """In dim light, auto-exposure would otherwise lower the rate and blur the hands."""
+def _switch_off(sensor: Any, option: Any) -> None:
     with contextlib.suppress(RuntimeError):
-        if sensor.supports(rs.option.auto_exposure_priority):
-            sensor.set_option(rs.option.auto_exposure_priority, 0)
+        if sensor.supports(option):
+            sensor.set_option(option, 0)

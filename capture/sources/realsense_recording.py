@@ -3,24 +3,31 @@
 import contextlib
 import tempfile
 import threading
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from capture.errors import InputError
 from capture.sources.file_checks import SdkContainer, count_color_images, damaged
-from capture.sources.frames import SIMULATED_CAMERA, SourceInfo
+from capture.sources.frames import SIMULATED_CAMERA, Frame, SourceInfo
 from capture.sources.pairing import Role
 from capture.sources.realsense import RealSenseSource, Stream, usable_streams
 from capture.sources.sdk import describe, new_context, rs
 
 
 class RealSenseRecording(RealSenseSource):
-    def __init__(self, path: Path, container: SdkContainer) -> None:
-        self._path, self._container = path, container
+    def __init__(
+        self, path: Path, container: SdkContainer, start: float | None, from_s: float
+    ) -> None:
+        self._path, self._container, self._from_s = path, container, from_s
         # The SDK picks its reader by a lower-case suffix, and reopens the file by name.
         self._folder = tempfile.TemporaryDirectory(prefix="workface-")
         link = Path(self._folder.name, f"recording.{container}")
-        link.symlink_to(path.absolute())
+        if path.suffix == link.suffix and str(path.absolute()).isascii():
+            link = path.absolute()  # Windows lets few users make links
+        else:
+            link.symlink_to(path.absolute())
         try:
             self._context = new_context()
             device = self._context.load_device(str(link))
@@ -46,11 +53,16 @@ class RealSenseRecording(RealSenseSource):
         self.info = SourceInfo(
             live=False,
             has_depth="depth" in self._streams,
-            started_at=started_at,
+            started_at=started_at if start is None else start,
             duration_s=duration_s,
             fps=self._streams["color"].fps,
             simulated=simulated,
+            size=(self._lenses["color"].pinhole.width, self._lenses["color"].pinhole.height),
         )
+
+    def __iter__(self) -> Iterator[Frame]:
+        yield from (frame for frame in super().__iter__() if frame.t >= self._from_s)
+        self.info = replace(self.info, colorless_tail_s=self._pairing.depth_after_color_s())
 
     def _choose_streams(self, device: Any) -> dict[Role, Stream]:
         streams = {stream.role: stream for stream in reversed(usable_streams(device))}

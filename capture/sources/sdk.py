@@ -18,7 +18,8 @@ except ImportError as error:
         ) from None
     raise InputError(
         f"RealSense cameras and recordings need pyrealsense2, which did not load ({error}). "
-        "It runs on Linux: on x86_64, and on aarch64 with Python 3.12."
+        "It runs on Windows, on x86_64 Linux, and on aarch64 Linux with Python 3.12 and glibc "
+        "2.38 or later (Debian 13, Ubuntu 24.04). There is none for macOS, where videos work."
     ) from None
 
 __all__ = ["describe", "new_context", "rs"]

@@ -29,7 +29,7 @@ def time_option(name: str, meaning: str) -> Any:
         try:
             return datetime.fromisoformat(text)
         except ValueError:
-            raise InputError(f"{name} cannot be {text!r}. Periods take a time {_TIME}") from None
+            raise InputError(f"{name} cannot be {text!r}. Give a time {_TIME}") from None
 
     return Option(name, metavar="TIME", parser=parse, help=meaning)
 
@@ -37,6 +37,26 @@ def time_option(name: str, meaning: str) -> Any:
 PERIOD_START = time_option("--from", f"The period's start, {_TIME}")
 PERIOD_END = time_option("--to", "Its end, which is not included. A bare date means 00:00.")
 
+Start = Annotated[
+    datetime | None,
+    time_option("--start", f"When a recording began, if it has no date or a wrong one: {_TIME}"),
+]
+
+
+def _check_fps(fps: float | None) -> float | None:
+    if fps is not None and not 0.001 <= fps <= 1000:
+        raise InputError(f"A frame rate of {fps:g} is not possible. Give the video's own rate.")
+    return fps
+
+
+Fps = Annotated[
+    float | None,
+    Option(
+        metavar="N",
+        callback=_check_fps,
+        help="The frames a second at which it was filmed, if it has no rate or a wrong one.",
+    ),
+]
 SiteFile = Annotated[
     Path | None, Option(metavar="FILE", help="The site file.", envvar="WORKFACE_CONFIG")
 ]

@@ -4,6 +4,7 @@ import contextlib
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -19,8 +20,14 @@ from capture.sources import source_name
 _LOOSE_PIECES = 256
 
 
-def extract_tracks(job: CaptureJob, messages: Iterable[Message], folder: Path) -> list[Path]:
-    """Write a track file for each visit as it ends, so that memory use stays small."""
+def extract_tracks(
+    job: CaptureJob, messages: Iterable[Message], folder: Path, *, dated: bool = False
+) -> list[Path]:
+    """Write a track file for each visit as it ends, so that memory use stays small.
+
+    With `dated`, times are Unix times.
+    """
+    epoch = job.camera.start.timestamp() if dated and job.camera.start else 0.0
     source = re.sub(r"[/\\:]", "_", source_name(job.camera))
     pieces: defaultdict[int, list[Track]] = defaultdict(list)
     joined: defaultdict[int, list[Track]] = defaultdict(list)
@@ -29,7 +36,9 @@ def extract_tracks(job: CaptureJob, messages: Iterable[Message], folder: Path) -
     def write(workers: Iterable[int]) -> None:
         for worker in pieces.keys() & set(workers):
             track = concatenate(joined.pop(worker, []) + pieces.pop(worker))
-            paths[worker] = _write_new(folder, f"{source}_worker{worker}", track)
+            paths[worker] = _write_new(
+                folder, f"{source}_worker{worker}", replace(track, t=track.t + epoch)
+            )
 
     for message in messages:
         if isinstance(message, CrewUpdate):

@@ -7,7 +7,8 @@ import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 from itertools import count, repeat
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -18,18 +19,19 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from capture.cores import usable_cores
 from capture.errors import InputError
 from capture.runtime.job import CaptureJob
-from capture.runtime.messages import CaptureStatus, CrewUpdate, Message, Opened
+from capture.runtime.messages import CaptureStatus, CrewUpdate, Message, Opened, Outage
 from capture.runtime.pool import CapturePool
 from capture.settings import CameraSettings
 from capture.sources import is_live, source_name
+from capture.sources.folders import list_folder
 from service.domain.site import Site
 from service.domain.site_file import load_site, with_saved_site
 from service.runtime.stored_place import with_stored_place
+from service.runtime.timing import timed_jobs
 
 Result = TypeVar("Result")
 Consumer = Callable[[CaptureJob, Iterator[Message]], Result]
 
-INPUT_SUFFIXES = {".bag", ".db3", ".npz", ".mp4", ".m4v", ".mov", ".mkv", ".avi", ".webm", ".mts"}
 _POLL_S = 0.5
 
 
@@ -53,17 +55,29 @@ def site_for(inputs: Sequence[str], config: Path | None) -> Site:
     return site
 
 
-def plan_jobs(inputs: Sequence[str], site: Site, *, images: bool = False) -> list[CaptureJob]:
-    """A job for each input, or for each recording in a folder, under a name of its own."""
+def plan_jobs(
+    inputs: Sequence[str],
+    site: Site,
+    *,
+    images: bool = False,
+    start: datetime | None = None,
+    fps: float | None = None,
+    join: bool = True,
+) -> list[CaptureJob]:
+    """A job for each input, or for each recording in a folder, under a name of its own.
+
+    With `join`, files that follow one another are one job, named after the first.
+    """
     spellings: dict[str, str] = {}
     for source in (source for given in inputs for source in _expand(given)):
         spellings.setdefault(os.path.realpath(source), source)
-    sources = list(spellings.values())
+    cameras = [site.camera_for(source) for source in spellings.values()]
+    jobs = timed_jobs(cameras, site.time_zone, start, fps, join=join)
     pose = site.pose
-    if pose.threads is None and len(sources) > 1:
-        pose = pose.model_copy(update={"threads": max(1, usable_cores() // len(sources))})
-    cameras = _named_apart([site.camera_for(source) for source in sources])
-    jobs = (CaptureJob(camera, pose, images=images) for camera in cameras)
+    if pose.threads is None and len(jobs) > 1:
+        pose = pose.model_copy(update={"threads": max(1, usable_cores() // len(jobs))})
+    named = zip(jobs, _named_apart([job.camera for job in jobs]), strict=True)
+    jobs = [replace(job, camera=camera, pose=pose, images=images) for job, camera in named]
     return [with_stored_place(job, site.data_dir) for job in jobs]
 
 
@@ -139,12 +153,13 @@ def _expand(given: str) -> list[str]:
     # Unlike Path.is_dir it never raises, which would quote an address with its password.
     if not os.path.isdir(given):
         return [given]
-    # A Mac leaves a hidden ._NAME beside each file that it copies to a stick.
-    shown = (path for path in Path(given).iterdir() if not path.name.startswith("."))
-    found = sorted(str(path) for path in shown if path.suffix.lower() in INPUT_SUFFIXES)
+    found, skipped = list_folder(Path(given))
+    if skipped:
+        names = ", ".join(path.name + "/" * path.is_dir() for path in skipped)
+        print(f"Skipped in {given}, as not recordings: {names}.", file=sys.stderr)
     if not found:
         raise InputError(f"The folder {given} holds no .bag, .db3, video or track file.")
-    return found
+    return list(map(str, found))
 
 
 def _followed(
@@ -160,7 +175,9 @@ def _followed(
     """
     name = source_name(job.camera)
     task = progress.add_task(name, total=None)
-    told: set[str] = set()
+    remarks = _Remarks(lambda line: progress.console.out(f"{name}: {line}", highlight=False))
+    if later := [Path(part.path).name for part in job.parts[1:]]:
+        remarks.say(f"Read as one camera with the files that follow it: {', '.join(later)}.")
     first_s = reached_s = None
     try:
         with closing(captures.messages(job, interrupted)) as messages:
@@ -173,15 +190,45 @@ def _followed(
                     first_s = message.t if first_s is None else first_s
                     reached_s = message.t - first_s
                     progress.update(task, completed=reached_s)
-                elif isinstance(message, CaptureStatus):
-                    for note in message.notes:
-                        if note not in told:
-                            told.add(note)
-                            progress.console.out(f"{name}: {note}", highlight=False)
+                remarks.read(message)
                 yield message
     except InputError as error:
         if reached_s is None:
             raise
         late_errors.append(f"The results cover the first {reached_s:.1f} s of {name}. {error}")
     finally:
+        remarks.end_outage()
         progress.remove_task(task)
+
+
+class _Remarks:
+    """Says each of a source's notes once, and each gap in it, with its cause the first time."""
+
+    def __init__(self, show: Callable[[str], None]) -> None:
+        self._show = show
+        self._said: set[str] = set()
+        self._outage: Outage | None = None
+        self._t = 0.0
+
+    def read(self, message: Message) -> None:
+        if isinstance(message, CaptureStatus):
+            for note in message.notes:
+                self.say(note)
+        elif isinstance(message, CrewUpdate):
+            self._t = message.t
+        elif isinstance(message, Outage):
+            self._t = message.t
+            self.end_outage()
+            self._outage = message
+
+    def say(self, line: str) -> None:
+        if line not in self._said:
+            self._said.add(line)
+            self._show(line)
+
+    def end_outage(self) -> None:
+        outage, self._outage = self._outage, None
+        if outage and outage.cause:
+            cause = "" if outage.cause in self._said else f" {outage.cause}"
+            self._said.add(outage.cause)
+            self._show(f"Gap from {outage.t:.1f} to {self._t:.1f} s.{cause}")

@@ -14,7 +14,7 @@ from capture.runtime.process import CaptureProcess
 from capture.settings import CameraSettings, PoseSettings
 from capture.sources import source_name
 from capture.sources.address import kind_of
-from capture.sources.usb import PERMISSION_REMEDY, plugged_cameras
+from capture.sources.usb import plugged_cameras
 from service.default_model import DEFAULT_MODEL
 from service.domain.site import Site
 from service.recognition.model import load_model
@@ -81,8 +81,8 @@ def _check_pose(pose: PoseSettings) -> Finding:
 
 def check_usb(root: Path | None = None) -> Iterator[Finding]:
     for camera in plugged_cameras(root):
-        if not camera.accessible:
-            yield Finding("FAIL", "usb", f"{camera.product} is plugged in, but {PERMISSION_REMEDY}")
+        if camera.fault:
+            yield Finding("FAIL", "usb", f"{camera.product} {camera.fault}")
         elif camera.megabits < _USB3_MEGABITS:
             yield Finding(
                 "warn", "usb", f"{camera.product} is on USB 2. Use a USB 3 port and cable."

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from service.cli.options import ModelFile, RowFile, RowFormat, SiteFile
+from service.cli.options import Fps, ModelFile, RowFile, RowFormat, SiteFile, Start
 from service.cli.output import check_output, check_row_file, write_rows
 
 
@@ -12,6 +12,7 @@ class EventKind(StrEnum):
     segment = "segment"
     goal = "goal"
     deviation = "deviation"
+    gap = "gap"
 
 
 def analyze(
@@ -31,6 +32,8 @@ def analyze(
         Path | None,
         typer.Option(metavar="OUT.mp4", help="Also write a video with skeletons and labels."),
     ] = None,
+    start: Start = None,
+    fps: Fps = None,
 ) -> None:
     """Print the segments that `serve` would publish, as fast as the machine allows."""
     import sys
@@ -45,8 +48,8 @@ def analyze(
     from service.runtime.batch import plan_jobs, run_pool, site_for
 
     site = site_for(inputs, config)
-    jobs = plan_jobs(inputs, site, images=annotate is not None)
-    sources = [job.camera.source for job in jobs]
+    jobs = plan_jobs(inputs, site, images=annotate is not None, start=start, fps=fps)
+    sources = [part.path for job in jobs for part in job.files]
     check_row_file(output, format_, [*sources, model, config, annotate])
     check_output(annotate, [*sources, model, config])
     if annotate and (len(jobs) > 1 or is_track_file(sources[0])):
@@ -70,19 +73,28 @@ def analyze(
     with CapturePool(jobs) as captures:
         # Capture is starting meanwhile.
         load_numba()
-        from service.domain.events import Deviation, Goal, Segment, Stored
+        from service.domain.events import Deviation, Gap, Goal, Segment, Stored
         from service.pipeline.analysis import analyze_source
         from service.pipeline.site_model import load_model_for
 
         loaded = load_model_for(site, model or site.model)
-        if events is not EventKind.segment and not site.goals and loaded.goals is None:
+        if (
+            events in (EventKind.goal, EventKind.deviation)
+            and not site.goals
+            and loaded.goals is None
+        ):
             raise InputError(
                 f"There can be no {events}s, since neither the site file nor the model has goals. "
                 "Write them in the file that --config names, or train with a `goal` column."
             )
         outcome = run_pool(captures, consume)
     outcome.errors.extend(video_faults)
-    shapes: dict[str, type[Stored]] = {"segment": Segment, "goal": Goal, "deviation": Deviation}
+    shapes: dict[str, type[Stored]] = {
+        "segment": Segment,
+        "goal": Goal,
+        "deviation": Deviation,
+        "gap": Gap,
+    }
     rows = [event for found in outcome.results for event in found if type(event) is shapes[events]]
     if outcome.results:
         write_rows(rows, shapes[events], format_, output)

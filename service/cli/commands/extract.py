@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from service.cli.options import SiteFile
+from service.cli.options import Fps, SiteFile, Start
 from service.cli.output import check_folder
 
 
@@ -19,6 +19,8 @@ def extract(
         Path, typer.Option("--output", "-o", metavar="DIR", help="The folder for the track files.")
     ],
     config: SiteFile = None,
+    start: Start = None,
+    fps: Fps = None,
 ) -> None:
     """Write one track file for each worker, to label and train on."""
     import sys
@@ -27,9 +29,10 @@ def extract(
     from service.pipeline.extraction import extract_tracks
     from service.runtime.batch import plan_jobs, run_jobs, site_for
 
-    jobs = plan_jobs(recordings, site_for(recordings, config))
+    # Each file is read by itself, so that its labels can count from its own first frame.
+    jobs = plan_jobs(recordings, site_for(recordings, config), start=start, fps=fps, join=False)
     check_folder(output)
-    outcome = run_jobs(jobs, partial(extract_tracks, folder=output))
+    outcome = run_jobs(jobs, partial(extract_tracks, folder=output, dated=start is not None))
     for paths in outcome.results:
         print("".join(f"{path}\n" for path in paths), end="", flush=True)
     outcome.raise_errors()

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from service.cli.options import DataDir, SiteFile
+from service.cli.options import DataDir, Fps, SiteFile, Start
 
 
 def record(
@@ -19,6 +19,8 @@ def record(
     seconds: Annotated[float | None, Option(min=0.1, help="By default, until Ctrl-C.")] = None,
     file_seconds: Annotated[float, Option(min=1, help="The length of each file.")] = 300,
     keep_free_gb: Annotated[float, Option(min=0.1, help="Stop when only this is free.")] = 2,
+    start: Start = None,
+    fps: Fps = None,
 ) -> None:
     """Save a camera's images, which show people, as a series of .bag files."""
     from capture.errors import InputError
@@ -28,6 +30,7 @@ def record(
     from service.domain.site_file import load_site, with_saved_site
     from service.runtime.recording import record_camera
     from service.runtime.stored_place import with_stored_place
+    from service.runtime.timing import with_timing
 
     if output.suffix.lower() in (".bag", ".db3"):
         raise InputError(f"-o names a folder for a series of files. Try -o {output.stem}.")
@@ -35,7 +38,7 @@ def record(
     data_dir = data_dir or site.data_dir
     # Exclusion zones that were drawn in the dashboard hold here too.
     site = with_saved_site(site, data_dir)
-    camera, *others = site.cameras_for(source)
+    camera, *others = with_timing(site.cameras_for(source), site.time_zone, start, fps)
     if others:
         raise InputError(f"Name the camera to record: {', '.join(map(source_name, site.cameras))}.")
     job = with_stored_place(CaptureJob(camera, site.pose), data_dir)

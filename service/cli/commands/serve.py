@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from service.cli.options import Host, ModelFile, Port, SiteFile
+from service.cli.options import Fps, Host, ModelFile, Port, SiteFile, Start
 
 
 def serve(
@@ -24,6 +24,8 @@ def serve(
     ] = None,
     speed: Annotated[float, Option(help="A replay's pace, times real time; 0 is unpaced.")] = 1.0,
     loop: Annotated[bool, Option("--loop", help="Play the recording over and over.")] = False,
+    start: Start = None,
+    fps: Fps = None,
 ) -> None:
     """Publish activity segments, live or from a recording, with a dashboard."""
     from service.cli.startup.serve import run_service
@@ -38,4 +40,6 @@ def serve(
         data_dir=data_dir,
         speed=speed,
         loop=loop,
+        start=start,
+        fps=fps,
     )

@@ -8,6 +8,7 @@ import signal
 import socket
 import sys
 from collections.abc import Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,6 +19,7 @@ from service.domain.site import Site
 from service.domain.site_file import with_saved_site
 from service.runtime.supervision.logs import start_logging
 from service.runtime.supervision.plan import plan_sources
+from service.runtime.timing import with_timing
 from service.store import Store
 from service.store.scratch import scratch_folder
 
@@ -39,6 +41,8 @@ def run_service(
     data_dir: Path | None = None,
     speed: float = 1.0,
     loop: bool = False,
+    start: datetime | None = None,
+    fps: float | None = None,
     capture: bool = True,
     tasks: "Sequence[Task]" = (),
     routers: "Sequence[APIRouter]" = (),
@@ -57,6 +61,7 @@ def run_service(
     if not throw_away:
         site = with_saved_site(site, home)
         cameras = site.cameras_for(source) if capture else ()
+    cameras = with_timing(cameras, site.time_zone, start, fps)
     start_logging(site.log)
     if capture and site.fleet.broker:
         if throw_away:

@@ -1,6 +1,7 @@
 import itertools
 import threading
 from contextlib import closing, contextmanager
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,13 +10,13 @@ from capture.errors import InputError
 from capture.settings import StreamSettings
 from capture.sources import SourceLost, pairing
 from capture.sources.stream import FrameClock, SensorData
-from harness.recordings import numbers, write_bag
+from harness.recordings import numbers, write_bag, write_usb_port
 from harness.serving import wait_until
 
 pytest.importorskip("pyrealsense2")
 
 from capture.sources.realsense_camera import RealSenseCamera, choose_device, list_devices
-from capture.sources.sdk import describe, new_context
+from capture.sources.sdk import describe, new_context, rs
 from tests.capture.sources.software_camera import SoftwareCamera
 
 SMALL = StreamSettings(width=64, height=48)
@@ -137,15 +138,49 @@ def test_choosing_by_serial(tmp_path):
         choose_device(connected, "333", tmp_path)
 
 
-def test_no_camera_and_a_camera_without_permission(tmp_path):
+def test_each_reason_for_no_camera_is_told(tmp_path):
     with pytest.raises(SourceLost, match="No RealSense camera was found"):
         choose_device([], "", tmp_path)
-    port = tmp_path / "sys/bus/usb/devices/2-1"
-    (port / "2-1:1.0/video4linux/video0").mkdir(parents=True)
-    (port / "product").write_text("Intel(R) RealSense(TM) Depth Camera 435\n")
-    (port / "speed").write_text("5000\n")
-    with pytest.raises(SourceLost, match=r"may not open it.*udev"):
+
+    class Listing:
+        """The SDK creates a device, and fails to, when the list is indexed."""
+
+        def query_devices(self):
+            return self
+
+        def __len__(self):
+            return 1
+
+        def __getitem__(self, index):
+            raise RuntimeError("failed to set power state")
+
+    with pytest.raises(SourceLost, match=r"cannot open it \(failed to set power state"):
+        choose_device(list_devices(Listing()), "", tmp_path)
+    with pytest.raises(SourceLost, match=r"recovery mode.*works: realsense:123"):
+        recovering = SimpleNamespace(is_update_device=lambda: True)
+        choose_device([recovering, SoftwareCamera().device], "", tmp_path)
+
+    port = write_usb_port(tmp_path, 1, nodes=0)
+    with pytest.raises(SourceLost, match="made no video device"):
         choose_device([], "", tmp_path)
+    (port / "2-1:1.0/video4linux/video0").mkdir(parents=True)
+    with pytest.raises(SourceLost, match="devices are missing here"):
+        choose_device([], "", tmp_path)
+    (port / "idProduct").write_text("0adb\n")
+    with pytest.raises(SourceLost, match="recovery mode"):
+        choose_device([], "", tmp_path)
+
+
+def test_global_time_is_switched_off_on_every_sensor():
+    camera, either = SoftwareCamera(), rs.option_range()
+    either.min, either.max, either.step, either.default = 0, 1, 1, 1
+    for sensor in camera.sensors.values():
+        sensor.add_option(rs.option.global_time_enabled, either, True)
+    with watching(camera):
+        assert [x.get_option(rs.option.global_time_enabled) for x in camera.sensors.values()] == [
+            0,
+            0,
+        ]
 
 
 @pytest.mark.parametrize(
@@ -173,4 +208,11 @@ def test_the_nearest_mode_that_works_is_chosen_and_explained(usb, color, depth, 
 
 def test_a_camera_without_colour():
     with pytest.raises(InputError, match="no colour sensor"), watching(SoftwareCamera(color=[])):
+        pass
+
+
+def test_a_colour_sensor_that_failed_is_not_called_the_wrong_model():
+    camera = SoftwareCamera(color=[])
+    camera.device.register_info(rs.camera_info.name, "Intel RealSense D435I")
+    with pytest.raises(SourceLost, match=r"colour sensor .*D435I\) failed"), watching(camera):
         pass

@@ -113,6 +113,7 @@ def test_4k_is_read_at_half_size(tmp_path):
 
 def test_a_video_that_was_trimmed_without_re_encoding_is_not_damaged(tmp_path):
     path = patched(write_video(tmp_path / "a.mp4", count=100), b"mvhd", 20, ">I", 4000)
+    patched(path, b"tkhd", 24, ">I", 4000)
     assert len(frames_of(patched(path, b"elst", 12, ">II", 4000, 6 * 10240))) == 40
 
 

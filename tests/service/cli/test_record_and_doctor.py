@@ -17,7 +17,7 @@ from capture.runtime.job import CaptureJob
 from capture.settings import CameraSettings
 from capture.sources.frames import SourceInfo
 from capture.sources.recorder import RollingRecorder
-from harness.recordings import MORNING, frames_of, numbers, opened, write_bag
+from harness.recordings import MORNING, frames_of, numbers, opened, write_bag, write_usb_port
 from harness.serving import wait_until
 from service.runtime import recording
 from service.runtime.diagnosis import check_usb
@@ -129,10 +129,7 @@ def test_doctor_tries_each_part(tmp_path, workface, own_home):
 
 def test_doctor_reads_the_usb_ports(tmp_path):
     for number, speed in enumerate([5000, 480, 5000]):
-        port = tmp_path / f"sys/bus/usb/devices/2-{number}"
-        (port / f"2-{number}:1.0/video4linux/video{number}").mkdir(parents=True)
-        (port / "product").write_text("Intel(R) RealSense(TM) Depth Camera 435\n")
-        (port / "speed").write_text(f"{speed}\n")
+        write_usb_port(tmp_path, number, speed)
     (tmp_path / "dev").mkdir()
     for number in (0, 1):
         (tmp_path / f"dev/video{number}").touch()
