@@ -95,7 +95,7 @@ class _Describer:
         self._features: defaultdict[int, FeatureStream] = defaultdict(FeatureStream)
 
     def describe(self, frame: Frame, crew: CrewFrame) -> Iterator[WorkerUpdate]:
-        evidence = self._evidence.read(frame, self._tracker.camera_to_site, crew)
+        evidence = self._evidence.read(frame, self._tracker.frame_to_site, crew)
         for worker in sorted({sighting.worker for sighting in crew.sightings}):
             rows = [row for row, seen in enumerate(crew.sightings) if seen.worker == worker]
             own = [crew.sightings[row] for row in rows]
