@@ -20,7 +20,8 @@ class StoreFull(InputError):
 
 def lock_on(path: Path) -> BaseFileLock:
     """Make a lock between processes. The system frees it when its holder dies."""
-    return FileLock(path, thread_local=False)
+    # Open to all, or one that a command made under sudo would shut the service out.
+    return FileLock(path, mode=0o666, thread_local=False)
 
 
 @contextlib.contextmanager

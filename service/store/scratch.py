@@ -20,9 +20,12 @@ def scratch_folder(prefix: str, parent: Path | None = None) -> Iterator[Path]:
     for left in parent.glob(f"{prefix}*"):
         # A lock that is held raises Timeout, which is an OSError.
         with contextlib.suppress(OSError):
-            if not left.is_symlink() and (left / _MARK).exists():
-                with lock_on(left / _LOCK).acquire(blocking=False):
-                    pass
+            # A backup of version 0.1.0 left no mark, but always just this one folder.
+            ours = (left / _MARK).exists() or [each.name for each in left.iterdir()] == ["draft"]
+            if ours and not left.is_symlink():
+                for lock in map(lock_on, left.glob("*.lock")):
+                    lock.acquire(blocking=False)
+                    lock.release()
                 shutil.rmtree(left)
     with (
         tempfile.TemporaryDirectory(prefix=prefix, dir=parent, ignore_cleanup_errors=True) as name,

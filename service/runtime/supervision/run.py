@@ -2,10 +2,12 @@
 
 import math
 import time
+from collections.abc import Sequence
 
 from capture.runtime.messages import CrewUpdate, Message, WorkerUpdate
 from capture.settings import CameraSettings
 from capture.sources.frames import SourceInfo
+from service.domain.alert_settings import AlertRule
 from service.domain.events import Current, Pose, Segment, Stored, from_ms
 from service.pipeline.analysis import Pipeline
 from service.runtime.alerts.conditions import ConditionReader
@@ -43,7 +45,7 @@ class ServedRun:
             first_worker=history.first_worker,
         )
         self._segmenter = self._pipeline.segmenter
-        self._conditions = ConditionReader(self._segmenter, service.site.max_delay_s)
+        self._conditions: ConditionReader | None = None
         self._refreshed = self._posed = 0.0
         self._poses: dict[int, WorkerUpdate] = {}
         buffer.open_segments = self._open_segments
@@ -77,20 +79,23 @@ class ServedRun:
     def finish(self) -> None:
         events = self._pipeline.finish()
         self._buffer.add(self._history.close(events))
-        self._report_overruns(events)
+        self._report_overruns(self._service.site.process_alerts_for(self._camera), events)
 
     def _check_alerts(self, update: CrewUpdate, events: list[Stored]) -> None:
         site, history = self._service.site, self._history
-        if not (rules := site.process_alerts_for(self._camera)):
+        if not (rules := site.alerts and site.process_alerts_for(self._camera)):
+            self._conditions = None
             return
-        for second, readings in self._conditions.read(site, rules, update, events):
-            if history.is_news(second + self._conditions.lag_s) and not self._pipeline.blackout:
+        reader = self._conditions or ConditionReader(self._segmenter, site.max_delay_s)
+        self._conditions = reader
+        for second, readings in reader.read(site, rules, update, events):
+            if history.is_news(second + reader.lag_s) and not self._pipeline.blackout:
                 self._service.alerts.observe(history.name, history.time_ms(second), readings)
-        self._report_overruns(events)
+        self._report_overruns(rules, events)
 
-    def _report_overruns(self, events: list[Stored]) -> None:
-        rules, history = self._service.site.process_alerts_for(self._camera), self._history
-        for rule, goal in self._conditions.missed_overruns(rules, events):
+    def _report_overruns(self, rules: Sequence[AlertRule], events: list[Stored]) -> None:
+        history, reader = self._history, self._conditions
+        for rule, goal in reader.missed_overruns(rules, events) if reader else ():
             if history.admit([goal]):
                 start_ms, end_ms = history.time_ms(goal.start_s), history.time_ms(goal.end_s)
                 self._service.alerts.report(history.name, rule, start_ms, end_ms)

@@ -73,5 +73,6 @@ def test_the_next_backup_sweeps_what_a_killed_one_left(tmp_path):
         command = [sys.executable, "-c", KILLED_BACKUP, tmp_path / "data", tmp_path / "disk" / "a"]
         assert subprocess.run(command).returncode == -signal.SIGKILL
         assert [name[:8] for name in os.listdir(tmp_path / "disk")] == [".backup-"]
+        (tmp_path / "disk" / ".backup-of-0.1.0" / "draft").mkdir(parents=True)
         back_up(store, tmp_path / "disk" / "b")
     assert os.listdir(tmp_path / "disk") == ["b"]

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import json
 import os
 import shutil
 import signal
@@ -16,7 +17,7 @@ from capture.settings import CameraSettings
 from capture.sources.frames import SourceInfo
 from harness.serving import wait_until, write_crew_track
 from service.default_model import DEFAULT_MODEL
-from service.domain.events import Gap, Segment
+from service.domain.events import Alert, Gap, Segment
 from service.domain.site import Site
 from service.domain.site_file import load_site
 from service.runtime.supervision import plan, restarts, runner
@@ -149,6 +150,23 @@ def test_killing_a_replays_child_changes_no_segment(track, whole, tmp_path):
         children()[0].kill()
         assert outline(finished(service)) == outline(whole)
         assert status(service).restarts == 1
+
+
+def test_a_replay_raises_the_same_alerts_when_it_is_interrupted(track, tmp_path, monkeypatch):
+    def alerts(service):
+        finished(service)
+        service.check_alerts(0, 1.0)
+        epoch = stored(service)[0].start
+        return [(a.state, a.start - epoch, a.end and a.end - epoch) for a in stored(service, Alert)]
+
+    rule = {"name": "waits", "kind": "waiting", "workers": 1, "minutes": 0.05}
+    monkeypatch.setenv("WORKFACE_ALERTS", json.dumps([rule]))
+    with running(tmp_path / "whole", track) as service:
+        whole = alerts(service)
+    with running(tmp_path / "stopped", track, speed=20) as service:
+        wait_until(lambda: service.status().alerts)
+    with running(tmp_path / "stopped", track) as service:
+        assert alerts(service) == whole != []
 
 
 def test_a_loop_brings_new_workers_one_after_another(tmp_path):
