@@ -29,6 +29,7 @@ _SAME_PATCH = 0.9
 _PATCH = np.stack(np.meshgrid(*[np.arange(-5, 6)] * 2), -1).reshape(-1, 2)
 _CREDIT_S, _MOST_CREDIT_S = 20.0, 180.0
 """Each sign of life excuses this much stillness, up to the second figure."""
+_SECOND_SIGN_S = 0.3
 _EAGER_S, _TEST_EVERY_S = 2.0, 0.5
 _RENEW_S, _UNCOVERED_SHARE = 10.0, 0.15
 
@@ -47,6 +48,7 @@ class _Reference:
 class Liveness:
     def __init__(self, t: float) -> None:
         self._born, self._tested_at, self._alive_until = t, -math.inf, -math.inf
+        self._first_sign_at = -math.inf
         self._reference: _Reference | None = None
         self._to_picture = np.eye(3)
         """Takes the reference crop's pixels to the same places in the present picture."""
@@ -56,7 +58,14 @@ class Liveness:
 
     def credit(self, t: float) -> None:
         """Count a sign of life."""
-        self._alive_until = min(max(self._alive_until, t) + _CREDIT_S, t + _MOST_CREDIT_S)
+        # One alone may be something that passed in front, so the first must be borne out later.
+        if self.is_alive(t) or _SECOND_SIGN_S <= t - self._first_sign_at < _CREDIT_S:
+            self._alive_until = min(max(self._alive_until, t) + _CREDIT_S, t + _MOST_CREDIT_S)
+        elif t - self._first_sign_at >= _CREDIT_S:
+            self._first_sign_at = t
+        self._reference = None
+
+    def lose_sight(self) -> None:
         self._reference = None
 
     def follow_camera(self, step: Array) -> None:
@@ -74,8 +83,8 @@ class Liveness:
         self._tested_at, reference = t, self._reference
         if reference is not None and self._has_moved(reference, image, in_front):
             self.credit(t)
-        elif (
-            reference is None
+        if (
+            (reference := self._reference) is None
             or t - reference.t > _RENEW_S
             or _covered(box, in_front) < reference.covered - _UNCOVERED_SHARE
             or self._camera_travel(reference) > _CROP_PX

@@ -14,7 +14,7 @@ from capture.site.geometry import Array, project, unproject
 from capture.sources.frames import Intrinsics
 
 _SMOOTHING_S = 0.4
-_FLOW_SLACK = 1.5
+_FLOW_SLACK = 2.0
 """Flow sees less growth than there is, since some of its points lie on the background."""
 _CREEP_M_PER_S, _CREEP_PER_M = 0.03, 0.25
 """The distance also creeps towards that by size: too slowly for a walk, or hidden within one."""
@@ -28,7 +28,7 @@ class Odometer:
         self._log_by_size: float | None = None
         self._flow_rate: float | None = None
         """The growth of the distance's logarithm in a second, by optical flow."""
-        self._was_posed = False
+        self._was_posed = self._ever_posed = False
 
     def predict(self, t: float, lens: Intrinsics, step: Array | None, growth: float | None) -> None:
         """`growth` is the zoom of the worker's image that is not the camera's, if it is known."""
@@ -49,7 +49,9 @@ class Odometer:
         elapsed, self._placed_at = self._t - self._placed_at, self._t
         before, distance = self.hips, max(float(measured[2]), 0.3)
         ray, switched, self._was_posed = measured / distance, posed != self._was_posed, posed
-        if self._log_by_size is None:
+        # The first pose tells the distance far better than the box before it did.
+        first_pose, self._ever_posed = posed and not self._ever_posed, posed or self._ever_posed
+        if self._log_by_size is None or first_pose:
             self.hips, self._log_by_size = ray * distance, math.log(distance)
             return np.zeros(3)
         by_size = _gain(elapsed) * (math.log(distance) - self._log_by_size)

@@ -23,6 +23,7 @@ SMALL_PX = 48
 _OBSCURED_SHARE = 0.4
 _HIDDEN_SHARE = 0.6
 _OVERLAP_M = 0.45
+_JUST_LOST_S = 1.2
 _SENSED_S = 0.5
 _WALKED_M = 0.6
 """A trunk that has moved this far across the scene is alive, even if no corner could follow it."""
@@ -53,7 +54,9 @@ class TrackManager:
 
     def take_boxes(self, frame: Frame, result: DetectorResult) -> None:
         """Weigh every track against the detector, and start one for each person left over."""
-        lens, known = frame.calibration.color, list(self.workers)
+        # Whoever has been lost for longer could be anywhere, and must come back as a newcomer.
+        known = [w for w in self.workers if w.in_sight or frame.t - w.last_seen <= _JUST_LOST_S]
+        lens = frame.calibration.color
         owners = association.assign_boxes([person.box for person in result.people], known, lens)
         for index, person in enumerate(result.people):
             centre, ranged_by = place_box(person.box, frame)
@@ -108,6 +111,7 @@ class TrackManager:
                 worker.last_seen, worker.last_centre = t, worker.centre
                 self._watch(frame, worker)
             else:
+                worker.liveness.lose_sight()
                 worker.weigh(existence.of_absence(self._elapsed_s, _whereabouts(worker, lens)))
                 continue
             worker.confirmed |= bool(worker.score >= existence.CONFIRM)
@@ -156,7 +160,10 @@ def _has_ended(worker: Worker) -> bool:
     # A poster is dropped when something passes it, lest the passer-by take over its past.
     if worker.lifeless and not worker.reported and not worker.in_sight:
         return True
-    return worker.score <= existence.DELETE
+    unknown = not worker.reported and worker.body is None
+    return worker.score <= existence.DELETE or (
+        unknown and worker.t - worker.last_seen > _JUST_LOST_S
+    )
 
 
 def _hides(posed: Worker, other: Worker) -> bool:

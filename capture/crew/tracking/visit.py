@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from capture.crew.detection.boxes import clipped
 from capture.crew.sighting import CrewFrame, Sighting
@@ -20,6 +21,7 @@ from capture.sources.frames import Intrinsics
 
 LONGEST_HELD_S = 20.0
 """How far back a worker's sightings reach when the track is first reported."""
+_SWAY_SHARE = 0.15
 
 
 class Visits:
@@ -100,9 +102,7 @@ class _OpenVisit:
             pixels, confidence = np.full((JOINT_COUNT, 2), np.nan), np.zeros(JOINT_COUNT)
             pixels[:] = project(worker.centre, lens)
         box = clipped(worker.box, lens) / ((lens.width, lens.height) * 2)
-        feet = feet_of(box)
-        if motion is not None:
-            feet = warped(inverse(motion), feet.astype(np.float64)).astype(np.float32)
+        feet = _feet_in_home_view(box, motion)
         on_plan = self._placement.ranged or view.has_floor
         return Sighting(
             worker=0,
@@ -114,3 +114,13 @@ class _OpenVisit:
             box=box.astype(np.float32),
             feet=feet,
         )
+
+
+def _feet_in_home_view(box: Array, motion: Array | None) -> NDArray[np.float32]:
+    if motion is None:
+        return feet_of(box)
+    feet = warped(inverse(motion), feet_of(box).astype(np.float64))
+    # Where the picture's lower edge cuts a worker off, it is the edge that moves with a shake.
+    if box[3] > 0.99 and abs(feet[1] - 1) < _SWAY_SHARE:
+        feet[1] = 1
+    return feet.astype(np.float32)

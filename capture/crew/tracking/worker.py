@@ -27,7 +27,8 @@ _PASSING_S = 1.0
 """With depth, a pose that is lost this briefly is behind a passer-by, whom a box would follow."""
 _DEPTH_STEP_M = 0.6
 _INWARDS = np.array([1, 1, -1, -1])
-_MOST_TRIMMED = np.array([0.3, 0.2, 0.3, 0.6])
+_MOST_TRIMMED = np.array([0.25, 0.15, 0.25, 0.6])
+_MOST_WIDENED = 0.1
 
 
 class Worker:
@@ -124,7 +125,7 @@ class Worker:
         if self.posed and self.body is not None:
             outline = boxes.clipped(self.body.box, lens)
             trim = (box - outline) / np.tile(boxes.size_of(outline) + 1, 2) * _INWARDS
-            self._trim = trim.clip(0, _MOST_TRIMMED)
+            self._trim = trim.clip(-_MOST_WIDENED, _MOST_TRIMMED)
             return
         if self.ranged and self.t - self.posed_at < _PASSING_S:
             return
