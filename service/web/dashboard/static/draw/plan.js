@@ -20,7 +20,8 @@ export function beginPlan(canvas, points, shapes) {
   trace(pen, [[x, y + 4], [x - 8, y - 8], [x + 8, y - 8]]);
   pen.fillStyle = INK;
   pen.fill();
-  text(pen, beyond ? `Camera, ${beyond} m back` : "Camera", x + 13, y - 1, { align: "left" });
+  const [offset, align] = x > width * 0.6 ? [-13, "right"] : [13, "left"];
+  text(pen, beyond ? `Camera, ${beyond} m back` : "Camera", x + offset, y - 1, { align });
   line(pen, [[10, height - 10], [10 + scale, height - 10]], SOFT, 2);
   text(pen, "1 m", 10 + scale / 2, height - 20);
   return { pen, place, floorAt };

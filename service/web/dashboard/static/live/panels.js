@@ -41,7 +41,7 @@ export function showTiles(crew, summary) {
     coverage.out_of_view_s && `${percent(coverage.out_of_view_s / coverage.scheduled_s)} out of view`,
   ];
   const total = (rows, key) => (rows ?? []).reduce((sum, row) => sum + row[key], 0);
-  const period = watch.connected ? "last hour" : "out of date";
+  const period = !watch.connected ? "out of date" : isWatching(crew) ? "last hour" : "the hour before it stopped";
   update("live-tiles", [
     isWatching(crew)
       ? tile("Workers", crew.inView().length, "in view now")

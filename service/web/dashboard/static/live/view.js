@@ -96,7 +96,7 @@ function drawSkeletons(crew) {
   scene.draw(stage ?? boundsOf([[0, 4]], 1.5), figures, {
     shapes: hasFloor ? shapes : [],
     floorY,
-    message: !figures.length && missingSkeletons(crew),
+    message: !figures.length && (panels.present(crew).length ? "No skeletons are arriving" : panels.nobody(crew)),
   });
   if (!hasFloor) {
     const { pen, width, height } = begin(byId("plan"));
@@ -106,11 +106,6 @@ function drawSkeletons(crew) {
   const corners = shapes.flatMap((shape) => shape.polygon);
   const plan = beginPlan(byId("plan"), [...corners, ...reach, ...spots], shapes);
   if (spots.length) drawWalkers(plan, crew);
-}
-
-function missingSkeletons(crew) {
-  if (!panels.present(crew).length) return panels.nobody(crew);
-  return site.isHub ? "Skeletons are shown on the box's own page" : "No skeletons are arriving";
 }
 
 /** Widens the patch of floor in view quickly and narrows it slowly, so the picture stays calm. */
@@ -132,6 +127,7 @@ async function fetchSummary(crew) {
 }
 
 span.onchange = () => choose(source);
+byId("skeletons").hidden = site.isHub; // they stay on each box
 addEventListener("resize", redraw);
 
 export function show() {
