@@ -93,7 +93,7 @@ def readers(folder):
         "Track": (read_track, write_crew_track(folder / "track.npz", 2)),
         "Model": (load_model, Path(shutil.copy(DEFAULT_MODEL, folder))),
         "Labels": (read_labels, labels),
-        "OpenPose JSON": (lambda path: read_openpose(path.parent, 30), keypoints),
+        "OpenPose JSON": (lambda path: read_openpose([path], 30), keypoints),
         "`.bag` index": (index, bag),
         "`.bag` repair": (repair, bag),
     }

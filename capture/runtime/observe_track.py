@@ -13,7 +13,7 @@ from capture.runtime.messages import CaptureStatus, CrewUpdate, Message, Opened,
 from capture.runtime.pacing import Pacer
 from capture.settings import Zone
 from capture.skeleton.feature_stream import FeatureStream
-from capture.skeleton.tracks import Track, read_track
+from capture.skeleton.tracks import UNIX_TIMES_FROM_S, Track, read_track
 from capture.sources.frames import SourceInfo
 
 # Frame time to a message: short enough to look live, or long enough to cost little.
@@ -21,8 +21,6 @@ PACED_STEP_S = 0.05
 UNPACED_STEP_S = 60.0
 LONGEST_HOLE_S = 3600.0
 """Whoever is unseen for longer has left; a night is not `unknown` work."""
-UNIX_TIMES_FROM_S = 1e9
-"""A track whose `t` is this large counts from 1970, not from its start."""
 
 
 def observe_track(job: CaptureJob) -> Generator[Message, None, None]:

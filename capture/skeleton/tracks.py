@@ -27,6 +27,8 @@ MAX_TRACK_BYTES = 1 << 30
 MAX_SIGHTINGS = 5_000_000
 MAX_HOURS = 100
 MAX_EVIDENCE_COLUMNS = 1024
+UNIX_TIMES_FROM_S = 1e9
+"""A track whose `t` is this large counts from 1970, not from its start."""
 _MAX_TIME_S = 1e10  # Unix time in seconds fits; in milliseconds it does not
 _MAX_COORDINATE = 1e7
 _LONGEST_BONE_M = 5.0

@@ -1,111 +1,86 @@
-"""Turns OpenPose's keypoint files, one for each frame, into a 2D track for each person."""
+"""Reads OpenPose's keypoint files, of which there is one for each frame."""
 
-import itertools
 import json
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from capture.errors import InputError
-from capture.skeleton.joints import BONES, JOINT_COUNT, SEEN_CONFIDENCE
+from capture.skeleton.importers.keypoints import (
+    Array,
+    Detections,
+    is_found,
+    link_detections,
+    masked_mean,
+    typical_step,
+)
 from capture.skeleton.tracks import Track
 
 MAX_FRAME_BYTES = 8 << 20
 MAX_PEOPLE = 200
 
-# BODY_25 and COCO, by number of keypoints: the face's, then the other 12 joints in our order.
-_LAYOUTS = {
-    25: np.array([0, 15, 16, 17, 18, 5, 2, 6, 3, 7, 4, 12, 9, 13, 10, 14, 11]),
-    18: np.array([0, 14, 15, 16, 17, 5, 2, 6, 3, 7, 4, 11, 8, 12, 9, 13, 10]),
-}
-_FACE_POINTS = 5
-_FRAMES_AT_ONCE = 1024
+# Where each model lists the 17 keypoints of COCO. BODY_25B starts with them, in order.
+_BODY_25 = [0, 16, 15, 18, 17, 5, 2, 6, 3, 7, 4, 12, 9, 13, 10, 14, 11]
+_COCO_18 = [0, 15, 14, 17, 16, 5, 2, 6, 3, 7, 4, 11, 8, 12, 9, 13, 10]
+_COCO_17 = list(range(17))
 _FRAME_NAME = re.compile(r"(.*?)_?(\d{1,15})(?:_keypoints)?")
-_DETECTED = 0.1
+_SURE_FROM = 0.1
 """OpenPose reports only joints that it finds, often with low scores. Below this it is guessing."""
-_FEWEST_JOINTS = 4
-_LOST_AFTER_S = 2.0
-_SHORTEST_VISIT_S = 0.5
-_FURTHEST_MOVE = 2.5  # in bone lengths
-_MEAN_BONE_M = 0.36
-_INNER, _OUTER = np.array(BONES).T
-
-Array = NDArray[np.float64]
-Keypoints = Array
-"""`[P, 13, 3]`: x, y and score. NaN coordinates where a joint was not found."""
 
 
-def read_openpose(folder: Path, fps: float) -> dict[str, list[Track]]:
-    """For each video whose files are in the folder, its people in order of appearance."""
-    if not folder.is_dir():
-        raise InputError(
-            f"{folder} is not a folder. Name the one given to OpenPose's --write_json."
-        )
-    if not 0.1 <= fps <= 1000:
-        raise InputError(f"A frame rate of {fps:g} is not possible. Give the video's own rate.")
+def is_openpose_frame(path: Path) -> bool:
+    if path.suffix.lower() != ".json" or not _FRAME_NAME.fullmatch(path.stem):
+        return False
+    if path.stem.endswith("_keypoints"):
+        return True
+    with path.open("rb") as file:
+        return b'"people"' in file.read(200)
+
+
+def read_openpose(
+    paths: Iterable[Path], fps: float | None, size: tuple[int, int] | None = None
+) -> dict[str, list[Track]]:
+    """For each video that the frames are of, its people in order of appearance."""
     videos: dict[str, dict[int, Path]] = defaultdict(dict)
-    for path in sorted(folder.glob("[!.]*.json"), key=str):
+    for path in paths:
         if name := _FRAME_NAME.fullmatch(path.stem):
-            frames = videos[name[1] or folder.resolve().name]
+            frames = videos[name[1] or path.resolve().parent.name]
             if (other := frames.setdefault(int(name[2]), path)) != path:
                 raise InputError(f"{other} and {path} are the same frame. Remove one.")
-    if not videos:
-        raise InputError(f"{folder} holds no files named like video_000000000000_keypoints.json.")
-    return {video: _read_video(frames, fps) for video, frames in videos.items()}
+    return {
+        video: link_detections(video, _read_video(frames), fps, size)
+        for video, frames in videos.items()
+    }
 
 
-def _read_video(frames: dict[int, Path], fps: float) -> list[Track]:
+def _read_video(frames: dict[int, Path]) -> Detections:
     numbers = sorted(frames)
-    blocks = [
-        _read_block({number: frames[number] for number in numbers[at : at + _FRAMES_AT_ONCE]})
-        for at in range(0, len(numbers), _FRAMES_AT_ONCE)
-    ]
-    seen_in, keypoints, bones = map(np.concatenate, zip(*blocks, strict=True))
-    t = seen_in / fps
-    return [
-        _track(t[rows], keypoints[rows], bones[rows])
-        for rows in _follow(t, keypoints, bones, max(_LOST_AFTER_S, 1.5 / fps))
-        if len(rows) >= _SHORTEST_VISIT_S * fps
-    ]
+    listed = [_read_frame(frames[number]) for number in numbers]
+    people = [person for frame in listed for person in frame]
+    sample = [person for person in people[:: 1 + len(people) // 1000] if len(person) == 25]
+    layouts = {17: _COCO_17, 18: _COCO_18, 25: _layout_of_25(np.reshape(sample, (-1, 25, 3)))}
+    indices = {count: np.array(layout) for count, layout in layouts.items()}
+    points = np.reshape([each.take(indices[len(each)], axis=0) for each in people], (-1, 17, 3))
+    seen_in = np.repeat(np.array(numbers, float), list(map(len, listed)))
+    return Detections(seen_in, points, typical_step(np.array(numbers, float)), _SURE_FROM)
 
 
-def _follow(t: Array, keypoints: Keypoints, bones: Array, lost_after_s: float) -> list[list[int]]:
-    """Each person's rows. OpenPose lists people in no fixed order, so each is matched to the
-    nearest seen lately."""
-    from scipy.optimize import linear_sum_assignment
-
-    everyone: list[list[int]] = []
-    recent: list[list[int]] = []
-    points, times = keypoints[..., 0] + 1j * keypoints[..., 1], t.tolist()
-    starts = np.flatnonzero(np.diff(t, prepend=-1)).tolist()
-    for first, stop in itertools.pairwise([*starts, len(t)]):
-        recent = [rows for rows in recent if times[first] - times[rows[-1]] <= lost_after_s]
-        last = [rows[-1] for rows in recent]
-        distances = np.abs(points[first:stop, None] - points[last])
-        moves = np.fmin(_mean(distances, distances >= 0) / bones[last], _FURTHEST_MOVE)
-        pairs = zip(*(side.tolist() for side in linear_sum_assignment(moves)), strict=True)
-        matches = {new: recent[old] for new, old in pairs if moves[new, old] < _FURTHEST_MOVE}
-        for new in range(stop - first):
-            if new in matches:
-                matches[new].append(first + new)
-            else:
-                everyone.append([first + new])
-                recent.append(everyone[-1])
-    return everyone
-
-
-def _read_block(frames: dict[int, Path]) -> tuple[Array, Keypoints, Array]:
-    """The frame number, keypoints and mean bone length of everyone who shows enough of a body."""
-    listed = [_read_frame(path) for path in frames.values()]
-    numbers = np.repeat(np.array(list(frames), float), list(map(len, listed)))
-    keypoints = _keypoints(np.reshape(list(itertools.chain(*listed)), (-1, len(_LAYOUTS[25]), 3)))
-    lengths = np.hypot(*(keypoints[:, _OUTER, :2] - keypoints[:, _INNER, :2]).transpose(2, 0, 1))
-    bones = _mean(lengths, lengths > 0)
-    kept = ((keypoints[..., 2] > 0).sum(axis=1) >= _FEWEST_JOINTS) & (bones > 0)
-    return numbers[kept], keypoints[kept], bones[kept]
+def _layout_of_25(people: Array) -> list[int]:
+    """The files do not name their model. Under the right one, the face's points lie together."""
+    spreads = []
+    for layout in (_BODY_25, _COCO_17):
+        face = people[:, layout[:5]]
+        found = is_found(face)
+        places = np.where(found[..., None], face[..., :2], 0)
+        apart = np.linalg.norm(places[:, :, None] - places[:, None], axis=-1).reshape(-1, 25)
+        pairs = (found[:, :, None] & found[:, None] & ~np.eye(5, dtype=bool)).reshape(-1, 25)
+        spreads.append(masked_mean(apart, pairs))
+    return (
+        _COCO_17 if (spreads[1] < spreads[0]).sum() > (spreads[0] < spreads[1]).sum() else _BODY_25
+    )
 
 
 def _read_frame(path: Path) -> list[Array]:
@@ -118,8 +93,8 @@ def _read_frame(path: Path) -> list[Array]:
         # Before version 1.3 the key had no suffix.
         listed = [one.get("pose_keypoints_2d", one.get("pose_keypoints")) for one in people]
         found = [np.array(values, float).reshape(-1, 3) for values in listed]
-        if odd := {len(one) for one in found} - {0, *_LAYOUTS}:
-            raise ValueError(f"a person has {min(odd)} keypoints, not BODY_25's 25 or COCO's 18")
+        if odd := {len(one) for one in found} - {0, 17, 18, 25}:
+            raise ValueError(f"a person has {min(odd)} keypoints, not 25, 18 or 17")
     except (
         ValueError,
         KeyError,
@@ -132,30 +107,4 @@ def _read_frame(path: Path) -> list[Array]:
         raise InputError(
             f"{path} is not an OpenPose keypoint file: {cause}. Write it again, or remove it."
         ) from None
-    return [one.take(_LAYOUTS[len(one)], axis=0) for one in found if len(one)]
-
-
-def _keypoints(listed: Array) -> Keypoints:
-    """The head is the middle of what was found of the face."""
-    listed[~(np.abs(listed) < 1e6).all(axis=2)] = 0
-    face, keypoints = listed[:, :_FACE_POINTS].mT, listed[:, -JOINT_COUNT:].copy()
-    keypoints[:, 0, :2] = _mean(face[:, :2], face[:, 2:] > 0)
-    keypoints[:, 0, 2] = face[:, 2].max(axis=1)
-    keypoints[keypoints[..., 2] <= 0] = np.nan, np.nan, 0
-    return keypoints
-
-
-def _mean(values: Array, counted: NDArray[np.bool_]) -> Array:
-    """Along the last axis; NaN where none counts."""
-    counts = counted.sum(axis=-1)
-    return np.asarray(values.sum(axis=-1, where=counted) / np.where(counts, counts, np.nan))
-
-
-def _track(t: Array, keypoints: Keypoints, bones: Array) -> Track:
-    """Scaled to roughly metres, with y up and z = 0, which marks a track as 2D."""
-    metres = _MEAN_BONE_M / np.median(bones)
-    x, y, score = keypoints.transpose(2, 0, 1)
-    joints = np.stack([x * metres, -y * metres, x * 0], axis=-1)
-    seen = SEEN_CONFIDENCE + (1 - SEEN_CONFIDENCE) * score.clip(0, 1)
-    confidence = np.where(score >= _DETECTED, seen, score)
-    return Track(t, joints.astype(np.float32), confidence.astype(np.float32))
+    return [one for one in found if len(one)]

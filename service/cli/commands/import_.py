@@ -1,28 +1,45 @@
+import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from capture.errors import InputError
+from service.cli.options import Fps, SiteFile, Start
+
 
 def import_(
-    folder: Annotated[Path, typer.Argument(help="OpenPose's JSON files, one for each frame.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="A folder for the track files.")],
-    fps: Annotated[float, typer.Option(help="The video's frame rate, which the files lack.")],
+    inputs: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="INPUT...",
+            help="OpenPose, COCO-17, Kinect, NTU or BVH files, or folders of them; "
+            "or labels from ELAN, BORIS or Label Studio.",
+        ),
+    ],
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", help="A folder for the track files, or a .csv for labels."),
+    ],
+    fps: Fps = None,
+    size: Annotated[
+        str | None,
+        typer.Option(metavar="WxH", help="The image size, for keypoints that are fractions of it."),
+    ] = None,
+    start: Start = None,
+    config: SiteFile = None,
 ) -> None:
-    """Turn OpenPose keypoints (BODY_25 or COCO) into a 2D track file for each person."""
-    from capture.errors import InputError
-    from capture.skeleton.importers.openpose import read_openpose
-    from capture.skeleton.tracks import write_track
+    """Turn other tools' skeletons into a track file for each person, or their labels into CSV."""
+    from service.domain.site_file import load_site
+    from service.runtime.importing import import_labels, import_tracks
 
-    tracks = {
-        output / f"{video}_worker{number}.npz": track
-        for video, people in read_openpose(folder, fps).items()
-        for number, track in enumerate(people, 1)
-    }
-    if not tracks:
-        raise InputError(f"Nobody is in view for half a second or more in {folder}.")
-    if taken := next((path for path in tracks if path.exists()), None):
-        raise InputError(f"{taken} exists, and labels may refer to it. Name another folder.")
-    for path, track in tracks.items():
-        write_track(path, track)
-        print(path)
+    if output.suffix.lower() == ".csv":
+        import_labels(inputs, output, fps)
+        return
+    sides = re.fullmatch(r"\s*([1-9]\d{0,5})\s*[xX\u00d7,: ]\s*([1-9]\d{0,5})\s*", size or "")
+    if size and not sides:
+        raise InputError(f"--size cannot be {size!r}. Give the width and height, as in 1920x1080.")
+    if start and not start.tzinfo:
+        start = start.replace(tzinfo=load_site(config).time_zone)
+    image_size = (int(sides[1]), int(sides[2])) if sides else None
+    import_tracks(inputs, output, fps, image_size, start.timestamp() if start else 0.0)

@@ -17,6 +17,7 @@ from capture.runtime.startup import load_numba
 from capture.sources import is_live
 from service.domain.site import Site
 from service.domain.site_file import with_saved_site
+from service.publish.destinations import publishers
 from service.runtime.supervision.logs import start_logging
 from service.runtime.supervision.plan import plan_sources
 from service.runtime.timing import with_timing
@@ -63,13 +64,7 @@ def run_service(
         cameras = site.cameras_for(source) if capture else ()
     cameras = with_timing(cameras, site.time_zone, start, fps)
     start_logging(site.log)
-    if capture and site.fleet.broker:
-        if throw_away:
-            log.info("A replay without --data-dir is not sent to the broker.")
-        else:
-            from service.publish.fleet.publisher import publisher
-
-            tasks = (*tasks, publisher(site.fleet))
+    tasks = (*tasks, *publishers(site, is_hub=not capture, throw_away=throw_away))
     _allow_many_connections()
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)

@@ -189,7 +189,7 @@ class Service:
             self._note_site()
             for runner in self._runners.values():
                 if saved := self.site.camera_behind(runner.camera):
-                    identity = {"source": runner.camera.source, "name": runner.camera.name}
+                    identity = runner.camera.model_dump(include={"source", "name", "start", "fps"})
                     if (updated := saved.model_copy(update=identity)) != runner.camera:
                         runner.reconfigure(updated)
 

@@ -17,7 +17,7 @@ def test_people_keep_their_tracks_whatever_order_they_are_listed_in(tmp_path, la
     people[1].joints[..., 0] += 1.5
     people[1].joints[:, RIGHT_ANKLE] = np.nan
     save_openpose(tmp_path, "bay_2", people, layout)
-    (tracks,) = (videos := read_openpose(tmp_path, 15)).values()
+    (tracks,) = (videos := read_openpose(tmp_path.iterdir(), 15)).values()
     assert list(videos) == ["bay_2"]
     for track, truth in zip(tracks, people, strict=True):
         np.testing.assert_allclose(track.t, truth.t)
@@ -42,7 +42,7 @@ def test_people_keep_their_tracks_whatever_order_they_are_listed_in(tmp_path, la
 def test_a_bad_frame_is_named(tmp_path, content, cause):
     (tmp_path / "a_000000000007_keypoints.json").write_text(content)
     with pytest.raises(InputError, match=f"000007_keypoints.json.*{cause}"):
-        read_openpose(tmp_path, 30)
+        read_openpose(tmp_path.iterdir(), 30)
 
 
 VALUES = st.recursive(
@@ -60,8 +60,76 @@ def test_any_json_is_read_or_refused(tmp_path_factory, people):
     for frame in range(2):
         (folder / f"a_{frame}_keypoints.json").write_text(json.dumps({"people": people}))
     try:
-        tracks = read_openpose(folder, 1)["a"]
+        tracks = read_openpose(sorted(folder.iterdir()), 1, (640, 480))["a"]
     except InputError as error:
         assert "a_0_keypoints.json" in str(error)
     else:
         assert all(np.isfinite(track.confidence).all() for track in tracks)
+
+
+ORDER_25 = "nose neck rs re rw ls le lw mid rh rk ra lh lk la reye leye rear lear"
+ORDER_25B = "nose leye reye lear rear ls rs le re lw rw lh rh lk rk la ra neck top"
+PLACES = {"nose": (0, 160), "neck": (0, 144), "mid": (0, 94), "top": (0, 174)}
+for part, (x, y) in {
+    "eye": (3, 164), "ear": (8, 162), "s": (19, 144), "e": (24, 116), "w": (26, 90),
+    "h": (10, 94), "k": (11, 51), "a": (12, 8),
+}.items():  # fmt: skip
+    PLACES |= {f"l{part}": (x, y), f"r{part}": (-x, y)}
+
+
+def person(x, order=ORDER_25, lost=(), score=0.0):
+    points = np.zeros((25, 3))
+    for row, name in enumerate(order.split()):
+        found = x + 3 * PLACES[name][0], 900 - 3 * PLACES[name][1], 0.8
+        points[row] = (0, 0, score) if name in lost else found
+    return points
+
+
+@pytest.fixture
+def imported(tmp_path_factory):
+    def run(people, frames=range(40), size=None):
+        folder = tmp_path_factory.mktemp("keypoints")
+        for n in frames:
+            listed = [
+                {"pose_keypoints_2d": x.ravel().tolist()} for x in people(n)[:: 1 - n % 2 * 2]
+            ]
+            (folder / f"a_{n:012}_keypoints.json").write_text(json.dumps({"people": listed}))
+        return read_openpose(folder.iterdir(), 30, size)["a"]
+
+    return run
+
+
+def test_every_way_of_listing_one_body_gives_the_same_track(imported):
+    (plain,) = imported(lambda n: [person(900)])
+    legs = ["mid", "lh", "rh", "lk", "rk", "la", "ra"]
+    halves = [person(900, lost=legs), person(900, lost=PLACES.keys() - legs)]
+    fractions = [person(900) / (1920, 1080, 1)]
+    for people in ([person(900, ORDER_25B)], halves, fractions):
+        (track,) = imported(lambda n, people=people: people, size=(1920, 1080))
+        np.testing.assert_allclose(track.joints, plain.joints, atol=1e-5)
+    with pytest.raises(InputError, match="--size"):
+        imported(lambda n: fractions)
+    assert len(imported(lambda n: [halves[0], person(1400, lost=PLACES.keys() - legs)])) == 2
+
+
+def test_a_joint_at_the_origin_is_missing_whatever_its_score(imported):
+    (track,) = imported(lambda n: [person(900, lost=["ra"] * (n % 2), score=0.02)])
+    assert np.isnan(track.joints[:, RIGHT_ANKLE, 0]).tolist() == [False, True] * 20
+
+
+def test_a_visit_is_measured_in_seconds_when_frames_are_left_out(imported):
+    _, second = imported(
+        lambda n: [person(500)] + [person(1300)] * (60 <= n < 120), range(0, 200, 10)
+    )
+    assert second.t[[0, -1]] == pytest.approx([2, 11 / 3])
+    with pytest.raises(InputError, match="2 s apart"):
+        imported(lambda n: [person(500)], range(0, 600, 60))
+
+
+def test_people_who_cross_keep_their_tracks(imported):
+    def crossing(n):
+        return [person(700 + 4 * n)] + [person(1100 - 4 * n)] * (abs(n - 50) > 8)
+
+    steps = [np.sign(np.diff(x.joints[:, 0, 0])) for x in imported(crossing, range(100))]
+    assert sorted(set(each.tolist()) == {1} for each in steps) == [False, True]
+    assert all(len(set(each.tolist())) == 1 for each in steps)
