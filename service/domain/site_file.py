@@ -12,7 +12,8 @@ from pydantic import ValidationError
 from pydantic_settings import SettingsError
 
 from capture.errors import InputError
-from capture.settings import Settings
+from capture.settings import CameraSettings, Settings
+from capture.sources import source_name
 from capture.sources.address import kind_of
 from service.domain.site import Site
 from service.domain.site_errors import check_variables, describe, unknown_key
@@ -47,12 +48,20 @@ def with_saved_site(site: Site, data_dir: Path) -> Site:
         return site
     if site.path is None:
         return load_site(saved)
-    if not site.has_exclusion_zones and load_site(saved).has_exclusion_zones:
-        raise InputError(
-            f"{saved} has exclusion zones, and {site.path}, which replaces it, has none. Copy them "
-            "over, or delete the first file."
-        )
+    for camera in load_site(saved).cameras:
+        # With no counterpart, a camera could still be opened by name, without any zones.
+        successor = site.camera_behind(camera)
+        kept = _excludes(successor) if successor else site.has_exclusion_zones
+        if _excludes(camera) and not kept:
+            raise InputError(
+                f"{saved} has exclusion zones for {source_name(camera)}, and {site.path}, which "
+                "replaces it, has none. Copy them over, or delete the first file."
+            )
     return site
+
+
+def _excludes(camera: CameraSettings) -> bool:
+    return any(zone.exclude for zone in camera.zones)
 
 
 def with_served_time_zone(site: Site, served: str | None) -> Site:

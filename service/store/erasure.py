@@ -14,6 +14,7 @@ from service.store.rows import SEGMENTS, TABLES
 
 HOUR_MS = 3_600_000
 DOUBTED_PASSES = 24
+DELIVERY_GRACE_MS = 30 * DAY_MS
 EARLIEST_MS = -(2**62)
 # The lock is not fair: without a pause, a service in another process would never get it.
 _PAUSE_SHARE = 0.5
@@ -50,22 +51,27 @@ def erase(store: Store, from_ms: int, to_ms: int, box: str | None = None) -> int
 
 
 def expire(
-    store: Store, retention_days: float, now_ms: int, stop: threading.Event | None = None
+    store: Store,
+    retention_days: float,
+    now_ms: int,
+    stop: threading.Event | None = None,
+    undelivered_from_ms: int | None = None,
 ) -> int:
     """Deletes what ended before the retention period, oldest first, until `stop` is set.
 
     A clock that is wrong by years must not empty the store, so a leap of more than a day is
-    believed only once it has held for `DOUBTED_PASSES` calls.
+    believed only once it has held for `DOUBTED_PASSES` calls. What the hub has yet to get is
+    kept for up to `DELIVERY_GRACE_MS` longer.
     """
-    believed_ms, doubts = store.get("retention_clock", tuple[int, int]) or (
-        _last_seen_ms(store, now_ms),
-        0,
-    )
+    saved = store.get("retention_clock", tuple[int, int])
+    believed_ms, doubts = saved or (_last_seen_ms(store, now_ms), 0)
     if now_ms > believed_ms + DAY_MS and doubts < DOUBTED_PASSES:
         now_ms, doubts = believed_ms, doubts + 1
     else:
         doubts = 0
     cutoff_ms = now_ms - round(retention_days * DAY_MS)
+    if undelivered_from_ms is not None:
+        cutoff_ms = max(min(cutoff_ms, undelivered_from_ms), cutoff_ms - DELIVERY_GRACE_MS)
     deleted = _delete(store, EARLIEST_MS, cutoff_ms, ended_by_ms=cutoff_ms, stop=stop)
     store.put("retention_clock", (now_ms, doubts))
     if deleted:

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from service.domain.events import Segment, Stored, to_ms
+from service.domain.events import Schema, Segment, Stored, to_ms
 from service.domain.samples import MotionSample
-from service.store.database import Store, Transaction
+from service.store.database import Store, Transaction, read_meta
 from service.store.rows import TABLES, open_segments
 
 
@@ -25,6 +25,26 @@ def json_values(store: Store, key_prefix: str) -> list[str]:
     with store.reading() as connection:
         rows = connection.execute("SELECT value FROM meta WHERE key GLOB ?", (f"{key_prefix}*",))
         return [value for (value,) in rows]
+
+
+class SourceFlags(Schema):
+    """What a box knows of a source, and the hub cannot tell from its events."""
+
+    unmatched: bool = False
+    """It is never taken for another camera's view, as with a track file."""
+    simulated: bool = False
+
+
+def source_flags(store: Store, source: str) -> SourceFlags:
+    with store.reading() as connection:
+        saved = {f: read_meta(connection, f"{f}:{source}", bool) for f in SourceFlags.model_fields}
+    return SourceFlags(**{flag: bool(value) for flag, value in saved.items()})
+
+
+def save_source_flags(transaction: Transaction, source: str, flags: SourceFlags) -> None:
+    for flag, value in flags:
+        if value != bool(read_meta(transaction.connection, f"{flag}:{source}", bool)):
+            transaction.put(f"{flag}:{source}", value)
 
 
 def has_event(transaction: Transaction, event: Stored) -> bool:

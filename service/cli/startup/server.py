@@ -15,11 +15,13 @@ import uvicorn
 from fastapi import APIRouter
 
 from capture.errors import InputError
+from service.publish.fleet.batches import undelivered_from_ms
 from service.runtime.overlap.doubles import mark_doubles
 from service.runtime.supervision.clock import SteadyClock
 from service.runtime.supervision.service import Service, Task
 from service.store import StoreFull
 from service.store.erasure import expire
+from service.store.rollup import DAY_MS
 from service.web.api.access import Access
 from service.web.api.tokens import Tokens
 from service.web.app import create_app
@@ -178,11 +180,15 @@ async def _check_alerts(service: Service) -> None:
 
 
 async def _apply_retention(service: Service) -> None:
+    is_box = bool(service.site.fleet.broker and service.site.fleet.box and service.cameras)
     while days := service.site.store.retention_days:
         with contextlib.suppress(StoreFull):
             now_ms = round(time.time() * 1000)
+            kept_ms = undelivered_from_ms(service.store) if is_box else None
+            if kept_ms is not None and kept_ms < now_ms - days * DAY_MS:
+                log.warning("Events past their retention still wait for the broker.")
             if deleted := await asyncio.to_thread(
-                expire, service.store, days, now_ms, service.stopping
+                expire, service.store, days, now_ms, service.stopping, kept_ms
             ):
                 log.info("Deleted %d events older than %g days.", deleted, days)
         await asyncio.sleep(RETENTION_INTERVAL_S)

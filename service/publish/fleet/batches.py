@@ -4,6 +4,7 @@ import secrets
 
 from pydantic import TypeAdapter
 
+from service.domain.events import to_ms
 from service.domain.samples import MotionSample
 from service.publish.fleet.protocol import Batch, Entry, Run
 from service.publish.outbox import Outbox, OutboxState, Position
@@ -24,6 +25,13 @@ class _FleetState(OutboxState):
     store_id: str
     inherited: Position = Position()
     runs: tuple[Run, ...] = ()
+
+
+def undelivered_from_ms(store: Store) -> int | None:
+    """Return the time from which the broker lacks events. None if it has them all."""
+    state = store.get(_KEY, OutboxState) or OutboxState()
+    waiting = store.events_after(state.sent.seq, _EVENTS_A_BATCH)
+    return min((to_ms(event.start) for _, event in waiting if event.start), default=None)
 
 
 class BatchOutbox(Outbox[_FleetState]):
@@ -58,11 +66,13 @@ class BatchOutbox(Outbox[_FleetState]):
         events = self._store.events_after(sent.seq, limit)
         samples = self._store.samples_after(sent.sample, limit * _SAMPLES_AN_EVENT)
         caught_up = len(events) < limit and len(samples) < limit * _SAMPLES_AN_EVENT
+        sources = {each.source for _, each in (*events, *samples)}
         return Batch.model_construct(
             store_id=self._store.id,
             family=self._family,
             runs=self.state.runs,
             mapping=self._store.mappings.get(OWN),
+            sources={name: replication.source_flags(self._store, name) for name in sorted(sources)},
             inherited=self.state.inherited,
             attempt=self.attempt,
             after=sent,

@@ -171,6 +171,8 @@ def _without_duplicates(
 
 
 def _apply(transaction: Transaction, box: Installation, batch: Batch, at: float) -> Installation:
+    for source, flags in batch.sources.items():
+        replication.save_source_flags(transaction, box.qualify(source), flags)
     transaction.append(
         (box.adopt(entry.event) for entry in batch.events), map(box.adopt_sample, batch.samples)
     )

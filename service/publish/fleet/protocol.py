@@ -24,6 +24,7 @@ from service.domain.samples import MotionSample
 from service.publish.outbox import Position, Wire
 from service.store.categories import CategoryMapping
 from service.store.erasure_log import Erasure
+from service.store.replication import SourceFlags
 
 STREAM = "WORKFACE"
 BATCHES = "workface.batches"
@@ -76,6 +77,8 @@ class Batch(Wire):
     after: Position
     through: Position
     mapping: CategoryMapping | None = None
+    sources: dict[str, SourceFlags] = Field(default={})
+    """Those of this batch's events and samples."""
     erasures: list[Erasure] = Field(default=[])
     """Those after `after.erasure`. They come before this batch's events."""
     events: list[Entry] = Field(default=[])

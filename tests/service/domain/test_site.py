@@ -7,7 +7,7 @@ from capture.errors import InputError
 from capture.settings import CameraSettings
 from service.domain.site import Site
 from service.domain.site_editing import change_site
-from service.domain.site_file import load_site
+from service.domain.site_file import load_site, with_saved_site
 from service.pipeline.site_model import load_model_for
 
 CONFIGS = Path(__file__).parents[3] / "configs"
@@ -144,3 +144,18 @@ def test_a_category_for_an_activity_spelt_another_way_is_not_passed_over(tmp_pat
         load_model_for(site, None)
     of_another_model = site_from(tmp_path, "[categories]\nmeasure = 'preparatory_work'")
     assert "measure" not in load_model_for(of_another_model, None).activities
+
+
+def test_a_named_site_file_keeps_each_cameras_exclusion_zones(tmp_path):
+    def cameras(*excluding):
+        zone = 'zones = [{ name = "wc", exclude = true, polygon = [[0, 0], [1, 0], [1, 1]] }]\n'
+        return "".join(
+            f'[[cameras]]\nsource = "webcam:{n}"\n{zone * (n in excluding)}' for n in (0, 1)
+        )
+
+    (tmp_path / "site.toml").write_text(cameras(0))
+    (named := tmp_path / "named.toml").write_text(cameras(1))
+    with pytest.raises(InputError, match="has exclusion zones for"):
+        with_saved_site(load_site(named), tmp_path)
+    named.write_text(cameras(0, 1))
+    assert with_saved_site(load_site(named), tmp_path).path == named

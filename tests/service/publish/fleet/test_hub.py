@@ -56,7 +56,9 @@ def test_the_hub_ends_equal_to_its_boxes_through_every_outage(tmp_path):
         assert len(store.samples_after(0, 10_000)) == 5 * sum(box.count for box in boxes)
 
 
-def test_a_dead_box_is_delivered_shown_silent_and_replaced_without_collision(tmp_path):
+def test_a_dead_box_is_delivered_shown_silent_and_replaced_without_collision(tmp_path, monkeypatch):
+    rule = '[{"name": "down", "kind": "silent", "minutes": 0.01, "source": "south"}]'
+    monkeypatch.setenv("WORKFACE_ALERTS", rule)
     old, new, other = (
         SimulatedBox(name, tmp_path / folder)
         for name, folder in [("north", "old"), ("north", "new"), ("south", "other")]
@@ -85,6 +87,8 @@ def test_a_dead_box_is_delivered_shown_silent_and_replaced_without_collision(tmp
             wait_until(lambda: [s["state"] for s in hub.sources()] == ["running", "stalled"])
             assert "south has been silent since" in hub.sources()[1]["error"]
             assert hub.http.get("/healthz").status_code == 200
+            (alert,) = wait_until(lambda: hub.get("/api/v1/status")["alerts"])
+            assert (alert["source"], alert["rule"]) == ("south", "down")
         expected = everything_of([old, other]) + new.expected_at_hub("north (2)")
         assert by_id(hub.segments()) == by_id(expected)
         assert "A batch from the box odd was dropped" in hub.log
