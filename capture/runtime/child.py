@@ -32,8 +32,9 @@ def main() -> None:
     commands, output = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     # Native libraries print their own view of a fault that we report, with any password in it.
     sys.stdout = sys.stderr = os.fdopen(os.dup(2), "w", buffering=1, errors="backslashreplace")
-    for stream in (1, 2):
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    # On Windows, a library that looks at standard input would wait for our own read of it.
+    for stream in (0, 1, 2):
+        os.dup2(os.open(os.devnull, os.O_RDWR), stream)
 
     sending = threading.Lock()
 
@@ -72,7 +73,8 @@ def _leave(*_: object) -> None:
 
 
 def _obey(commands: IO[bytes], jobs: SimpleQueue[CaptureJob], preview: threading.Event) -> None:
-    with contextlib.suppress(EOFError):
+    """The pipe closes when the parent dies, on any system, and that ends this process."""
+    with contextlib.suppress(EOFError, OSError, pickle.UnpicklingError):
         while True:
             if isinstance(command := pickle.load(commands), CaptureJob):
                 jobs.put(command)

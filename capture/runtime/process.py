@@ -25,6 +25,8 @@ STOP_TIMEOUT_S = 2.0
 # Long enough for the first run's kernels to compile on a small box.
 HUNG_AFTER_S = 180.0
 _POLL_S = 0.2
+OWN_CONSOLE_GROUP = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
+"""What keeps Ctrl-C from a child on Windows, which has no sessions."""
 
 
 class CaptureFailed(InputError):
@@ -143,6 +145,7 @@ class CaptureProcess:
                 stdout=subprocess.PIPE,
                 # Ctrl-C is the parent's to handle, so that it can close the open segments.
                 start_new_session=True,
+                creationflags=OWN_CONSOLE_GROUP,
                 env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
             )
         except OSError as error:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from capture.errors import InputError
+from capture.files import replace_file
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -103,9 +104,12 @@ def write_rows(
     # Excel needs the mark to read names in other scripts; programs are better off without.
     mark = BYTE_ORDER_MARK if format_ is Format.csv and not text.isascii() else ""
     try:
-        path.write_text(mark + text, encoding="utf-8", newline="")
+        replace_file(path, (mark + text).encode(errors="backslashreplace"))
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
+        kept = " The earlier file is unchanged." * path.is_file()
+        raise InputError(
+            f"Cannot write {path}: {error.strerror}.{kept} Choose another place."
+        ) from None
 
 
 def _table(rows: "Sequence[BaseModel]", shape: "type[BaseModel]") -> Iterator[str]:

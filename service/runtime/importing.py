@@ -7,7 +7,7 @@ from operator import attrgetter
 from pathlib import Path
 
 from capture.errors import InputError
-from capture.files import replacing
+from capture.files import replace_file
 from capture.skeleton.importers.files import can_import, import_files
 from capture.skeleton.tracks import UNIX_TIMES_FROM_S, write_track
 from service.domain.label_formats import OPTIONAL_COLUMNS, REQUIRED_COLUMNS
@@ -52,8 +52,7 @@ def import_labels(inputs: Sequence[Path], output: Path, fps: float | None) -> No
     columns = REQUIRED_COLUMNS + OPTIONAL_COLUMNS
     labels = [label for path in inputs for label in read_labels(path, fps=fps)]
     text = "".join(table_csv(columns, map(attrgetter(*columns), labels)))
-    with replacing(output) as file:
-        file.write((BYTE_ORDER_MARK + text).encode())
+    replace_file(output, (BYTE_ORDER_MARK + text).encode())
     print(output)
 
 

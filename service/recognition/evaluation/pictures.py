@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from capture.files import replace_file
 from service.recognition.dataset import UNKNOWN
 from service.recognition.metrics import Decoding, Scores, overlaps
 
@@ -116,4 +117,4 @@ def _text(
 
 
 def _save(canvas: Canvas, path: Path) -> None:
-    path.write_bytes(cv2.imencode(".png", canvas)[1].tobytes())
+    replace_file(path, cv2.imencode(".png", canvas)[1].tobytes())
