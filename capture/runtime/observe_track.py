@@ -91,7 +91,13 @@ def _place(track: Track, zones: Sequence[Zone]) -> tuple[tuple[str | None, ...],
     """Each sighting's zone, and whether it is excluded."""
     if not zones:
         return (None,) * len(track), np.zeros(len(track), np.bool_)
-    from capture.site.zones import ZoneFollower
+    from capture.site.zones import ZoneFollower, feet_of
 
-    names, excluded = ZoneFollower(zones).follow(track.joints)
+    feet = feet_of(track.box) if track.feet is None and track.box is not None else track.feet
+    if feet is None and any(zone.exclude and zone.on == "picture" for zone in zones):
+        raise InputError(
+            "This track file has no `box`, so an exclusion zone on the picture cannot be kept. "
+            "Extract it again from its recording, or draw the zone on the floor plan."
+        )
+    names, excluded = ZoneFollower(zones).follow(track.joints, feet)
     return tuple(names), np.array(excluded)

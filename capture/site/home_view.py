@@ -26,9 +26,9 @@ _RENEW_EVERY_S = 60.0
 
 
 class HomeView:
-    def __init__(self, stored: Array | None) -> None:
-        """`stored` is an earlier run's `corners`. Without it, the first picture is home."""
-        self.corners = np.zeros((0, 2)) if stored is None else stored
+    def __init__(self, stored: Array) -> None:
+        """`stored` is an earlier run's `corners`. Without any, the first picture is home."""
+        self.corners = stored
         """`[N, 2]` in fractions of the picture. It changes at most once a minute."""
         self.motion: Array | None = None
         """The homography from that view to this picture, in fractions. None if they are one."""
@@ -64,15 +64,17 @@ class HomeView:
             self.turned, self.motion = False, np.eye(3)
             self.motion[:2, 2] = shift / size
             if np.abs(shift).max() > 1:
-                return
-            self.motion = None
+                corners -= shift
+            else:
+                self.motion = None
         # The night must not replace the day's corners.
         if t - self._renewed_at >= _RENEW_EVERY_S and 2 * len(corners) >= len(self.corners):
             self.corners, self._renewed_at = (corners / size).round(4), t
 
     def adopt(self) -> None:
         """Make the present view home, whatever the earlier run saw."""
-        self.corners, self.turned, self._sought_at = np.zeros((0, 2)), False, -math.inf
+        self.corners, self.turned, self.motion = np.zeros((0, 2)), False, None
+        self._sought_at = self._renewed_at = -math.inf
 
 
 def _shift_between(before: Array, after: Array) -> Array | None:

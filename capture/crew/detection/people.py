@@ -61,13 +61,15 @@ class PersonDetector:
     def cancel(self) -> None:
         self._pending = None
 
-    def collect(self, t: float, thumbnail: Thumbnail, step: Array | None) -> DetectorResult | None:
-        """Return the result if it is ready. Call it on every frame, with the camera's step."""
+    def follow_camera(self, step: Array | None) -> None:
+        if step is not None:
+            self._camera_moved = step @ self._camera_moved
+
+    def collect(self, t: float, thumbnail: Thumbnail) -> DetectorResult | None:
+        """Return the result if it is ready."""
         if self._pending is None:
             return None
         future, then, due = self._pending
-        if step is not None and then is not thumbnail:
-            self._camera_moved = step @ self._camera_moved
         if not (future.done() if self._live else t >= due):
             return None
         self._pending, result = None, future.result()

@@ -34,6 +34,8 @@ class DetectorSchedule:
         self._habit: Array = np.zeros((0, 0))
         """For each part of the picture, how often motion there has lately called for a run."""
         self._camera_moved = False
+        self.saw_motion = False
+        """Something that is no known worker moved in the last frame."""
 
     def watch(
         self, before: Thumbnail, after: Thumbnail, step: Array | None, crew: Sequence[Worker]
@@ -43,6 +45,7 @@ class DetectorSchedule:
         if moving.shape != self._moving.shape:
             self._moving, self._habit = moving, np.zeros(moving.shape)
         self._moving |= moving
+        self.saw_motion = bool(moving.any())
         self._camera_moved |= step is not None
 
     def due(self, t: float, thumbnail: Thumbnail, crew: Sequence[Worker]) -> float | None:

@@ -1,16 +1,13 @@
 """Puts one worker's joints into the site frame, whatever the camera does."""
 
 import math
-from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from capture.crew.detection.lifting import TRUNK
 from capture.crew.tracking.worker import Worker
-from capture.site.camera_motion import CameraMotion
-from capture.site.geometry import Array, site_frame, transform
-from capture.site.survey import Survey
+from capture.site.geometry import Array, transform
+from capture.site.viewpoint import Viewpoint
 from capture.skeleton.joints import (
     JOINT_COUNT,
     LEFT_ANKLE,
@@ -30,25 +27,6 @@ _CREEP_M_PER_S = 0.03
 """A better idea of up shifts the whole plan. That is let in too slowly to pass for walking."""
 
 
-@dataclass(frozen=True, slots=True)
-class Viewpoint:
-    """Where the camera is and how it is turned, in one frame."""
-
-    to_site: Array
-    """`[4, 4]` from this frame's camera coordinates."""
-    has_floor: bool
-    """If not, `to_site` has the right directions, but no height."""
-
-    @staticmethod
-    def of(survey: Survey, camera: CameraMotion) -> "Viewpoint":
-        site = survey.camera_to_site
-        to_site = site_frame(survey.up, 0.0) if site is None else site.copy()
-        if camera.yaw or camera.sway.any():
-            yaw, sway = (cv2.Rodrigues(v)[0] for v in (np.array([0, camera.yaw, 0.0]), camera.sway))
-            to_site[:3, :3] = yaw @ to_site[:3, :3] @ sway
-        return Viewpoint(to_site, site is not None)
-
-
 class Placement:
     def __init__(self) -> None:
         self.ranged = False
@@ -59,7 +37,8 @@ class Placement:
 
     def place(self, worker: Worker, view: Viewpoint) -> Array:
         """Return `[13, 3]` joints. Without a pose they are NaN, but for the hips."""
-        turn, elapsed, self._t = view.to_site[:3, :3], worker.t - self._t, worker.t
+        to_site = view.frame_to_site
+        turn, elapsed, self._t = to_site[:3, :3], worker.t - self._t, worker.t
         if worker.posed:
             joints = worker.skeleton.joints
             if not worker.ranged and self.ranged:
@@ -69,9 +48,9 @@ class Placement:
             joints[HIPS] = worker.centre - _HIPS_BELOW_CENTRE_M * turn[1]
         self.ranged |= worker.ranged
         hips = joints[HIPS].sum(axis=0) / 2
-        if self.ranged and view.has_floor:
+        if self.ranged and view.camera_to_site is not None:
             self._spot = None
-            return transform(view.to_site, joints)
+            return transform(to_site, joints)
 
         travel = worker.odometer.advance(hips, posed=worker.posed, measured_range=worker.ranged)
         seen_at = turn @ worker.odometer.hips

@@ -39,13 +39,13 @@ class TrackManager:
     def __init__(self) -> None:
         self.workers: list[Worker] = []
         """Tentative ones too."""
-        self._elapsed_s = self._t = 0.0
+        self._reviewed_at = 0.0
 
     def predict(
         self, frame: Frame, before: Thumbnail, after: Thumbnail, step: Array | None
     ) -> None:
         """Move every track on to this frame. `step` is the camera's."""
-        lens, self._elapsed_s, self._t = frame.calibration.color, frame.t - self._t, frame.t
+        lens = frame.calibration.color
         followed = [w for w in self.workers if w.boxed]
         flows = boxes.box_flows(before, after, [boxes.clipped(w.box, lens) for w in followed], step)
         flow_of = dict(zip(followed, flows, strict=True))
@@ -106,18 +106,19 @@ class TrackManager:
     def review(self, frame: Frame) -> list[Worker]:
         """Confirm the tracks that have earned it. Remove and return those that have ended."""
         t, lens = frame.t, frame.calibration.color
+        elapsed_s, self._reviewed_at = t - self._reviewed_at, t
         for worker in list(self.workers):
             if worker.in_sight:
                 worker.last_seen, worker.last_centre = t, worker.centre
                 self._watch(frame, worker)
             else:
                 worker.liveness.lose_sight()
-                worker.weigh(existence.of_absence(self._elapsed_s, _whereabouts(worker, lens)))
+                worker.weigh(existence.of_absence(elapsed_s, _whereabouts(worker, lens)))
                 continue
             worker.confirmed |= bool(worker.score >= existence.CONFIRM)
             if not worker.confirmed and worker.detected_at < worker.first_seen:
                 # What the detector never saw, and gathers no other evidence, must not linger.
-                worker.weigh(existence.of_absence(self._elapsed_s, "hidden"))
+                worker.weigh(existence.of_absence(elapsed_s, "hidden"))
             ready = worker.confirmed and t - worker.first_seen >= _FIRST_LOOK_S
             if ready and not worker.reported and worker.liveness.is_alive(t):
                 self._admit(worker, lens)

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from capture.crew.detection.boxes import clipped
 from capture.crew.sighting import CrewFrame, Sighting
-from capture.crew.tracking.placement import Placement, Viewpoint
+from capture.crew.tracking.placement import Placement
 from capture.crew.tracking.worker import Worker
 from capture.settings import Zone
 from capture.site.flow import inverse, warped
 from capture.site.geometry import Array, project
+from capture.site.viewpoint import Viewpoint
 from capture.site.zones import ZoneFollower, feet_of
 from capture.skeleton.joints import JOINT_COUNT
 from capture.sources.frames import Intrinsics
@@ -31,15 +32,13 @@ class Visits:
         self._visits: dict[Worker, _OpenVisit] = {}
         self._count = 0
 
-    def report(
-        self, crew: Sequence[Worker], view: Viewpoint, motion: Array | None, lens: Intrinsics
-    ) -> CrewFrame:
-        """Return the sightings of those in sight. `motion` is that of the home view."""
+    def report(self, crew: Sequence[Worker], view: Viewpoint, lens: Intrinsics) -> CrewFrame:
+        """Return the sightings of those in sight."""
         sightings: list[Sighting] = []
         ended = []
         for worker in (worker for worker in crew if worker.in_sight):
             visit = self._visit_of(worker)
-            sighting = visit.sight(worker, view, motion, lens)
+            sighting = visit.sight(worker, view, lens)
             if visit.zones.excludes(sighting.joints, visit.excluded, sighting.feet):
                 # Whoever comes out again is a new worker, so the time inside cannot be told.
                 ended.append(visit.number)
@@ -92,9 +91,7 @@ class _OpenVisit:
         self.released_until = -math.inf
         self._placement = Placement()
 
-    def sight(
-        self, worker: Worker, view: Viewpoint, motion: Array | None, lens: Intrinsics
-    ) -> Sighting:
+    def sight(self, worker: Worker, view: Viewpoint, lens: Intrinsics) -> Sighting:
         joints = self._placement.place(worker, view)
         if worker.posed:
             pixels, confidence = project(worker.skeleton.joints, lens), worker.skeleton.confidence
@@ -102,8 +99,8 @@ class _OpenVisit:
             pixels, confidence = np.full((JOINT_COUNT, 2), np.nan), np.zeros(JOINT_COUNT)
             pixels[:] = project(worker.centre, lens)
         box = clipped(worker.box, lens) / ((lens.width, lens.height) * 2)
-        feet = _feet_in_home_view(box, motion)
-        on_plan = self._placement.ranged or view.has_floor
+        feet = _feet_in_home_view(box, view.home.motion)
+        on_plan = self._placement.ranged or view.camera_to_site is not None
         return Sighting(
             worker=0,
             t=worker.t,

@@ -17,9 +17,11 @@ def backend():
 class Run:
     """A tracker, with all that it has reported."""
 
-    def __init__(self, backend, *, rate_hz=15, live=False, **camera):
+    def __init__(self, backend, *, rate_hz=15, live=False, walls=None, **camera):
         settings = CameraSettings(source="test", **camera)
-        self.tracker = CrewTracker(settings, PoseSettings(rate_hz=rate_hz), backend, live=live)
+        self.tracker = CrewTracker(
+            settings, PoseSettings(rate_hz=rate_hz), backend, live=live, walls=walls
+        )
         self.visits = defaultdict(list)
         self.departed = {}
         self.longest_delay_s = 0.0
