@@ -47,6 +47,7 @@ SITES = {
     "rare categories": SimulatedSite((0.6, 0.365, 0.025, 0.01)),
     "rare categories, useless model": SimulatedSite((0.6, 0.365, 0.025, 0.01), right=None),
     "crew of five, mostly in step": SimulatedSite(right=0.8, crew=5, together=0.8),
+    "crew of five in step, useless model": SimulatedSite(right=None, crew=5, together=1),
     "direct work hard to tell": SimulatedSite(cannot_tell=0.1),
 }
 

@@ -60,6 +60,9 @@ class Reader:
         if arguments[0] != "serve":
             scores_a_model = arguments[0] == "evaluate" and values["model"]
             workface(*arguments, *(() if scores_a_model else self.smaller.get(arguments[0], ())))
+            if arguments[0] == "audit":
+                sheet = Path(values["output"])
+                sheet.write_text(sheet.read_text().replace(",\n", ",waiting\n"))
         elif values["source"] and Path(values["source"]).is_file():
             self.start(*arguments[1:])
 

@@ -37,8 +37,7 @@ class Decoding:
 class Scores:
     """Accuracy, F1 and the other measures, from 0 to 1. `unknown` counts as wrong.
 
-    Shares of time are in seconds, and include time in which the worker was hidden. The rest is
-    counted in the track's frames, as the literature does.
+    Shares of time are in seconds. The rest is counted in frames, as the literature does.
     """
 
     seconds: float

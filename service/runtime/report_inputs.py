@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 
 from capture.errors import InputError
@@ -26,18 +27,26 @@ from service.store.served import Served
 
 
 def open_inputs(
-    inputs: Sequence[str], data_dir: Path | None, site: Site, model: Path | None, cleanup: ExitStack
+    inputs: Sequence[str],
+    data_dir: Path | None,
+    site: Site,
+    model: Path | None,
+    cleanup: ExitStack,
+    *,
+    start: datetime | None = None,
+    fps: float | None = None,
 ) -> tuple[ReportRequest, list[str]]:
     """Return a request for all the input, and why any of several recordings could not be read."""
     paths = [path.parent if path.name == FILE_NAME else path for path in map(Path, inputs)]
     stores = [path for path in paths if (path / FILE_NAME).is_file()]
     folders = stores if paths else [data_dir or site.data_dir]
     if not folders:
-        return _from_recordings(inputs, site, model or site.model, cleanup)
+        return _from_recordings(inputs, site, model or site.model, cleanup, start, fps)
     if len(paths) > 1:
         raise InputError(f"{folders[0]} is a data folder, which must be the only input.")
-    if model:
-        raise InputError("A data folder's segments are already decoded. Leave out --model.")
+    for option, given in (("--model", model), ("--start", start), ("--fps", fps)):
+        if given:
+            raise InputError(f"A data folder's segments are already decoded. Leave out {option}.")
     store = cleanup.enter_context(Store(folders[0], for_reading=True))
     served = Served.of(store)
     if site.path:
@@ -94,7 +103,12 @@ def check_selection(store: Store, wanted: SegmentFilter, site: Site) -> None:
 
 
 def _from_recordings(
-    inputs: Sequence[str], site: Site, model_path: Path | None, cleanup: ExitStack
+    inputs: Sequence[str],
+    site: Site,
+    model_path: Path | None,
+    cleanup: ExitStack,
+    start: datetime | None,
+    fps: float | None,
 ) -> tuple[ReportRequest, list[str]]:
     load_numba()
     from service.default_model import DEFAULT_MODEL
@@ -102,7 +116,7 @@ def _from_recordings(
     from service.runtime.batch import plan_jobs
     from service.runtime.report_recordings import store_recordings
 
-    jobs, model = plan_jobs(inputs, site), load_model_for(site, model_path)
+    jobs, model = plan_jobs(inputs, site, start=start, fps=fps), load_model_for(site, model_path)
     folder = cleanup.enter_context(scratch_folder("workface-report-"))
     store = cleanup.enter_context(Store(folder, durable=False))
     store.save_mappings({OWN: CategoryMapping.of(site)})

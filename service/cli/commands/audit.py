@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from service.cli.options import ModelFile, SiteFile
+from service.cli.options import Fps, ModelFile, SiteFile, Start
 from service.cli.output import check_output
 
 
@@ -26,6 +26,8 @@ def audit(
     ] = None,
     config: SiteFile = None,
     model: ModelFile = None,
+    start: Start = None,
+    fps: Fps = None,
 ) -> None:
     """Draw random instants for a person to check, which `report --audit` turns into true shares."""
     import sys
@@ -45,7 +47,9 @@ def audit(
         raise InputError(f"{output} holds answers, which would be lost. Name a new file.")
 
     with ExitStack() as cleanup:
-        request, errors = open_inputs(inputs, None, load_site(config), model, cleanup)
+        request, errors = open_inputs(
+            inputs, None, load_site(config), model, cleanup, start=start, fps=fps
+        )
         with request.store.reading() as connection:
             sheet = "".join(draw_sheet(connection, count, seed))
     with replacing(output) as file:

@@ -49,7 +49,9 @@ def evaluate(
         raise InputError(f"--max-delay is {max_delay:g}. Give a number of seconds above 0.")
     loaded = load_model(model) if model else None
     known = loaded or options.base
-    recordings = load_recordings(folder, labels, background, known.activities if known else ())
+    recordings = load_recordings(
+        folder, labels, background, known.activities if known else (), keep_missed=True
+    )
     if output:
         check_folder(output)
     for warning in evaluation.cautions(loaded, options.base, recordings):

@@ -4,7 +4,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from service.cli.options import PERIOD_END, PERIOD_START, DataDir, ModelFile, SiteFile, time_option
+from service.cli.options import (
+    PERIOD_END,
+    PERIOD_START,
+    DataDir,
+    Fps,
+    ModelFile,
+    SiteFile,
+    Start,
+    time_option,
+)
 from service.cli.output import check_output
 
 
@@ -36,8 +45,10 @@ def report(
     config: SiteFile = None,
     data_dir: DataDir = None,
     model: ModelFile = None,
-    start: Annotated[datetime | None, PERIOD_START] = None,
-    end: Annotated[datetime | None, PERIOD_END] = None,
+    start: Start = None,
+    fps: Fps = None,
+    period_from: Annotated[datetime | None, PERIOD_START] = None,
+    period_to: Annotated[datetime | None, PERIOD_END] = None,
     source: Annotated[str | None, Option(help="One camera only.")] = None,
     zone: Annotated[str | None, Option(help="One zone only.")] = None,
     baseline_from: Annotated[
@@ -80,8 +91,10 @@ def report(
         path.open("rb").close()
 
     with ExitStack() as cleanup:
-        request, errors = open_inputs(inputs or (), data_dir, load_site(config), model, cleanup)
-        wanted = selected(request.site, start, end, source, zone)
+        request, errors = open_inputs(
+            inputs or (), data_dir, load_site(config), model, cleanup, start=start, fps=fps
+        )
+        wanted = selected(request.site, period_from, period_to, source, zone)
         baseline = selected_baseline(request.site, baseline_from, baseline_to, wanted)
         check_selection(request.store, wanted, request.site)
         request = replace(request, wanted=wanted, baseline=baseline, quantities=quantities)
