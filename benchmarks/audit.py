@@ -1,4 +1,4 @@
-"""Audits: coverage, width and speed
+"""Audits: coverage and width
 
 Each row is 1,000 simulated audits of a simulated site whose true shares are known. The site has
 four categories (50, 20, 15 and 15%), one worker and a model that is right 90% of the time, unless

@@ -34,7 +34,7 @@ def audit(
     from contextlib import ExitStack
 
     from capture.errors import InputError
-    from capture.files import replacing
+    from capture.files import replace_file
     from service.domain.site_file import load_site
     from service.domain.spreadsheet import BYTE_ORDER_MARK
     from service.reports.audit.sheet import draw_sheet, holds_answers
@@ -52,8 +52,7 @@ def audit(
         )
         with request.store.reading() as connection:
             sheet = "".join(draw_sheet(connection, count, seed))
-    with replacing(output) as file:
-        file.write((sheet if sheet.isascii() else BYTE_ORDER_MARK + sheet).encode())
+    replace_file(output, (sheet if sheet.isascii() else BYTE_ORDER_MARK + sheet).encode())
     print(
         f"Wrote {count} instants to {output}. From the top down, watch each and fill in the "
         "worker's activity or category, 'not a worker' or 'cannot tell'. Add a row with no worker "

@@ -34,6 +34,7 @@ def evaluate(
     import sys
 
     from capture.errors import InputError
+    from capture.files import replace_file
     from service.cli.progress import progress_bar
     from service.recognition.dataset import load_recordings
     from service.recognition.evaluation import activities as evaluation
@@ -75,7 +76,7 @@ def evaluate(
     if output:
         from service.recognition.evaluation.pictures import draw_confusion, draw_timelines
 
-        (output / "scores.json").write_text(report + "\n")
+        replace_file(output / "scores.json", f"{report}\n".encode())
         draw_confusion(scores, output / "confusion.png")
         draw_timelines(scores, output / "timelines.png")
         print(f"Wrote scores.json, confusion.png and timelines.png in {output}.", file=sys.stderr)

@@ -64,7 +64,7 @@ def report(
     from dataclasses import replace
 
     from capture.errors import InputError
-    from capture.files import replacing
+    from capture.files import replace_file
     from service.domain.site_file import load_site
     from service.reports.document import report_html, summary_of
     from service.reports.periods import selected, selected_baseline
@@ -105,8 +105,7 @@ def report(
             if summary and as_json
             else report_html(request)
         )
-    with replacing(output) as file:
-        file.write(text.encode())
+    replace_file(output, text.encode())
     if summary and (figures := summary.audit):
         work = figures.categories["direct_work"]
         notes.append(

@@ -30,8 +30,10 @@ MISSED = -1
 """The row of `counts` for people whom the tracker did not see."""
 NOT_A_WORKER, CANNOT_TELL = -2, -1
 """The columns of `counts` after the categories."""
-_QUANTILE = 0.9765
-"""A little over 0.975: counts are whole numbers, which makes coverage swing by a point."""
+_CRITICAL = 1.96**2
+_SLACK = 0.125
+"""The least that is added to the variance, as a share of it. Counts are whole numbers, which makes
+coverage swing by a point, so intervals aim at 96% to stay above 95%."""
 _TINY = 1e-30
 
 
@@ -67,18 +69,17 @@ class _Spread(NamedTuple):
 
     def margins(self) -> tuple[Floats, Floats]:
         """Return the distances from the share down to the lower and up to the upper limit."""
-        from scipy.special import stdtrit
-
-        critical = stdtrit(np.maximum(self.instants - 1, 1), _QUANTILE) ** 2
-        variance = self.variance + self.one_check**2
+        variance = self.variance + np.maximum(self.one_check**2, _SLACK * self.variance)
+        wilson = _ratio(self.variance * (1 - 2 * self.share), self.share * (1 - self.share))
 
         def margin(side: int, room: Floats) -> Floats:
             # Skew is 1 where all errors go one way. A weak one is mostly chance, hence the cube.
             skew = np.clip(side * self.third_moment / variance / self.one_check, 0, 1)
-            slope = skew**3 * self.one_check + self.one_check**3 / variance
+            growth = np.maximum(skew**3 * self.one_check, np.minimum(side * wilson, self.one_check))
+            slope = growth + self.one_check**3 / variance
             # Solves d^2 = critical * (variance + slope * d - d^2 / instants) for the distance d.
-            a, b = 1 + critical / self.instants, critical * slope / 2
-            distance: Floats = (b + np.sqrt(b**2 + a * critical * variance)) / a
+            a, b = 1 + _CRITICAL / self.instants, _CRITICAL * slope / 2
+            distance: Floats = (b + np.sqrt(b**2 + a * _CRITICAL * variance)) / a
             return np.hypot(distance, room * (self.untold + self.unmet))
 
         return margin(-1, self.share), margin(1, 1 - self.share)
