@@ -26,7 +26,7 @@ SMALLER = {
     "train": ["--effort", "0.02"],
     "evaluate": ["--effort", "0.02", "--folds", "2"],
 }
-NOT_RUN = {"demo", "hub", "record", "doctor", "weights"}
+NOT_RUN = {"demo", "hub", "record", "doctor", "study", "weights"}
 
 
 def workface(*arguments):

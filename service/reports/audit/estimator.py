@@ -73,9 +73,11 @@ class _Spread(NamedTuple):
         wilson = _ratio(self.variance * (1 - 2 * self.share), self.share * (1 - self.share))
 
         def margin(side: int, room: Floats) -> Floats:
-            # Skew is 1 where all errors go one way. A weak one is mostly chance, hence the cube.
-            skew = np.clip(side * self.third_moment / variance / self.one_check, 0, 1)
-            growth = np.maximum(skew**3 * self.one_check, np.minimum(side * wilson, self.one_check))
+            # The variance grows towards an even split, as Wilson's does, and the way that the
+            # errors lean. Skew is 1 where all go one way; a weak one is chance, hence the cube.
+            growth = np.clip(side * wilson, -self.one_check, self.one_check)
+            skew = np.minimum(side * self.third_moment / variance / self.one_check, 1)
+            growth = np.where(skew > 0, np.maximum(growth, skew**3 * self.one_check), growth)
             slope = growth + self.one_check**3 / variance
             # Solves d^2 = critical * (variance + slope * d - d^2 / instants) for the distance d.
             a, b = 1 + _CRITICAL / self.instants, _CRITICAL * slope / 2
