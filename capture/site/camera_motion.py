@@ -10,7 +10,16 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from capture.site.flow import Grey, Thumbnail, find_corners, follow_points, rescaled, shrunk, warped
+from capture.site.flow import (
+    Grey,
+    Thumbnail,
+    evenly_lit,
+    find_corners,
+    follow_points,
+    rescaled,
+    shrunk,
+    warped,
+)
 from capture.site.geometry import Array, unproject
 from capture.sources.frames import Intrinsics
 
@@ -63,7 +72,8 @@ class CameraMotion:
         self._t, self.step, self.cut = t, None, False
         if (changed := _changed_share(self._last, grey, scene)) < _SAME_SHARE:
             return
-        usable = self._register(grey, scene)
+        even = evenly_lit(grey)
+        usable = self._register(even, scene)
         if usable < _FEWEST_CORNERS and changed > _CUT_SHARE:
             self.cut = _similarity(self._last, grey) < _CUT_SIMILARITY
         self._last = grey
@@ -77,8 +87,8 @@ class CameraMotion:
             self.sway += turn - (turn @ up) * up
         worn = usable < _KEYFRAME_SHARE * len(self._corners)
         if self.cut or worn or (usable < _FEWEST_CORNERS and t - self._keyed_at > 0.5):
-            self._keyframe, self._from_keyframe, self._keyed_at = grey, np.eye(3), t
-            self._corners = find_corners(grey, _CORNERS, _SPACING_PX, scene)
+            self._keyframe, self._from_keyframe, self._keyed_at = even, np.eye(3), t
+            self._corners = find_corners(even, _CORNERS, _SPACING_PX, scene)
 
     def _register(self, grey: Grey, scene: Grey) -> int:
         """Find the keyframe in this frame, and return how many corners bear the result out."""

@@ -13,6 +13,8 @@ THUMBNAIL_PX = 480
 _WINDOW_PX = 13
 _LARGEST_ERROR = 14
 """Grey levels by which a window may differ, on average, from where it is found again."""
+_LIGHTING_PX = 45
+_LOGARITHMS = np.round(106 * np.log1p(np.arange(256) / 25.5)).astype(np.uint8)
 
 Grey = NDArray[np.uint8]
 
@@ -45,6 +47,16 @@ def resized(image: NDArray[np.uint8], width: int, height: int) -> NDArray[np.uin
         return np.asarray(cv2.resize(image, (width, height)), np.uint8)
     double = cv2.resize(image, (2 * width, 2 * height))
     return np.asarray(cv2.resize(double, (width, height), interpolation=cv2.INTER_AREA), np.uint8)
+
+
+def evenly_lit(grey: Grey) -> Grey:
+    """Return the local contrast, which a cloud or a change of exposure leaves as it was.
+
+    Optical flow would take such a change for motion.
+    """
+    logarithm = cv2.LUT(grey, _LOGARITHMS)
+    surroundings = cv2.blur(logarithm, (_LIGHTING_PX, _LIGHTING_PX))
+    return np.asarray(cv2.addWeighted(logarithm, 1, surroundings, -1, 128), np.uint8)
 
 
 def find_corners(grey: Grey, count: int, spacing: float, allowed: Grey | None = None) -> Array:

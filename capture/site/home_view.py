@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from capture.site.camera_motion import CameraMotion
-from capture.site.flow import Thumbnail, find_corners, rescaled
+from capture.site.flow import Thumbnail, evenly_lit, find_corners, rescaled
 from capture.site.geometry import Array
 from capture.sources.frames import Intrinsics
 
@@ -56,7 +56,7 @@ class HomeView:
         if t - self._sought_at < wait_s or not (away or t - self._renewed_at >= _RENEW_EVERY_S):
             return
         self._sought_at = t
-        corners = find_corners(thumbnail.grey, _CORNERS, _SPACING_PX)
+        corners = find_corners(evenly_lit(thumbnail.grey), _CORNERS, _SPACING_PX)
         if away:
             if (shift := _shift_between(self.corners * size, corners)) is None:
                 return

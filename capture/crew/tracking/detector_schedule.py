@@ -30,8 +30,8 @@ class DetectorSchedule:
     def __init__(self) -> None:
         self._ran_at = self._fine_at = self._t = -math.inf
         self._budget = MOST_SAVED_RUNS
-        self._moving = np.zeros((0, 0), np.bool_)
-        self._habit: Array = np.zeros((0, 0))
+        self._moving = np.zeros((1, 1), np.bool_)
+        self._habit: Array = np.zeros((1, 1))
         """For each part of the picture, how often motion there has lately called for a run."""
         self._camera_moved = False
         self.saw_motion = False

@@ -1,7 +1,7 @@
 """Tells a person from a poster or a mannequin: a person cannot keep quite still.
 
 Corners on the figure are followed from a reference crop. It is alive when several of them are found
-again, unmistakably, a centimetre or more from where both the camera and the surroundings put them.
+again, unmistakably, 8 mm or more from where both the camera and the surroundings put them.
 """
 
 import math
@@ -13,14 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from capture.crew.detection.boxes import holds, padded, share_within, size_of
-from capture.site.flow import Grey, find_corners, follow_points, warped
+from capture.site.flow import Grey, evenly_lit, find_corners, follow_points, warped
 from capture.site.geometry import Array
 
 _CROP_PX = 200
 """Across the longer side, with the surroundings."""
 _SURROUNDINGS = 0.15
-_LEAST_MOVE_PX = 0.9
-"""In the crop, where it is about a centimetre. Less finds life sooner, and also in noise."""
+_LEAST_MOVE_PX = 0.7
+"""In the crop, where it is about 8 mm. Less finds life sooner, and also in noise."""
 _PARALLAX = 0.03
 """A still thing shifts against its background by up to this share of the camera's motion."""
 _MOVED_CORNERS, _MOVED_SHARE = 3, 0.1
@@ -56,10 +56,10 @@ class Liveness:
     def is_alive(self, t: float) -> bool:
         return t < self._alive_until
 
-    def credit(self, t: float) -> None:
-        """Count a sign of life."""
-        # One alone may be something that passed in front, so the first must be borne out later.
-        if self.is_alive(t) or _SECOND_SIGN_S <= t - self._first_sign_at < _CREDIT_S:
+    def credit(self, t: float, *, doubtful: bool = False) -> None:
+        """Count a sign of life. A doubtful one, which a passer-by could cause, needs a second."""
+        borne_out = _SECOND_SIGN_S <= t - self._first_sign_at < _CREDIT_S
+        if not doubtful or borne_out or self.is_alive(t):
             self._alive_until = min(max(self._alive_until, t) + _CREDIT_S, t + _MOST_CREDIT_S)
         elif t - self._first_sign_at >= _CREDIT_S:
             self._first_sign_at = t
@@ -72,7 +72,13 @@ class Liveness:
         self._to_picture = step @ self._to_picture
 
     def watch(
-        self, t: float, image: NDArray[np.uint8], box: Array, in_front: Sequence[Array]
+        self,
+        t: float,
+        image: NDArray[np.uint8],
+        box: Array,
+        in_front: Sequence[Array],
+        *,
+        doubtful: bool,
     ) -> None:
         """Look for a sign of life in the box, except within the boxes `in_front` of it."""
         eager = not self.is_alive(t) and t - self._born < _EAGER_S
@@ -82,7 +88,7 @@ class Liveness:
             return
         self._tested_at, reference = t, self._reference
         if reference is not None and self._has_moved(reference, image, in_front):
-            self.credit(t)
+            self.credit(t, doubtful=doubtful)
         if (
             (reference := self._reference) is None
             or t - reference.t > _RENEW_S
@@ -145,7 +151,7 @@ class Liveness:
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             borderMode=cv2.BORDER_REPLICATE,
         )
-        return np.asarray(cv2.pyrDown(cv2.cvtColor(double, cv2.COLOR_RGB2GRAY)), np.uint8)
+        return evenly_lit(np.asarray(cv2.pyrDown(cv2.cvtColor(double, cv2.COLOR_RGB2GRAY))))
 
 
 def _covered(box: Array, in_front: Sequence[Array]) -> float:

@@ -137,7 +137,12 @@ class TrackManager:
             for other in self.workers
             if other is not worker and other.in_sight and other.centre[2] < 1.2 * worker.centre[2]
         ]
-        worker.liveness.watch(frame.t, frame.color, boxes.clipped(worker.box, lens), in_front)
+        box = boxes.clipped(worker.box, lens)
+        around = boxes.padded(box, boxes.size_of(box)[0] / 2)
+        alone = not any(o is not worker and boxes.shared_area(o.box, around) for o in self.workers)
+        worker.liveness.watch(
+            frame.t, frame.color, box, in_front, doubtful=not (alone and worker.posed)
+        )
         if not worker.liveness.is_alive(frame.t) and worker.posed:
             ends = project(np.array([worker.first_centre, worker.centre]), lens)
             if math.dist(*ends) * worker.centre[2] / lens.fx > _WALKED_M:

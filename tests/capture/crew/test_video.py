@@ -67,6 +67,26 @@ def test_a_cut_ends_the_visits_and_closes_an_exclusion_zone(run, pair):
     assert (result.tracker.masked(other) == GREY).all()
 
 
+def test_after_a_cut_the_same_people_are_new_workers(run, pair):
+    other = replace(pair[0], t=0.95, color=pair[0].color[::-1].copy())
+    result = run().feed([*pair[:10], other, *pair[10:]])
+    assert result.departed == {1: 0.95, 2: 0.95}
+    assert [visit[0].t for visit in result.visits.values()] == [0, 0, 1, 1]
+
+
+@pytest.mark.filterwarnings("error")
+def test_pictures_of_any_shape_and_content_are_taken_in_turn(run, pair):
+    random, zones = np.random.default_rng(0), (drawn("rest", 0.5, 1, True),)
+    shapes = [(2, 2), (2, 2), (3, 900), (3, 900), (700, 5), (700, 5), (30, 30), (30, 30)]
+    for tracker in (run(zones=zones).tracker, run().tracker):
+        for t, (height, width) in enumerate(shapes):
+            calibration = replace(VIDEO, width=width, height=height).calibration
+            color = random.integers(0, 255, (height, width, 3), np.uint8)
+            frame = replace(pair[0], t=t, color=color, calibration=calibration)
+            assert not tracker.update(frame).sightings
+            assert tracker.masked(frame).shape == color.shape
+
+
 def test_a_camera_that_was_turned_between_runs_closes_its_exclusion_zone(run, pair):
     zones = (drawn("rest", 0.58, 0.75, True),)
     stored = run(zones=zones).feed(pair[:1]).tracker.walls
