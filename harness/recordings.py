@@ -45,8 +45,8 @@ def numbers(frames):
     ]
 
 
-def write_bag(path, count=30, *, up=None, simulated=False):
-    with BagWriter(path, CALIBRATION, 30, MORNING, simulated) as writer:
+def write_bag(path, count=30, *, up=None, simulated=False, started_at=MORNING):
+    with BagWriter(path, CALIBRATION, 30, started_at, simulated) as writer:
         for n in range(count):
             writer.write(Frame(n / 30, color_image(n), depth_image(n), CALIBRATION, up))
     return path

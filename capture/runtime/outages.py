@@ -1,15 +1,11 @@
-"""Notices when the picture is frozen or missing, so that such time becomes a gap and not work."""
+"""Reports time with a frozen or missing picture as an outage, so that it is not taken for work."""
 
 import math
-import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-import cv2
-import numpy as np
-from numpy.typing import NDArray
-
 from capture.crew.sighting import Sighting
+from capture.runtime.freezes import FreezeDetector
 from capture.runtime.messages import CrewUpdate, Message, Outage, Picture
 from capture.skeleton.features import MAX_GAP_S
 from capture.sources.frames import Frame, SourceInfo
@@ -27,72 +23,6 @@ _LOW_RATE = (
     "Film at 5 frames a second or more."
 )
 _LOW_FPS = 4.0
-
-_SAMPLE_PX = 320
-"""Pictures are compared at about this many pixels across."""
-_REPEAT_SHARE = 0.002
-"""A picture is a repeat if less than this share of its pixels changed at all. Sensor noise changes
-more; a codec that is fed one picture changes less, except just after a key frame."""
-_KEY_FRAME_S = 1.0
-"""Without a repeat for this long, the camera is alive."""
-_MOTION_LEVELS = 20
-"""A change of brightness that is motion. Key frames make about half of it."""
-_OVERLAY_SHARE = 0.005
-"""Motion in less than this share of the picture, away from any worker, may be a printed clock."""
-_EMPTY_FROZEN_S = 15.0
-"""With nobody in view, a compressed picture may rightly repeat until its next key frame."""
-
-
-class FreezeDetector:
-    """A picture is frozen if it keeps repeating and no worker in it moves, as no living one can."""
-
-    def __init__(self, *, compressed: bool) -> None:
-        self.since = 0.0
-        """When the picture last showed life."""
-        self.in_doubt = False
-        """Workers are in a picture that has begun to repeat."""
-        self.frozen = False
-        self._empty_frozen_s = _EMPTY_FROZEN_S if compressed else FROZEN_S
-        self._previous = self._reference = np.zeros((0, 0), np.uint8)
-        self._repeated_at = self._new_at = -math.inf
-        self._hashes: set[int] = set()
-        self._boxes: dict[int, NDArray[np.float32]] = {}
-
-    def update(self, frame: Frame, sightings: Iterable[Sighting]) -> None:
-        step = max(1, max(frame.color.shape) // _SAMPLE_PX)
-        image = np.ascontiguousarray(frame.color[::step, ::step, 1])
-        comparable = image.shape == self._previous.shape
-        if comparable and np.count_nonzero(image != self._previous) < _REPEAT_SHARE * image.size:
-            self._repeated_at = frame.t
-        self._previous = image
-        self._boxes |= {each.worker: each.box for each in sightings if each.t > self.since}
-        if not comparable or frame.t - self._repeated_at > _KEY_FRAME_S or self._moved(image):
-            self.since, self._reference, self.frozen = frame.t, image, False
-            self._hashes.clear()
-            self._boxes.clear()
-        if self.frozen:
-            return
-        self.in_doubt = bool(self._boxes) and self._repeated_at > self.since
-        if (key := zlib.crc32(image.data)) not in self._hashes:
-            self._hashes = {key} if len(self._hashes) > 10_000 else self._hashes
-            self._hashes.add(key)
-            self._new_at = frame.t
-        if self.in_doubt:
-            self.frozen = frame.t - self.since >= FROZEN_S
-        elif frame.t - self._new_at >= self._empty_frozen_s:
-            self.since, self.frozen = self._new_at, True
-
-    def _moved(self, image: NDArray[np.uint8]) -> bool:
-        change = cv2.blur(image.astype(np.int16) - self._reference, (3, 3))
-        moved = np.abs(change) > _MOTION_LEVELS
-        if np.count_nonzero(moved) > _OVERLAY_SHARE * moved.size:
-            return True
-        for box in self._boxes.values():
-            edges = np.where(np.isnan(box), (0, 0, 1, 1), box).clip(0, 1)
-            left, top, right, bottom = (edges * np.tile(moved.shape[::-1], 2)).astype(int)
-            if moved[top : bottom + 1, left : right + 1].any():
-                return True
-        return False
 
 
 class OutageFilter:

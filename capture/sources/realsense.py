@@ -28,8 +28,8 @@ _YEAR_2000 = 946_684_800
 _GRAVITY_SMOOTHING_S = 0.5
 _ANY_BYTES = ctypes.c_uint8 * 2**30
 """One type for all sizes: ctypes would keep a type for the size of every JPEG."""
-_STALE_DEPTH_S = 0.4
-"""Two images at the slowest rate, 5 fps."""
+_STALE_DEPTH_S = 0.45
+"""Over two images at the slowest rate, 5 fps."""
 _NO_DEPTH = (
     "Depth froze or stopped for a time, in which workers are followed in colour alone. "
     "Check the camera's cable."

@@ -54,7 +54,7 @@ class RealSenseRecording(RealSenseSource):
             live=False,
             has_depth="depth" in self._streams,
             started_at=started_at if start is None else start,
-            duration_s=duration_s,
+            duration_s=duration_s + 1 / self._streams["color"].fps,  # to the last frame's end
             fps=self._streams["color"].fps,
             simulated=simulated,
             size=(self._lenses["color"].pinhole.width, self._lenses["color"].pinhole.height),

@@ -243,3 +243,13 @@ def test_the_sample_recordings(shared_data):
     assert bag.calibration.depth.to_color[0, 3] == pytest.approx(0.0143, abs=1e-4)
     with opened(folder / "six_visitors.mp4") as video:
         assert [frame.t for frame in video] == pytest.approx(ticks(1394, 10))
+
+
+def test_depth_that_freezes_under_fresh_timestamps_is_left_out(tmp_path):
+    with BagWriter(tmp_path / "a.bag", CALIBRATION, 10) as writer:
+        for n in range(50):
+            depth = depth_image(10 if 10 <= n < 40 else n)
+            writer.write(Frame(n / 10, color_image(n), depth, CALIBRATION))
+    with opened(tmp_path / "a.bag") as source:
+        missing = [n for n, frame in enumerate(source) if frame.depth is None]
+        assert missing == list(range(15, 40)) and "Depth froze" in source.info.notes[0]

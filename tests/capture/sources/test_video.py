@@ -1,20 +1,22 @@
 import base64
 import contextlib
 import itertools
+import socket
 import socketserver
 import struct
 import subprocess
 import sys
 import threading
 import time
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
 import pytest
 
 from capture.errors import InputError
-from capture.settings import CameraSettings
-from capture.sources import SourceLost, is_live, redact, source_name
+from capture.settings import CameraSettings, StreamSettings
+from capture.sources import SourceLost, is_live, live_video, redact, source_name
 from harness.recordings import frames_of, opened, write_video
 
 PASSWORD = "s3cret@site"
@@ -203,3 +205,19 @@ def test_an_absent_webcam(capfd):
     with pytest.raises(InputError, match="names no webcam"):
         frames_of("webcam:front")
     assert capfd.readouterr().err == ""
+
+
+def test_a_webcam_is_asked_for_mjpg_before_its_mode(monkeypatch):
+    asked = []
+    driver = SimpleNamespace(isOpened=lambda: True, set=lambda *setting: asked.append(setting))
+    monkeypatch.setattr(live_video, "open_capture", lambda *_: driver)
+    live_video._open_webcam("webcam", StreamSettings())
+    assert asked[0] == (cv2.CAP_PROP_FOURCC, int.from_bytes(b"MJPG", "little")) and asked[3:]
+
+
+def test_a_camera_that_takes_no_connection_is_not_blamed_on_its_password():
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        with pytest.raises(SourceLost, match=r"does not answer.*power") as lost:
+            frames_of(f"rtsp://admin:hunter2@127.0.0.1:{deaf.getsockname()[1]}/main")
+    assert "password" not in str(lost.value) and "hunter2" not in str(lost.value)
