@@ -4,6 +4,7 @@ The counts start at zero and never fall. Totals of the store would fall with eac
 change of category, and Prometheus would take that for a restart and count the whole store again.
 """
 
+import json
 import threading
 from collections import Counter
 
@@ -16,9 +17,14 @@ CycleKey = tuple[str, str]
 """A source and a goal."""
 
 _KEY = f"source, {CATEGORY}, ifnull(zone, '')"
+_COUNTED_OPEN = "(SELECT value FROM json_each(:counted))"
+# Summed in SQL, since the first scrape may come months after the start.
 _NEW_TIME = f"""
-    SELECT {_KEY}, id, start_ms, end_ms, false FROM segments WHERE seq > ? UNION ALL
-    SELECT {_KEY}, id, start_ms, end_ms, true FROM open_segments
+    SELECT {_KEY}, '', 0, sum(end_ms - start_ms), false FROM segments NOT INDEXED
+    WHERE seq > :after AND id NOT IN {_COUNTED_OPEN} GROUP BY source, activity, zone
+    UNION ALL SELECT {_KEY}, id, start_ms, end_ms, false FROM segments
+    WHERE id IN {_COUNTED_OPEN} AND +seq > :after
+    UNION ALL SELECT {_KEY}, id, start_ms, end_ms, true FROM open_segments
     WHERE NOT EXISTS (SELECT 1 FROM segments WHERE segments.id = open_segments.id)
 """
 
@@ -42,7 +48,8 @@ class WorkCounters:
             for source, category, zone in execute(f"SELECT {_KEY} FROM segment_kinds"):
                 self._ms[source, category, zone] += 0
             counted, self._open_until = self._open_until, {}
-            for source, category, zone, id_, start_ms, end_ms, is_open in execute(_NEW_TIME, after):
+            rows = execute(_NEW_TIME, {"after": self._seq, "counted": json.dumps(list(counted))})
+            for source, category, zone, id_, start_ms, end_ms, is_open in rows:
                 since_ms = counted.get(id_, start_ms)
                 counted_until = max(end_ms, since_ms)
                 self._ms[source, category, zone] += counted_until - since_ms
