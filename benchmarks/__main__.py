@@ -14,7 +14,7 @@ from capture.cores import usable_cores
 PAGES = ROOT / "docs" / "benchmarks"
 UNTIMED = (
     *("long_replay", "recognition", "cad120", "cad120_spliced", "default_model", "kills"),
-    *("crew_accuracy", "goals_simulated", "fuzzing", "long_day", "posture"),
+    *("crew_accuracy", "goals_simulated", "fuzzing", "long_day", "posture", "delivery"),
 )
 """These report no speed, so they may share the machine. The longest come first."""
 INTRODUCTION = """\

@@ -1,6 +1,7 @@
 """The second back end: the `mediapipe` package's PoseLandmarker."""
 
 import io
+import sys
 import zipfile
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,7 +24,7 @@ try:
 except ImportError as error:
     raise InputError(
         'pose.backend = "mediapipe" needs the mediapipe extra. In the checkout, run '
-        "`uv pip install '.[mediapipe]'`, or remove the setting."
+        f"`uv pip install --python {sys.executable} '.[mediapipe]'`, or remove the setting."
     ) from error
 
 CROP_SIDE = 512
