@@ -26,11 +26,11 @@ from capture.sources.frames import Frame
 Floats = NDArray[np.float32]
 
 HEAD_FILE = Path(__file__).with_name("appearance_head.npz")
-_PATCHES = 100
+_PATCHES = 144
 """In one picture, which sets its cost. With 64, work is often taken for walking."""
-_MARGINS = np.array([0.4, 0.15])
+_MARGINS = np.array([0.8, 0.3])
 """Added to the box's width and height, as shares of its longer side, to show loads and tools."""
-_WIDEST = 1.25
+_WIDEST = 1.35
 _RESULT_DELAY_S = 0.3
 """A replay reads each result this long after its frame, so that it never depends on the load."""
 
@@ -68,9 +68,12 @@ def portrait(image: NDArray[np.uint8], box_px: Floats) -> NDArray[np.uint8]:
     """The worker and what is within their reach, in about `_PATCHES` patches."""
     size = np.maximum(box_px[2:] - box_px[:2], 1)
     window = np.minimum(size + size.max() * _MARGINS, size.max() * _WIDEST)
+    centre = (box_px[:2] + box_px[2:]) / 2
+    low, high = (centre - window / 2).clip(0), (centre + window / 2).clip(max=image.shape[1::-1])
+    centre, window = (low + high) / 2, np.maximum(high - low, 1)
     patch_px = float(np.sqrt(window.prod() / _PATCHES))
-    width, height = (PATCH * np.rint(window / patch_px).astype(int)).tolist()
-    return crop(image, (box_px[:2] + box_px[2:]) / 2, PATCH / patch_px, (width, height))
+    width, height = (PATCH * np.rint(window / patch_px).clip(1, _PATCHES).astype(int)).tolist()
+    return crop(image, centre, PATCH / patch_px, (width, height))
 
 
 def embed(network: OnnxNetwork, picture: NDArray[np.uint8]) -> Floats:

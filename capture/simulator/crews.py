@@ -34,7 +34,11 @@ class TaskMix:
     """That the next task is to move a load, to work, to wait, and to climb."""
     grips: tuple[Grip, ...] = ("box", "box", "box", "panel", "small", "bucket", "shoulder", "sheet")
     rests: tuple[Stance, ...] = (*("stand",) * 8, "sit", "sit", "lean", "squat")
-    pastimes: tuple[Pastime | None, ...] = ()
+    pastimes: tuple[Pastime | None, ...] = (None,)
+    tools: tuple[str | None, ...] = (None,)
+    """None is any hand tool."""
+    speeds: tuple[float | None, ...] = (None,)
+    """None is a usual pace."""
 
 
 USUAL_TASKS = TaskMix()
@@ -43,8 +47,10 @@ ALL_TASKS = TaskMix(
     (*USUAL_TASKS.grips, "high", "high", "push", "push", "pull"),
     (*USUAL_TASKS.rests, "sit", "sit", "squat"),
     (*(None,) * 6, "talking", "talking", "pointing", "calling", "texting"),
+    (*(None,) * 6, "torch", "pipe", "pipe", "broom"),
+    (*(None,) * 8, 0.35, 0.5),
 )
-"""Adds carts, ladders, talk and phones."""
+"""Adds carts, ladders, long tools, slow walks, talk and phones."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,7 +109,7 @@ def random_shift(
             x, z = spots[distances.clip(max=SHORTEST_WALK_M).argmax()]
             route.append((x, z))
         facing_deg = random.uniform(0, 360) if random.random() < 0.6 else None
-        script.walk_to(*route[1:], facing_deg=facing_deg)
+        script.walk_to(*route[1:], facing_deg=facing_deg, speed=pick(tasks.speeds))
 
     def pick(options: Sequence[Option]) -> Option:
         return options[int(random.integers(len(options)))]
@@ -115,14 +121,14 @@ def random_shift(
         return float(np.exp(random.uniform(np.log(3.5), np.log(15))))
 
     def work() -> None:
-        script.work(pick(list(WORK_STANCES)), stay())
+        script.work(pick(list(WORK_STANCES)), stay(), pick(tasks.tools))
 
     while script.t < seconds:
         if random.random() < 0.65 or (area.doors and script.t == 0):
             go()
         task = random.choice(("handle", "work", "idle", "climb"), p=tasks.chances)
         if task == "idle":
-            script.idle(1.2 * stay(), pick(tasks.rests), pick(tasks.pastimes or [None]))
+            script.idle(1.2 * stay(), pick(tasks.rests), pick(tasks.pastimes))
         elif task == "climb":
             script.climb(int(random.integers(2, 5)))
         elif task == "work":

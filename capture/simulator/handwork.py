@@ -25,9 +25,11 @@ class Tool:
     roundness: float = 0.15
     move_on_s: Range = (3, 9)
     """How long the hands stay at one spot."""
+    handle_m: Range | None = None
+    """How far apart the hands are on a long handle."""
 
 
-TOOLS = {
+HAND_TOOLS = {
     "hammer": Tool((1.2, 3.0), (0.04, 0.15), (0, 1, -0.5), 0.05),
     "saw": Tool((0.9, 2.0), (0.07, 0.16), (0, -0.4, 1), 0.2),
     "plane": Tool((0.5, 1.3), (0.08, 0.2), (0.3, 0, 1), 0.9),
@@ -39,6 +41,11 @@ TOOLS = {
     "drill": Tool((0.3, 0.7), (0.01, 0.04), (0, 0, 1), 0.7, move_on_s=(1.2, 3)),
     "fingers": Tool((0.5, 1.5), (0.005, 0.03), (1, 1, 1), 0.3, (0.02, 0.06), move_on_s=(1, 4)),
     "tape": Tool((0.15, 0.4), (0.03, 0.15), (1, 0, 0), 0.0, (0.015, 0.04), move_on_s=(2, 6)),
+}
+TOOLS = HAND_TOOLS | {
+    "torch": Tool((0.1, 0.4), (0.005, 0.03), (1, 0, 0), 0.5, (0.003, 0.012), move_on_s=(4, 12)),
+    "pipe": Tool((0.3, 1.2), (0.005, 0.08), (0.3, 0, 1), 0.2, handle_m=(0.25, 0.9)),
+    "broom": Tool((0.4, 1.1), (0.1, 0.28), (0.5, -0.3, 1), 1.0, handle_m=(0.3, 0.6)),
 }
 
 Pastime = Literal["talking", "pointing", "calling", "texting"]

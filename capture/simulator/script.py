@@ -8,7 +8,7 @@ import numpy as np
 
 from capture.settings import FloorPoint
 from capture.simulator import handwork, postures, rig
-from capture.simulator.body import Body
+from capture.simulator.body import Body, unit
 from capture.simulator.camera import Array
 from capture.simulator.handwork import Pastime
 from capture.simulator.motion import Motion
@@ -144,7 +144,12 @@ class Script:
             pose[rig.ROLL] += random.normal(0, 0.13)
         if activity == "overhead_work":
             pose[rig.PITCH] -= random.uniform(0, 0.12)
-        chosen = handwork.TOOLS[tool or str(random.choice(list(handwork.TOOLS)))]
+        chosen = handwork.TOOLS[tool or str(random.choice(list(handwork.HAND_TOOLS)))]
+        if chosen.handle_m:
+            along = unit(random.normal((0, 0, 0), (1, 0.4, 0.6)))
+            along *= np.sign(along[0]) * random.uniform(*chosen.handle_m) / 2
+            middle = spot + X_AXIS * random.normal(0, 0.12)
+            pose[HANDS[0]], pose[HANDS[1]] = middle + along, middle - along
         self.load = None
         self._seat(stance, pose, seconds)
         poses = pose + handwork.working(chosen, pose, side, count, random)

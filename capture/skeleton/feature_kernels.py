@@ -195,6 +195,8 @@ def describe(poses: Singles, fresh: NDArray[np.bool_], memory: Doubles, values: 
         gain = memory[_SIZE, 1] / memory[_SIZE, 0] if memory[_SIZE, 0] else 1.0
         width = math.hypot(memory[_ACROSS, 0], memory[_ACROSS, 2])
         cos, sin = memory[_ACROSS, 0] / width, memory[_ACROSS, 2] / width
+        if width == 0 and present <= 2:  # Without a heading, travel is told in the site's axes.
+            cos, sin = 1.0, 0.0
         root, shift, neck = memory[_ROOT], memory[_SHIFT], memory[_NECK]
 
         for joint in range(JOINT_COUNT):

@@ -12,7 +12,9 @@ mopping and cleaning, fixing a roof, spraying paint, packing and taping a produc
 making something by hand at a table, bent over and working with tools, chopping with an axe,
 erecting scaffolding, smoothing a concrete floor, pruning plants, preparing food at a counter,
 working with a tool while standing on a ladder, breaking concrete with a jackhammer,
-working at a bench seen from behind, installing a window, marking a board with a pencil
+working at a bench seen from behind, installing a window, marking a board with a pencil,
+sitting at a workbench and working on a part, sitting and assembling a device,
+kneeling and working on the floor, squatting and fixing something with a tool
 """
 _CARRYING = """
 carrying a cardboard box, holding a large box in both arms, carrying a box on the shoulder,
@@ -22,7 +24,9 @@ carrying a crate, carrying furniture with a colleague, pushing a wheelbarrow, pu
 pulling a pallet jack, pushing a hand truck, dragging a heavy load,
 lifting a heavy box from the floor, putting down a box, loading goods onto a truck, unloading cargo,
 hauling a cable, carrying a load on the head, walking with a heavy load, moving a heavy object,
-stacking boxes on a pallet, pushing a large box, lifting a table, carrying a parcel under one arm
+stacking boxes on a pallet, pushing a large box, lifting a table, carrying a parcel under one arm,
+carrying something large seen from behind, carrying a toolbox in one hand, carrying a roll of cable,
+pulling a trolley, carrying a door with a colleague
 """
 _WALKING = """
 walking, walking with empty hands, walking away seen from behind, walking towards the camera,

@@ -8,28 +8,33 @@ import numpy as np
 from capture.simulator.body import Body
 from capture.simulator.crews import Area, random_shift
 from capture.simulator.motion import Motion, retarget
-from capture.skeleton import joints as body
+from capture.simulator.script import Script
 from capture.skeleton.tracks import Track
 from service.default_model import video
 from service.default_model.errors import ErrorBank
+from service.default_model.photo_poses import PhotoPose, animated
+from service.default_model.rendered import TASKS
 from service.default_model.trials import HIPS, Captured, labels_of, with_labels
 from service.recognition.dataset import Recording
-from service.recognition.labels import Label
 
 # Rendered scripts have lower seeds than these, and held-out ones higher.
 SEEDS = range(10_000, 10_400)
 SCRIPT_S = 60.0
-TASKS = (0.3, 0.58, 0.12)
-"""Mostly work, which is the most varied."""
+DRILL_SEEDS = range(20_000, 20_070)
 ROOMY = Area((2.0, 6.5), (-0.5, 0.5))
 RENDERED_COPIES = 2
 CMU_COPIES = 12
-CLEAN_EVERY = 8
+CLEAN_EVERY = 5
 """One in this many stays free of capture's errors, as tracks from other sensors are."""
-VIDEO_SHARE = 0.3
-STILL_ELBOWS_M = 0.07
-"""Without depth, elbows that stray less than this are lost in capture's noise."""
-WRISTS, ELBOWS = [body.LEFT_WRIST, body.RIGHT_WRIST], [body.LEFT_ELBOW, body.RIGHT_ELBOW]
+CLEAN_TASKS = replace(TASKS, pastimes=(*(None,) * 9, "calling"))
+"""A skeleton alone cannot tell texting or gesturing from fine work, which is the more common."""
+VIDEO_SHARE = 0.5
+POSELESS_SHARES = {False: 0.25, True: 0.04}
+"""By whether there is depth."""
+SLOW_SHARE = 0.12
+SLOW_RATES_HZ = (2, 3, 5)
+BRIEF_VISITS = 3
+"""Cut from each track. Clips and visits are often short, and start in the middle of things."""
 UW_IOM_STEADYING = np.hanning(15) / np.hanning(15).sum()
 
 
@@ -37,18 +42,24 @@ def corpus(
     captured: Sequence[Captured],
     uw_iom: Sequence[Recording],
     cmu_mocap: Sequence[Recording],
+    poses: Sequence[PhotoPose],
     seeds: range = SEEDS,
 ) -> Iterator[Recording]:
     bank, random = ErrorBank(captured), np.random.default_rng(0)
 
     def teachable(one: Captured) -> Iterator[Recording]:
-        if one.has_depth:
-            yield one.recording
-        else:
-            labels = tuple(replace(x, activity=_provable(x, one)) for x in one.recording.labels)
-            recording = video.misjudged(replace(one.recording, labels=labels), random)
-            yield recording
-            yield from video.entries(recording, random)
+        recording = one.recording
+        if not one.has_depth:
+            recording = video.misjudged(recording, random)
+            for clip in video.entries(recording, random):
+                yield video.mislabelled(clip, random)
+            recording = video.mislabelled(recording, random)
+        track = recording.track
+        if random.random() < POSELESS_SHARES[one.has_depth]:
+            track = video.poseless(track, random)
+        if random.random() < SLOW_SHARE:
+            track = _slowed(track, random.choice(SLOW_RATES_HZ))
+        yield from _with_brief_visits(replace(recording, track=track), random)
 
     def as_captured(name: str, motion: Motion, copy: int) -> Iterator[Recording]:
         if copy % CLEAN_EVERY:
@@ -56,7 +67,8 @@ def corpus(
         else:
             joints = motion.joints.astype(np.float32)
             track = Track(motion.t, joints, np.ones(joints.shape[:2], np.float32))
-            yield Recording(name, track[::2], labels_of(motion, name))
+            clean = Recording(name, track[::2], labels_of(motion, name))
+            yield from _with_brief_visits(clean, random)
 
     def on_any_body(recording: Recording) -> Motion:
         return with_labels(retarget(recording.track, Body.random(random)), recording)
@@ -64,32 +76,49 @@ def corpus(
     for one in list(captured) * RENDERED_COPIES:
         yield from teachable(one)
     for seed in seeds:
-        script = random_shift(seed, SCRIPT_S, ROOMY, TASKS)
+        script = random_shift(seed, SCRIPT_S, ROOMY, TASKS if seed % CLEAN_EVERY else CLEAN_TASKS)
         yield from as_captured(f"script-{seed}", script.motion(), seed)
+    for seed in DRILL_SEEDS[: len(seeds)]:
+        yield from as_captured(f"drill-{seed}", _drill(seed), seed * (seed % 2))
     for recording in cmu_mocap:
         for copy in range(CMU_COPIES):
             yield from as_captured(f"cmu-{recording.name}", on_any_body(recording), copy)
     for copy, recording in enumerate(uw_iom):
         # Retargeted and disturbed like the rest, so that its source does not give its labels away.
         yield from as_captured(f"uw-iom-{recording.name}", on_any_body(_steadied(recording)), copy)
+    yield from animated(poses, bank, random)
 
 
-def _provable(label: Label, captured: Captured) -> str:
-    """What a stretch of video is taught as. Hidden hands must not be taken for busy or laden ones.
+def _with_brief_visits(recording: Recording, random: np.random.Generator) -> Iterator[Recording]:
+    yield recording
+    track = recording.track
+    for start_s in random.choice(track.t, BRIEF_VISITS * (track.t[-1] - track.t[0] > 20)):
+        brief = track.between(start_s, start_s + random.uniform(1.2, 6))
+        if len(brief) > 2:
+            yield replace(recording, track=brief)
 
-    Otherwise everyone who stands with their back to the camera would count as working. What is
-    taught as `idle` here comes out `unknown`, since `idle` needs a hand in sight.
+
+def _slowed(track: Track, rate_hz: float) -> Track:
+    return track[np.unique(np.floor(track.t * rate_hz), return_index=True)[1]]
+
+
+def _drill(seed: int) -> Motion:
+    """Sitting down and standing up, or fetching something small, again and again and briskly.
+
+    They look alike, and take too little of a shift to be told apart from one.
     """
-    track = captured.recording.track
-    rows = (track.t >= label.start_s + 1) & (track.t < label.end_s)
-    hands = track.confidence[rows][:, WRISTS].max(axis=1)
-    if not rows.any() or np.median(hands) >= body.SEEN_CONFIDENCE:
-        return label.activity
-    elbows = captured.truth[rows][:, ELBOWS]
-    stray_m = np.linalg.norm(elbows - np.median(elbows, axis=0), axis=2).mean(axis=0).max()
-    if label.activity == "carry":
-        return "idle" if stray_m < STILL_ELBOWS_M else "walk"
-    return "idle" if label.activity == "tool_work" and stray_m < STILL_ELBOWS_M else label.activity
+    random = np.random.default_rng(seed)
+    script = Script(Body.random(random), ROOMY.spot(random), seed=seed)
+    while script.t < SCRIPT_S:
+        if random.random() < 0.4:
+            script.idle(random.uniform(1, 2)).idle(random.uniform(1.5, 3), "sit")
+        else:
+            script.pick_up("small", random.uniform(0.05, 0.4)).walk_to(ROOMY.spot(random))
+            script.put_down(random.uniform(0.05, 1.0))
+        if random.random() < 0.6:
+            script.walk_to(ROOMY.spot(random))
+    motion = script.motion()
+    return replace(motion, t=motion.t * random.uniform(0.55, 1.1))
 
 
 def _steadied(recording: Recording) -> Recording:

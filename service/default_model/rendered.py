@@ -1,7 +1,7 @@
 """Training trials, rendered and passed through capture. This is the slow part of a build."""
 
 import pickle
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,14 +14,12 @@ from capture.simulator.scene import Scene
 from capture.simulator.source import SceneSource
 from service.default_model import trials
 from service.default_model.trials import VIEWS, Captured
-from service.recognition.dataset import Recording
 
-TRIALS = 132
+TRIALS = 99
 TASKS = replace(ALL_TASKS, chances=(0.22, 0.46, 0.26, 0.06))
 """Mostly work and waiting, since capture's errors matter most in telling those apart."""
 TRIAL_S = 45.0
 RATES_HZ = (10, 15, 10, 15, 10)
-SHORTEST_RECORDED_S = 4.5
 
 Validation = tuple[str, Callable[[], Scene]]
 
@@ -30,13 +28,6 @@ def scripted_trials() -> Iterator[Validation]:
     for seed in range(TRIALS):
         view, fps = VIEWS[seed % len(VIEWS)], RATES_HZ[seed % len(RATES_HZ)]
         yield f"script-{seed}", partial(trials.scripted_trial, seed, TRIAL_S, view, fps, TASKS)
-
-
-def recorded_trials(recordings: Sequence[Recording]) -> Iterator[Validation]:
-    for seed, recording in enumerate(recordings):
-        fps = RATES_HZ[seed % len(RATES_HZ)]
-        if recording.track.t[-1] - recording.track.t[0] >= SHORTEST_RECORDED_S:
-            yield f"mocap-{recording.name}", partial(trials.recorded_trial, seed, recording, fps)
 
 
 def capture_trial(trial: Validation, cache: Path) -> list[Captured]:

@@ -27,7 +27,7 @@ class Classified(BaseModel):
 def classify_clip(model: Model, track: Track) -> tuple[str, float]:
     """Return the activity whose HMM explains the clip best, and the chance that this is right."""
     features = FeatureStream().update(track)
-    scores = score_run(model, features)[~model.inputs.blank(features)]
+    scores = score_run(model, features)[~model.blank(features)]
     if not len(scores) or np.median(scores[:, -1] - scores[:, :-1].max(axis=1)) > _CLEARLY_UNKNOWN:
         return UNKNOWN, 0.0
     if model.metadata.method == "hybrid":

@@ -6,7 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from capture.skeleton.features import FEATURE_VERSION, STEP_S
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 1 is read as it is: it only lacks parts that are optional."""
 MAX_ACTIVITIES = 200
 
 Method = Literal["hybrid", "bag-of-poses", "discrete", "gaussian"]
@@ -54,5 +55,8 @@ class Metadata(_Table):
     trained_on: TrainingData
     held_out: HeldOutCheck | None = None
     """None if there were too few labels to keep any back."""
+    retained: dict[str, float] | None = Field(None, exclude_if=lambda shares: shares is None)
+    """If adapted: for each activity that the labels did not show, the share of the base model's
+    own examples that it still recognises."""
     goals: dict[str, JsonValue] | None = None
     notes: dict[str, JsonValue] = {}

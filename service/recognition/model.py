@@ -10,9 +10,11 @@ from pydantic import ValidationError
 
 import hmm_core
 from capture.errors import InputError
-from capture.skeleton.features import FEATURE_VERSION
+from capture.evidence.names import APPEARANCE
+from capture.skeleton.features import FEATURE_VERSION, Features
 from capture.skeleton.npz import Arrays, read_arrays, write_arrays
-from service.recognition.arrays import Indices, prefixed, under
+from service.recognition.appearance import AppearanceModel, appearances
+from service.recognition.arrays import Flags, Indices, prefixed, under
 from service.recognition.dataset import UNKNOWN
 from service.recognition.emitters import EMITTERS, Emitter
 from service.recognition.goals.level import GoalLevel, read_goal_level
@@ -33,6 +35,8 @@ class Model:
     """A chain of equally many states for each activity, then a single state for `unknown`."""
     rejection: RejectionModel
     goal_arrays: Arrays = field(default_factory=dict)
+    appearance: AppearanceModel | None = None
+    """The default model's second expert. Others read appearance like any other evidence."""
 
     @property
     def activities(self) -> tuple[str, ...]:
@@ -49,6 +53,13 @@ class Model:
         sizes = [len(chain.log_start) for chain in self.hmm.chains]
         return np.repeat(np.arange(len(sizes)), sizes)
 
+    def blank(self, features: Features) -> Flags:
+        """`[N]`: the steps that give this model nothing to go by."""
+        blank = self.inputs.blank(features)
+        if blank.any() and (self.appearance or APPEARANCE[0] in self.inputs.evidence_names):
+            blank &= np.isnan(appearances(features)[:, 0])
+        return blank
+
     @cached_property
     def goals(self) -> GoalLevel | None:
         """The learned goal level, or None."""
@@ -64,6 +75,8 @@ def save_model(path: Path | str, model: Model) -> None:
     arrays |= prefixed("emitter", model.emitter.to_arrays())
     arrays |= prefixed("hmm", model.hmm.to_arrays())
     arrays |= prefixed("doubt", model.rejection.to_arrays())
+    if model.appearance:
+        arrays |= prefixed("appearance", model.appearance.to_arrays())
     write_arrays(Path(path), arrays | prefixed("extras", model.goal_arrays))
 
 
@@ -100,10 +113,10 @@ def _checked_model(arrays: Arrays) -> Model:
         raise ValueError("its states do not match its activities")
     states = sum(sizes) - 1
     emitter = EMITTERS[metadata.method].from_arrays(under("emitter", arrays), inputs.width, states)
-    rejection = RejectionModel.from_arrays(
-        under("doubt", arrays), activities, states, emitter.channels
-    )
-    model = Model(metadata, inputs, emitter, hmm, rejection, under("extras", arrays))
+    rejection = RejectionModel.from_arrays(under("doubt", arrays), states, emitter.channels)
+    stored = under("appearance", arrays)
+    appearance = AppearanceModel.from_arrays(stored, activities) if stored else None
+    model = Model(metadata, inputs, emitter, hmm, rejection, under("extras", arrays), appearance)
     _ = model.goals  # so that damage there shows now, not at the first sighting
     return model
 
@@ -112,10 +125,10 @@ def _checked_metadata(arrays: Arrays) -> Metadata:
     if "metadata" not in arrays or arrays["metadata"].dtype.kind != "U":
         raise ValueError("it is a track file" if "joints" in arrays else "it has no metadata")
     table = json.loads(arrays["metadata"].item())
-    if isinstance(table, dict) and table.get("format_version") != FORMAT_VERSION:
+    if isinstance(table, dict) and table.get("format_version") not in (1, FORMAT_VERSION):
         raise ValueError(
             f"its format is {table.get('format_version')!r:.20}, and this version of Workface "
-            f"reads format {FORMAT_VERSION}. Upgrade Workface or train the model again"
+            f"reads formats up to {FORMAT_VERSION}. Upgrade Workface or train the model again"
         )
     metadata = Metadata.model_validate(table)
     if metadata.features.version != FEATURE_VERSION:

@@ -8,10 +8,11 @@ from typing import Self
 import numpy as np
 
 from capture.skeleton.npz import Arrays
-from service.recognition.arrays import Doubles, Flags, Singles, checked
+from service.recognition.arrays import Doubles, Singles, checked
 from service.recognition.emitters import nearest_matrix
 from service.recognition.network import affine
 
+EXEMPLARS = 160
 RAW_ODDS = np.array([1.0, 0.0])
 
 
@@ -19,14 +20,10 @@ RAW_ODDS = np.array([1.0, 0.0])
 class RejectionModel:
     prototypes: Singles
     """`[states, P, channels]`: typical embeddings of each state."""
-    spread: Singles
-    """`[states]`: how far embeddings lie from their prototype."""
+    exemplars: Singles
+    """`[states, E, channels]`: embeddings drawn at random, which adapting rehearses."""
     far: float
     """The log distance from every prototype at which motion counts as unlike anything learned."""
-    needs_hands: Flags
-    """`[A]`: mostly taught with a hand in sight, so a still worker must show one."""
-    stationary: Flags
-    """`[A]`: a hand must show even if the worker moves, as nothing else tells the activity."""
     span_odds: Doubles
     """Slope and offset, from a span's raw log-odds to those of its being right."""
     clip_odds: Doubles
@@ -40,19 +37,32 @@ class RejectionModel:
         return np.asarray(0.5 * np.log(np.maximum(squares, 1e-6)))
 
     def to_arrays(self) -> Arrays:
-        return {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
+        arrays = {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
+        return arrays | {"exemplars": self.exemplars.astype(np.float16)}
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays, activities: int, states: int, channels: int) -> Self:
+    def from_arrays(cls, arrays: Arrays, states: int, channels: int) -> Self:
+        prototypes = checked(arrays, "prototypes", np.float32, states, None, channels)
+        if "spread" in arrays:
+            exemplars = _exemplars_of_format_1(
+                prototypes, checked(arrays, "spread", np.float32, states)
+            )
+        else:
+            exemplars = checked(arrays, "exemplars", np.float32, states, EXEMPLARS, channels)
         return cls(
-            checked(arrays, "prototypes", np.float32, states, None, channels),
-            checked(arrays, "spread", np.float32, states),
+            prototypes,
+            exemplars,
             float(checked(arrays, "far", np.float64)),
-            checked(arrays, "needs_hands", np.bool_, activities),
-            checked(arrays, "stationary", np.bool_, activities),
             checked(arrays, "span_odds", np.float64, 2),
             checked(arrays, "clip_odds", np.float64, 2),
         )
+
+
+def _exemplars_of_format_1(prototypes: Singles, spread: Singles) -> Singles:
+    """That format kept only how far each state's embeddings lie from their prototypes."""
+    rng = np.random.default_rng(0)
+    centres = prototypes[:, rng.integers(prototypes.shape[1], size=EXEMPLARS)]
+    return centres + spread[:, None, None] * rng.standard_normal(centres.shape, np.float32)
 
 
 def log_odds(probability: float) -> float:

@@ -30,12 +30,20 @@ def describe_training(metadata: Metadata, base: Metadata | None = None) -> str:
     if check:
         verdict = (
             f"A quick first model was right {check.accuracy:.0%} of the time on "
-            f"{check.seconds:.0f} s of {_KEPT_BACK[check.split]}. "
+            f"{check.seconds:.0f} s of {_KEPT_BACK[check.split]}. That covers only "
+            f"{', '.join(check.recall)}. "
             "`workface evaluate` measures this properly."
         )
     else:
         scale = "keeps the first model's scale" if base else "is not calibrated"
         verdict = f"There were too few labels to check on any, so confidence {scale}."
+    if metadata.retained:
+        name, share = min(metadata.retained.items(), key=lambda pair: pair[1])
+        verdict += (
+            f"\nIt keeps the activities that these labels do not show. The worst kept is {name}: "
+            f"{share:.0%} of the base model's own examples are still recognised. Work that looks "
+            "like one of them is learned only if you label that one too."
+        )
     return f"{_table([['activity', 'examples', 'seconds', 'held-out recall'], *rows])}\n\n{verdict}"
 
 

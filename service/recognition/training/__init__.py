@@ -87,7 +87,9 @@ def _train(recordings: Sequence[Recording], options: TrainingOptions, progress: 
         base = options.base.rejection if options.base else None
         rejection = learn_rejection(learned, learned_from, validation, base)
         hmm = build_hmm(learned, labelled, activities, options)
-        return Model(metadata, learned.inputs, learned.emitter, hmm, rejection)
+        described = metadata.model_copy(update={"retained": learned.retained})
+        parts = learned.inputs, learned.emitter, hmm, rejection
+        return Model(described, *parts, appearance=learned.appearance)
 
     pilot = validation = None
     if split := hold_out(recordings):

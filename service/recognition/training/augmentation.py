@@ -79,6 +79,9 @@ def varied(track: Track, variation: Variation, rng: np.random.Generator) -> Trac
     joints += variation.jitter_m * rng.exponential() * _noise((len(t), 1, 3), rng)
     view = _distortion(variation.tilt, variation.stretch, rng, 1)[0]
     joints = ((joints * axes).reshape(-1, 3) @ view).reshape(joints.shape) * axes
+    # A worker without a skeleton has both hips in one place, and must not gain a pelvis.
+    placed = (track.joints[:, body.LEFT_HIP] == track.joints[:, body.RIGHT_HIP]).all(axis=1)
+    joints[placed, body.RIGHT_HIP] = joints[placed, body.LEFT_HIP]
 
     confidence = track.confidence.copy()
     hidden = rng.random(len(_OCCLUSIONS)) < variation.occlusion * _OCCLUSION_SHARES

@@ -5,15 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hmm_core.emissions.clusters import find_centres, nearest
+from hmm_core.emissions.clusters import find_centres
 from service.recognition.arrays import Doubles, Singles
 from service.recognition.classification import classify_clip
 from service.recognition.dataset import UNKNOWN, UNLABELLED, Recording, trimmed_clips
 from service.recognition.metrics import Decoding, Scores, labelled_frames, score
 from service.recognition.model import Model
 from service.recognition.recognizer import recognize
-from service.recognition.rejection import RAW_ODDS, RejectionModel, log_odds
-from service.recognition.scoring import drift_m, hands_hidden
+from service.recognition.rejection import EXEMPLARS, RAW_ODDS, RejectionModel, log_odds
 from service.recognition.training.examples import LabelledRun, Steps
 from service.recognition.training.training_set import Learned, TrainingSet, even_states
 
@@ -27,9 +26,6 @@ _EVIDENCE_MARGIN = 0.7
 """The prototypes come from evidence as it was recorded, so the examples lie closer together."""
 _LEAST_DISTANCE = 0.68
 """As a share of the embeddings' whole spread, so that tidy examples do not make a model fussy."""
-_STATIONARY_DRIFT_M = 0.25
-_AT_REST = "idle"
-"""It says that the hands were seen at rest, so it needs them whatever the labels show."""
 _MOST_CLIPS = 500
 
 
@@ -59,40 +55,23 @@ def learn_rejection(
     states = np.concatenate([even_states(steps, per_activity) for steps in sample])
     embeddings = np.concatenate([embedded(learned, steps) for steps in sample])
     embeddings, states = embeddings[states != UNLABELLED], states[states != UNLABELLED]
-    clusters = [
-        _cluster(
-            embeddings[states == state] if state in states else embeddings[:1], training_set.rng
-        )
+    rng = training_set.rng
+    groups = [
+        embeddings[states == state] if state in states else embeddings[:1]
         for state in range(per_activity * len(training_set.activities))
     ]
-    prototypes, spread = (np.array(part, np.float32) for part in zip(*clusters, strict=True))
-
-    activity = np.concatenate([run.steps.activity for run in training_set.runs])
-    values = np.concatenate([run.steps.features.values for run in training_set.runs])
-    hidden, drifting = hands_hidden(values), drift_m(values) > _STATIONARY_DRIFT_M
-    rows = [activity == index for index in range(len(training_set.activities))]
-    named = np.isin(training_set.activities, _AT_REST) & bool(len(learned.inputs.columns))
-    needs_hands = named | np.array([hidden[own].sum() < 0.5 * own.sum() for own in rows])
-    in_place = np.array([drifting[own].sum() < 0.3 * own.sum() for own in rows])
-    stationary = named | (in_place & [hidden[own].sum() < 0.03 * own.sum() for own in rows])
+    prototypes = np.array([_prototypes(group, rng) for group in groups])
+    exemplars = np.array([rng.choice(x, EXEMPLARS, len(x) < EXEMPLARS) for x in groups])
 
     if base is not None:
-        kept = np.where(np.isin(np.arange(len(base.spread)), states), PROTOTYPES // 2, PROTOTYPES)
-        for state, count in enumerate(kept):
-            prototypes[state, -count:] = base.prototypes[state, :count]
-        spread[: len(base.spread)] = base.spread
-        for index, (hands, still) in enumerate(zip(base.needs_hands, base.stationary, strict=True)):
-            if not rows[index].any():
-                needs_hands[index], stationary[index] = hands, still
-        return replace(
-            base,
-            prototypes=prototypes,
-            spread=spread,
-            needs_hands=needs_hands,
-            stationary=stationary,
-        )
+        for state in range(len(base.prototypes)):
+            # A state that the site has shown keeps half of what it had, and any other keeps all.
+            kept = slice(None, None, 2 if state in states else 1)
+            prototypes[state, kept] = np.resize(base.prototypes[state], prototypes.shape[1:])[kept]
+            exemplars[state, kept] = base.exemplars[state, kept]
+        return replace(base, prototypes=prototypes, exemplars=exemplars)
     odds = (validation.span_odds, validation.clip_odds) if validation else (RAW_ODDS, RAW_ODDS)
-    rejection = RejectionModel(prototypes, spread, 0.0, needs_hands, stationary, *odds)
+    rejection = RejectionModel(prototypes, exemplars, 0.0, *odds)
     margin = _MARGIN if len(learned.inputs.columns) else _EVIDENCE_MARGIN
     far = max(
         np.quantile(rejection.log_distances(embeddings), 0.9) + margin,
@@ -101,12 +80,9 @@ def learn_rejection(
     return replace(rejection, far=float(far) + (validation.leeway if validation else 0.0))
 
 
-def _cluster(points: Singles, rng: np.random.Generator) -> tuple[Singles, float]:
-    """Prototypes, and the spread about them."""
-    exact = points.astype(float)
-    centres = find_centres(exact, PROTOTYPES, rng)
-    spread = float((exact - centres[nearest(exact, centres)]).std())
-    return np.resize(centres, (PROTOTYPES, points.shape[1])).astype(np.float32), spread
+def _prototypes(points: Singles, rng: np.random.Generator) -> Singles:
+    centres = find_centres(points.astype(float), PROTOTYPES, rng)
+    return np.resize(centres, (PROTOTYPES, points.shape[1])).astype(np.float32)
 
 
 def validate(
@@ -142,11 +118,11 @@ def validate(
         activity, confidence = classify_clip(pilot, clip.track)
         if activity != UNKNOWN:
             clips.append((confidence, activity == clip.labels[0].activity, 1.0))
-    span_odds, clip_odds = _fit_odds(np.vstack(spans)), _fit_odds(np.reshape(clips, (-1, 3)))
+    span_odds, clip_odds = fit_odds(np.vstack(spans)), fit_odds(np.reshape(clips, (-1, 3)))
     return Validation(leeway, span_odds, clip_odds, score(decodings))
 
 
-def _fit_odds(outcomes: Doubles) -> Doubles:
+def fit_odds(outcomes: Doubles) -> Doubles:
     """Platt scaling of rows (confidence, was right, weight), regularised towards the identity."""
     from scipy.optimize import minimize
 

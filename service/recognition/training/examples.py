@@ -11,6 +11,7 @@ from capture.skeleton.feature_stream import FeatureStream
 from capture.skeleton.features import (
     DIRECTIONS,
     MAX_GAP_S,
+    SPEED,
     TIME_TOLERANCE_S,
     TRAVEL,
     Features,
@@ -57,7 +58,7 @@ class Steps:
         cls, features: Features, label: Indices, activity: Indices, elapsed: Doubles, left: Doubles
     ) -> "Steps":
         """Build the steps, dropping the label wherever no skeleton is seen."""
-        blank = ~has_skeleton(features.values)
+        blank = np.isnan(features.values[:, SPEED]) & ~has_skeleton(features.values)
         if features.evidence is not None:
             blank &= np.isnan(features.evidence).all(axis=1)
         label[blank] = activity[blank] = UNLABELLED

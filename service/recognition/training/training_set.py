@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 import hmm_core
+from service.recognition.appearance import AppearanceModel
 from service.recognition.arrays import Flags, Indices
 from service.recognition.dataset import UNLABELLED
 from service.recognition.emitters import Emitter
@@ -50,6 +51,9 @@ class Learned:
     chains: Sequence["hmm_core.Chain"]
     explicit_durations: bool
     """Otherwise the chains' own transitions say how long an activity lasts."""
+    appearance: AppearanceModel | None = None
+    retained: dict[str, float] | None = None
+    """As in `Metadata`."""
 
 
 def even_states(steps: Steps, states: int) -> Indices:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from capture.crew import Sighting
-from capture.evidence.reader import DepthReader
+from capture.evidence.depth import DepthReader
 from capture.settings import CameraSettings, Station
 from capture.simulator import props
 from capture.simulator.body import Body

@@ -35,7 +35,7 @@ def test_the_wrong_kind_of_file_gets_one_message(saved, tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"format_version": 2}, "its format is 2"),
+        ({"format_version": 3}, "its format is 3"),
         ({"features": {"version": 0}}, "train it again"),
         ({"method": "magic"}, "method"),
         ({"activities": ["a", "b"]}, "do not match"),

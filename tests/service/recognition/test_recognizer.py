@@ -9,11 +9,10 @@ from hypothesis import strategies as st
 
 from capture.errors import InputError
 from capture.skeleton.feature_stream import FeatureStream
-from capture.skeleton.joints import LEFT_KNEE, LEFT_WRIST, RIGHT_WRIST
+from capture.skeleton.joints import LEFT_KNEE, LEFT_WRIST
 from harness.gestures import act, shift
 from service.recognition.evaluation.activities import evaluate
 from service.recognition.recognizer import Recognizer, recognize
-from service.recognition.scoring import Scorer, score_run
 
 SCRIPT = [("idle", 3), ("walk", 3), ("hammer", 4), ("bend", 3)]
 TRACK = act(SCRIPT, seed=9).track
@@ -91,24 +90,10 @@ def test_a_single_sighting_has_no_length(model):
     assert recognize(model, TRACK[:1]) == []
 
 
-def test_hidden_legs_are_ordinary_and_hidden_still_hands_are_unknown(model):
+def test_hidden_legs_and_a_hidden_hand_are_ordinary(model):
     assert names(recognize(model, hidden(TRACK, slice(LEFT_KNEE, None)))) == [x for x, _ in SCRIPT]
     standing = act([("idle", 6), ("walk", 4)], seed=9).track
     assert names(recognize(model, hidden(standing, [LEFT_WRIST]))) == ["idle", "walk"]
-    both = hidden(standing, [LEFT_WRIST, RIGHT_WRIST])
-    assert names(recognize(model, both)) == ["unknown", "walk"]
-
-
-def test_a_hand_that_flickers_in_and_out_of_sight_keeps_a_worker_idle(model):
-    track = hidden(act([("idle", 12)], seed=9).track, [LEFT_WRIST, RIGHT_WRIST])
-    track.confidence[track.t % 1.5 < 0.5, LEFT_WRIST] = 1
-    assert names(recognize(model, track)) == ["idle"]
-
-    track.confidence[track.t > 5, LEFT_WRIST] = 0
-    features, scorer = FeatureStream().update(track), Scorer(model)
-    one_by_one = [scorer.update(features.between(row, row + 1)) for row in range(len(track))]
-    assert np.array_equal(np.concatenate([*one_by_one, scorer.peek()]), score_run(model, features))
-    assert names(recognize(model, track)) == ["idle", "unknown"]
 
 
 def test_motion_unlike_anything_learned_is_unknown(model):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from capture.crew import Sighting
-from capture.evidence.reader import DepthReader
+from capture.evidence.depth import DepthReader
 from capture.runtime.messages import CrewUpdate, WorkerUpdate
 from capture.simulator.drywall import detour_scene
 from capture.simulator.scene import Scene
