@@ -33,7 +33,7 @@ _Column = tuple[float, str, Mapping[str, float]]
 """A column's place on the axis, its label, and its seconds by category."""
 
 HOUR = timedelta(hours=1)
-MOST_LABELLED_COLUMNS = 12
+MOST_LABELLED_COLUMNS = 16
 MOST_SPACED_COLUMNS = 70
 MOST_NAMED_STRETCHES = 60
 MOST_SQUARES_ACROSS = 160
@@ -168,6 +168,11 @@ def crew_balance(balance: CrewBalance, time_zone: ZoneInfo, *, linked: bool = Fa
             "type": "date",
             "range": [local(balance.start), local(balance.end)],
             "fixedrange": False,
+            "tickformatstops": [
+                {"dtickrange": [None, 59_999], "value": "%H:%M:%S\n%a %d %b"},
+                {"dtickrange": [60_000, 86_399_999], "value": "%H:%M\n%a %d %b"},
+                {"dtickrange": [86_400_000, None], "value": "%a %d %b"},
+            ],
             "title": {"text": f"All times {start:%Z}" if clock_changes else ""},
         },
         yaxis={
@@ -253,9 +258,9 @@ def cycle_times(cycles: Cycles, *, linked: bool = False) -> Figure:
     every = math.ceil(len(cycles.latest_s) / 8)
     return _figure(
         [times],
-        height=150,
+        height=170,
         xaxis={"dtick": every, "tickformat": "d", "showgrid": False, "title": {"text": "Cycle"}},
-        yaxis=_duration_axis(1.05 * max(cycles.latest_s), 3),
+        yaxis=_duration_axis(1.05 * max(cycles.latest_s), 4),
     )
 
 
@@ -301,7 +306,7 @@ def _columns(columns: Sequence[_Column]) -> Figure:
         {
             "x": place,
             "y": sum(split.values()),
-            "text": percent_range(rate, 0).replace("% to ", "\N{EN DASH}"),
+            "text": f"{rate.low:.0%}",
         }
         | {"showarrow": False, "yanchor": "bottom", "font": {"size": 11}}
         for place, _, split in columns
@@ -330,12 +335,13 @@ def _column_axis(columns: Sequence[_Column]) -> Figure:
 
 
 def _duration_axis(top_s: float, most_ticks: int) -> Figure:
-    """Label an axis of seconds at round times, written as everywhere else."""
+    """Label an axis of seconds at round times."""
     round_s = [n * unit for unit in (1, 60) for n in (1, 2, 5, 10, 15, 30)]
     round_s += [n * 3600 * 10**power for power in range(7) for n in (1, 2, 5)]
     step = next(each for each in round_s if top_s / each <= most_ticks)
     ticks = list(range(step, int(top_s) + 1, step))
-    return {"range": [0, top_s], "tickvals": ticks, "ticktext": [f"{duration(s)} " for s in ticks]}
+    labels = [duration(each).removesuffix(" 00 s").removesuffix(" 00 min") + " " for each in ticks]
+    return {"range": [0, top_s], "tickvals": ticks, "ticktext": labels}
 
 
 def _figure(data: list[Figure], *, xaxis: Figure, yaxis: Figure, **layout: object) -> Figure:

@@ -46,14 +46,15 @@ def points(difference: float) -> str:
 
 
 def duration(seconds: float | None) -> str:
-    """Write a length of time in its two largest units, as every table, chart and sentence does."""
+    """Write a length of time down to the second, so that the units of a column line up."""
     if seconds is None:
         return "n/a"
-    if seconds < 59.95:
+    if seconds < 9.95:
         return f"{round(seconds, 1):g} s"
-    if seconds < 3599.5:
-        return "{} min {:02} s".format(*divmod(round(seconds), 60))
-    return "{:,} h {:02} min".format(*divmod(round(seconds / 60), 60))
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes < 60:
+        return f"{minutes} min {rest:02} s" if minutes else f"{rest} s"
+    return "{:,} h {:02} min {:02} s".format(*divmod(minutes, 60), rest)
 
 
 def number(value: float) -> str:

@@ -91,7 +91,7 @@ def test_a_folder_is_reported_with_the_site_file_that_it_was_served_with(
     Served(site_file=data_dir.path.with_name("site.toml").rename(tmp_path / "a.toml")).note(
         data_dir
     )
-    assert "of 2 h 20 min scheduled" in report(data_dir.path)
+    assert "of 2 h 20 min 00 s scheduled" in report(data_dir.path)
 
 
 @pytest.mark.parametrize("start_s", [0, 1_772_438_400])

@@ -74,3 +74,45 @@ def test_hostile_names_stay_text_in_the_analysis_the_report_and_the_csv(
     assert [row[column] for column in ("source", "activity", "zone")] == [f"'{HOSTILE}"] * 3
     open_report(page, tmp_path)
     check_page()
+
+
+def test_an_address_and_a_change_of_camera_keep_the_period(page, known_server):
+    shown = page.locator("#period-shown")
+    page.goto(f"{known_server.url}/#analysis")
+    # The short recording is of today, and the latest day of `north` is long ago.
+    expect(shown).to_contain_text("short")
+    today = shown.get_attribute("data-from")
+    assert "from=" in page.url and "Latest" not in page.url
+    page.locator("[name=source]").select_option("north")
+    expect(page.locator("#analysis")).to_contain_text("Nobody was seen")
+    assert shown.get_attribute("data-from") == today
+
+    # As it was saved when 2 March was the latest day.
+    page.goto(
+        f"{known_server.url}/#analysis?from=2026-03-02T00:00%2B01:00&to=2026-03-03T00:00%2B01:00"
+    )
+    expect(shown).to_contain_text("Mon 02 Mar 2026 (Europe/Berlin)")
+    expect(page.locator("#headline")).to_contain_text("58.3% to 66.7%")
+
+    page.get_by_text("Site name and quantities").click()
+    page.get_by_label("Put in place").fill("35")
+    page.get_by_label("Unit", exact=True).fill(HOSTILE)
+    page.keyboard.press("Enter")
+    expect(page.locator(".productivity").first).to_contain_text(
+        f"{HOSTILE} for each labour hour 15"
+    )
+    assert download(page, "Download report").suggested_filename == "report-2026-03-02.html"
+    page.get_by_role("button", name="Remove").click()
+    expect(page.locator(".productivity")).to_have_count(1)
+
+
+def test_a_period_that_cannot_be_gets_a_message_and_no_download(page, known_server, errors):
+    wrong = {
+        "ends before it starts": "from=2026-03-02T09:00&to=2026-03-02T08:00",
+        "overlap": "baseline_from=2026-03-02T08:10&baseline_to=2026-03-02T08:20&period=Everything",
+    }
+    for message, query in wrong.items():
+        page.goto(f"{known_server.url}/#analysis?{query}")
+        expect(page.locator("#problem")).to_contain_text(message)
+        expect(page.locator("#filters a[href]")).to_have_count(0)
+    errors[:] = [each for each in errors if "status of 4" not in each]
