@@ -21,9 +21,9 @@ export class LiveQuestions {
   /** A `round` that the address names is carried on, so that a phone may reload the page. */
   async start({ round, from, source }) {
     this.#run = Symbol();
-    const carriesOn = round && source === fields.source.value;
+    const carriesOn = round && source === fields.camera.value;
     this.#round = carriesOn ? round : null;
-    this.scope = { source: fields.source.value };
+    this.scope = { source: fields.camera.value };
     const { time } = await this.#now();
     Object.assign(this.scope, { from: carriesOn ? from : time, to: time });
     history.replaceState(null, "", `#audit?${new URLSearchParams({ source: this.scope.source, round: this.#round, from: this.scope.from })}`);

@@ -140,7 +140,7 @@ export async function show() {
   addEventListener("keydown", pressKey);
   footage.start(scope);
   const first = choices.recordings.length ? await footage.next() : null;
-  fillSelect(liveForm.elements.source, choices.cameras.map((name) => [name, name]), source);
+  fillSelect(liveForm.elements.camera, choices.cameras.map((name) => [name, name]), source);
   liveForm.hidden = Boolean(first);
   byId("audit-desk").hidden = !first && !choices.cameras.length;
   byId("audit-none").hidden = !byId("audit-desk").hidden;
