@@ -31,6 +31,8 @@ class CaptureJob:
     """The walls that the same run found."""
     images: bool = False
     """Send every frame's image too, with excluded people masked, to be annotated."""
+    image_limit: tuple[int, float] | None = None
+    """At most so many pixels along the longer side, and so many images a second."""
     purpose: Literal["workers", "footage", "pose speed", "description"] = "workers"
     """`record` asks for the footage, and `doctor` for the speed. A description is `Opened`."""
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from capture.skeleton.tracks import Track
-from capture.sources.frames import Frame, SourceInfo
+from capture.sources.frames import Frame, Intrinsics, SourceInfo
 
 if TYPE_CHECKING:
     from capture.crew import Sighting
@@ -30,6 +30,8 @@ class WorkerUpdate:
     zones: tuple[str | None, ...]
     """The zone of each sighting, after hysteresis."""
     features: "Features"
+    pixels: NDArray[np.float32] | None = None
+    """`[T, 13, 2]`: the joints as fractions of the picture. Only a job for images gets them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,6 +95,10 @@ class Picture:
     t: float
     image: NDArray[np.uint8]
     sightings: "tuple[Sighting, ...]"
+    lens: Intrinsics
+    """Of the frame, which is larger than `image` if the job limits that."""
+    motion: NDArray[np.float64] | None = None
+    """As in `CrewFrame`."""
 
 
 @dataclass(frozen=True, slots=True)

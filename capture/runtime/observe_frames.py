@@ -1,6 +1,7 @@
 """Turns the frames of a camera or a recording into each worker's sightings and features."""
 
 import itertools
+import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator
@@ -52,7 +53,8 @@ def observe_frames(
         # A live source knows its wall clock only once a frame has come.
         first = list(itertools.islice(frames, 1))
         yield Opened(source.info)
-        describer, pacer = _Describer(tracker, evidence), Pacer(job)
+        describer, pacer = _Describer(tracker, evidence, job.images), Pacer(job)
+        pictures = _PictureTaker(job, tracker)
         outages = OutageFilter(source.info)
         meter = _Meter(source, tracker, outages)
         reported_site: list[bytes] = []
@@ -69,14 +71,14 @@ def observe_frames(
                 yield SiteFrameFound(placed, walls)
             update = CrewUpdate(t, tuple(describer.describe(frame, crew)), crew.departed, arrived)
             meter.count(time.monotonic() - started)
-            pictures = [Picture(t, tracker.masked(frame), crew.sightings)] if job.images else []
-            yield from outages.filter(frame, crew.sightings, update, *pictures)
+            yield from outages.filter(frame, crew.sightings, update, *pictures.take(frame, crew))
             if wants_preview() and started - previewed >= PREVIEW_PERIOD_S:
                 previewed = started
                 image = cv2.cvtColor(tracker.masked(frame), cv2.COLOR_RGB2BGR)
                 yield Preview(cv2.imencode(".jpg", image)[1].tobytes())
             if meter.due:
                 yield meter.status()
+        tracker.finish()
         yield meter.status()
         yield from outages.finish(source.info.colorless_tail_s)
 
@@ -90,8 +92,8 @@ def tracker_for(job: CaptureJob, backend: PoseBackend, *, live: bool) -> CrewTra
 class _Describer:
     """Adds evidence and features to the tracker's sightings."""
 
-    def __init__(self, tracker: CrewTracker, evidence: EvidenceReader) -> None:
-        self._tracker, self._evidence = tracker, evidence
+    def __init__(self, tracker: CrewTracker, evidence: EvidenceReader, with_pixels: bool) -> None:
+        self._tracker, self._evidence, self._with_pixels = tracker, evidence, with_pixels
         self._features: defaultdict[int, FeatureStream] = defaultdict(FeatureStream)
 
     def describe(self, frame: Frame, crew: CrewFrame) -> Iterator[WorkerUpdate]:
@@ -109,9 +111,32 @@ class _Describer:
                 feet=np.array([seen.feet for seen in own], np.float32),
             )
             zones = tuple(seen.zone for seen in own)
-            yield WorkerUpdate(worker, track, zones, self._features[worker].update(track))
+            size = np.array(frame.color.shape[1::-1], np.float32)
+            pixels = np.array([seen.pixels for seen in own]) / size if self._with_pixels else None
+            yield WorkerUpdate(worker, track, zones, self._features[worker].update(track), pixels)
         for worker in crew.departed:
             self._features.pop(worker, None)
+
+
+class _PictureTaker:
+    """Makes the pictures that a job asks for."""
+
+    def __init__(self, job: CaptureJob, tracker: CrewTracker) -> None:
+        self._wanted, self._tracker = job.images, tracker
+        limit: tuple[float, float] = job.image_limit or (math.inf, 0.0)
+        self._longest_px, self._rate_hz = limit
+        self._beat = -1
+
+    def take(self, frame: Frame, crew: CrewFrame) -> list[Picture]:
+        # A frame that is a little early still counts for the beat, since rates seldom divide.
+        beat = math.floor(frame.t * self._rate_hz + 0.1)
+        if not self._wanted or (self._rate_hz and beat == self._beat):
+            return []
+        self._beat, image = beat, self._tracker.masked(frame)
+        if (scale := self._longest_px / max(image.shape)) < 1:
+            smaller = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+            image = np.asarray(smaller, np.uint8)
+        return [Picture(frame.t, image, crew.sightings, frame.calibration.color, crew.motion)]
 
 
 class _Meter:

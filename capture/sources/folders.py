@@ -21,13 +21,17 @@ def list_folder(folder: Path) -> tuple[list[Path], list[Path]]:
     skipped: list[Path] = []
     # A Mac leaves a hidden ._NAME beside each file that it copies to a stick.
     for path in sorted(folder.glob("[!.]*"), key=natural_order):
-        suffix = path.suffix.lower()
-        wanted = not path.is_dir() and (
-            suffix in _RECORDINGS
-            or (suffix not in _PROXIES and path.is_file() and read_video_header(path).is_video)
-        )
-        (recordings if wanted else skipped).append(path)
+        (recordings if is_recording(path) else skipped).append(path)
     return recordings, skipped
+
+
+def is_recording(path: Path) -> bool:
+    """Tell a recording or a track file by its suffix, or else by its content."""
+    suffix = path.suffix.lower()
+    return not path.is_dir() and (
+        suffix in _RECORDINGS
+        or (suffix not in _PROXIES and path.is_file() and read_video_header(path).is_video)
+    )
 
 
 def natural_order(path: Path) -> str:

@@ -13,7 +13,7 @@ from capture.errors import InputError, describe_os_error
 
 # Each is a function of its own name, in the module of that name under `commands`.
 SECTIONS = {
-    "Study a crew": ("demo", "serve", "analyze", "audit", "report"),
+    "Study a crew": ("study", "demo", "serve", "analyze", "audit", "report"),
     "Teach your own activities": ("extract", "import_", "train", "evaluate", "classify"),
     "Cameras and recordings": ("doctor", "record", "repair", "simulate"),
     "Look after a box": ("backup", "check", "erase", "token", "weights", "hub"),

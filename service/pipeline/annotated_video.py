@@ -1,34 +1,45 @@
-"""Writes a video with each worker's skeleton and final activity drawn on it."""
+"""Writes a video that browsers play, with each worker's skeleton and final activity on it."""
 
+import contextlib
+import os
 from collections import defaultdict, deque
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 import cv2
+import numpy as np
 
-from capture.annotate import draw, draw_clock
+from capture.annotate import BLUR_REACH_S, blur_head, draw, draw_clock
 from capture.crew.sighting import Sighting
 from capture.runtime.messages import Message, Opened, Picture
 from capture.sources.video import ffmpeg_address, silence_opencv
 from service.domain.events import Segment, Stored
 from service.pipeline.segmenter import Segmenter
 
+CODECS = {".webm": "VP80", ".mkv": "VP80", ".mp4": "vp09", ".mov": "mp4v", ".avi": "mp4v"}
+"""OpenCV cannot write H.264. Browsers play VP8 and VP9, which the last two files cannot hold."""
+LONGEST_SIDE_PX = 960
+"""These encoders are slow: VP8 takes 10 ms for a frame of 640 x 360, and VP9 takes 70."""
 # Pose runs on only some frames; a skeleton stays on screen this long.
 HOLD_S = 0.3
+_CONFIRMATION_S = 5.0
+"""A new worker's first sightings come up to this late, and are needed to blur their head."""
 _WAITING_BYTES = 1 << 29
-"""Two seconds of a phone's video, at 60 frames a second, would take 0.8 GB."""
+"""About six seconds of a phone's video, at 60 frames a second."""
 
 
 class AnnotatedVideo:
     """Frames wait until the segments that cover them are final, as far as memory allows."""
 
-    def __init__(self, path: Path, max_delay_s: float) -> None:
-        self._path = path
-        self._wait_s = max_delay_s + HOLD_S
+    def __init__(self, path: Path, max_delay_s: float, *, blur: bool = True) -> None:
+        self._path, self._blur = path, blur
+        self._wait_s = max(max_delay_s + HOLD_S, _CONFIRMATION_S + BLUR_REACH_S)
         self._waiting: deque[Picture] = deque()
         self._final: defaultdict[int, deque[Segment]] = defaultdict(deque)
         self._open: dict[int, str] = {}
-        self._shown: dict[int, Sighting] = {}
+        self._sightings: defaultdict[int, deque[Sighting]] = defaultdict(deque)
         self._writer: cv2.VideoWriter | None = None
         self._fps = 0.0
         self._size = (0, 0)
@@ -44,8 +55,8 @@ class AnnotatedVideo:
             self._fps = min(message.info.fps or 30, 120)
         if isinstance(message, Picture) and not self.fault:
             self._open = {each.worker: each.activity for each in segmenter.open_segments()}
-            self._waiting.append(message)
-            most = 1 + _WAITING_BYTES // message.image.nbytes
+            self._hold(message)
+            most = 1 + _WAITING_BYTES // self._waiting[-1].image.nbytes
             while self._waiting[0].t < message.t - self._wait_s or len(self._waiting) > most:
                 self._write_oldest()
 
@@ -58,20 +69,39 @@ class AnnotatedVideo:
         if self._writer is not None:
             self._writer.release()
 
+    def _hold(self, picture: Picture) -> None:
+        height, width = picture.image.shape[:2]
+        if not self._size[0]:
+            scale = min(1, LONGEST_SIDE_PX / max(width, height))
+            self._size = max(2, round(width * scale / 2) * 2), max(2, round(height * scale / 2) * 2)
+        for each in picture.sightings:
+            pixels = each.pixels * np.divide(self._size, (width, height), dtype=np.float32)
+            self._sightings[each.worker].append(replace(each, pixels=pixels))
+        image = cv2.resize(picture.image, self._size, interpolation=cv2.INTER_AREA)
+        self._waiting.append(replace(picture, image=np.asarray(image, np.uint8)))
+
+    def _nearest_sightings(self, t: float) -> list[Sighting]:
+        """Each worker's. Earlier ones are forgotten."""
+        for worker, own in list(self._sightings.items()):
+            while len(own) > 1 and abs(own[1].t - t) <= abs(own[0].t - t):
+                own.popleft()
+            if len(own) == 1 and own[0].t < t - BLUR_REACH_S:
+                del self._sightings[worker]
+        return [own[0] for own in self._sightings.values() if abs(own[0].t - t) <= BLUR_REACH_S]
+
     def _write_oldest(self) -> None:
         writer = self._writer = self._writer or self._open_writer()
         picture = self._waiting.popleft()
-        self._shown = {
-            sighting.worker: sighting
-            for sighting in (*self._shown.values(), *picture.sightings)
-            if picture.t - sighting.t <= HOLD_S
-        }
-        labels = {worker: f"{worker} {self._activity(worker, picture.t)}" for worker in self._shown}
-        drawn = draw(picture.image, self._shown.values(), labels)
+        near = self._nearest_sightings(picture.t)
+        for each in near if self._blur else ():
+            blur_head(
+                picture.image, each.pixels, each.confidence, each.box, abs(each.t - picture.t)
+            )
+        shown = [each for each in near if abs(each.t - picture.t) <= HOLD_S]
+        labels = {s.worker: f"{s.worker} {self._activity(s.worker, picture.t)}" for s in shown}
+        drawn = draw(picture.image, shown, labels)
         draw_clock(drawn, picture.t)
         image = cv2.cvtColor(drawn, cv2.COLOR_RGB2BGR)
-        if image.shape[1::-1] != self._size:  # a stream may change its size
-            image = cv2.resize(image, self._size)
         # A video has one rate, so frames repeat where the recording has a hole.
         while self._written <= picture.t * self._fps + 0.5 and not self.fault:
             if writer.write(image) is False:  # older OpenCV returns nothing
@@ -87,13 +117,26 @@ class AnnotatedVideo:
         return self._open.get(worker, "")
 
     def _open_writer(self) -> cv2.VideoWriter:
-        height, width = self._waiting[0].image.shape[:2]
-        self._size = width, height
         # MPEG-4 cannot hold a finer rate, such as a phone's mean of 29.9713.
         self._fps = max(1, round(self._fps, 2))
-        address, codec = ffmpeg_address(self._path), cv2.VideoWriter.fourcc(*"mp4v")
+        address = ffmpeg_address(self._path)
+        codec = cv2.VideoWriter.fourcc(*CODECS[self._path.suffix.lower()])
         silence_opencv()
-        writer = cv2.VideoWriter(address, cv2.CAP_FFMPEG, codec, self._fps, self._size)
+        with _no_standard_error():
+            writer = cv2.VideoWriter(address, cv2.CAP_FFMPEG, codec, self._fps, self._size)
         if not writer.isOpened():
-            self.fault = f"{self._path} cannot be written. Name an .mp4 on a disk with room."
+            self.fault = f"{self._path} cannot be written. Name a .webm on a disk with room."
         return writer
+
+
+@contextlib.contextmanager
+def _no_standard_error() -> Iterator[None]:
+    """OpenCV prints that WebM does not support the codec, and then writes it all the same."""
+    kept = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(kept, 2)
+        os.close(kept)

@@ -1,6 +1,7 @@
 import numpy as np
+import pytest
 
-from capture.annotate import draw, draw_clock
+from capture.annotate import blur_head, draw, draw_clock
 from capture.crew import Sighting
 
 
@@ -28,6 +29,21 @@ def test_estimated_limbs_are_fainter_than_seen_ones():
 
 def test_a_label_stays_in_the_image_when_the_worker_does_not():
     assert ink([sighting(1, 1e9)], {1: "1 carry"}).any()
+
+
+@pytest.mark.parametrize("known", ["skeleton", "all but the head", "box"])
+def test_a_head_is_blurred_whatever_is_known_of_the_worker(known):
+    noise = np.random.default_rng(0).integers(0, 256, (240, 320, 3), np.uint8)
+    pixels = np.column_stack(
+        [np.full(13, 160.0), [40, *np.repeat([65, 90, 110, 120, 170, 215], 2)]]
+    )
+    confidence = np.full(13, known != "box", float)
+    confidence[0] = known == "skeleton"
+    pixels[confidence == 0] = np.nan
+    image = noise.copy()
+    blur_head(image, pixels, confidence, np.array([0.4, 0.1, 0.6, 0.95]))
+    assert image[26:56, 146:174].std() < 15
+    assert (image[110:] == noise[110:]).all()
 
 
 def test_the_clock_is_drawn_in_the_corner():

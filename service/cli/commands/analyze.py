@@ -30,8 +30,9 @@ def analyze(
     events: Annotated[EventKind, typer.Option(help="Which events to print.")] = EventKind.segment,
     annotate: Annotated[
         Path | None,
-        typer.Option(metavar="OUT.mp4", help="Also write a video with skeletons and labels."),
+        typer.Option(metavar="OUT.webm", help="Also write a video with skeletons and labels."),
     ] = None,
+    blur: Annotated[bool, typer.Option(help="Blur the heads in that video.")] = True,
     start: Start = None,
     fps: Fps = None,
 ) -> None:
@@ -54,8 +55,8 @@ def analyze(
     check_output(annotate, [*sources, model, config])
     if annotate and (len(jobs) > 1 or is_track_file(sources[0])):
         raise InputError("--annotate draws on one recording or video. Give exactly one.")
-    if annotate and annotate.suffix.lower() not in (".mp4", ".mov", ".mkv", ".avi"):
-        raise InputError(f"--annotate names the video to write. Try {annotate.stem}.mp4.")
+    if annotate and annotate.suffix.lower() not in (".webm", ".mp4", ".mov", ".mkv", ".avi"):
+        raise InputError(f"--annotate names the video to write. Try {annotate.stem}.webm.")
     if annotate and annotate.exists():
         raise InputError(f"{annotate} exists, and --annotate would write over it. Name a new file.")
     video_faults: list[str] = []
@@ -65,7 +66,7 @@ def analyze(
             return analyze_source(job, messages, site, loaded).events
         from service.pipeline.annotated_video import AnnotatedVideo
 
-        with AnnotatedVideo(annotate, site.max_delay_s) as video:
+        with AnnotatedVideo(annotate, site.max_delay_s, blur=blur) as video:
             found = analyze_source(job, messages, site, loaded, watch=video.watch)
         video_faults.extend(filter(None, [video.fault]))
         return found.events

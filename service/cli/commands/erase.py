@@ -17,12 +17,18 @@ def erase(
     from capture.errors import InputError
     from service.domain.events import to_ms
     from service.domain.site_file import load_site, with_served_time_zone
+    from service.runtime.study.layout import is_study
     from service.runtime.teach.captured import erase_captured
     from service.store import Store, erasure
     from service.store.served import Served
 
     site = load_site(config)
     with Store(data_dir or site.data_dir, exclusive=False) as store:
+        if is_study(store.path.parent):
+            raise InputError(
+                f"{store.path.parent} is a study, whose stored tracks would bring the period back. "
+                "Remove the recording on its Footage page instead."
+            )
         site = with_served_time_zone(site, Served.of(store).time_zone)
         first, last = (to_ms(site.localize(moment)) for moment in (start, end))
         if first >= last:

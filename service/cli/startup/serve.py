@@ -7,7 +7,7 @@ import math
 import signal
 import socket
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -65,13 +65,7 @@ def run_service(
     cameras = with_timing(cameras, site.time_zone, start, fps)
     start_logging(site.log)
     tasks = (*tasks, *publishers(site, is_hub=not capture, throw_away=throw_away))
-    _allow_many_connections()
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, signal.default_int_handler)
-    with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as cleanup:
-        listener = cleanup.enter_context(
-            _listen(host or site.server.host, site.server.port if port is None else port)
-        )
+    with listening(site, host, port) as (listener, cleanup):
         folder = cleanup.enter_context(scratch_folder("workface-replay-")) if throw_away else home
         store = cleanup.enter_context(Store(folder, durable=not throw_away))
         sources = plan_sources(
@@ -93,8 +87,24 @@ def run_service(
             site, store, sources, model_path=model or site.model, throw_away=throw_away
         )
         cleanup.callback(service.stop)
-        exposed = not ipaddress.ip_address(listener.getsockname()[0]).is_loopback
-        serve(service, listener, home, exposed=exposed, tasks=tasks, routers=routers)
+        serve(service, listener, home, exposed=is_exposed(listener), tasks=tasks, routers=routers)
+
+
+@contextlib.contextmanager
+def listening(
+    site: Site, host: str | None, port: int | None
+) -> Iterator[tuple[socket.socket, contextlib.ExitStack]]:
+    """Give the server's socket, and a stack that is unwound on Ctrl-C or SIGTERM too."""
+    _allow_many_connections()
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
+    with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as cleanup:
+        listener = _listen(host or site.server.host, site.server.port if port is None else port)
+        yield cleanup.enter_context(listener), cleanup
+
+
+def is_exposed(listener: socket.socket) -> bool:
+    return not ipaddress.ip_address(listener.getsockname()[0]).is_loopback
 
 
 def _listen(host: str, port: int) -> socket.socket:

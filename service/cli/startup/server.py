@@ -8,6 +8,7 @@ import signal
 import socket
 import threading
 import time
+import webbrowser
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -54,6 +55,7 @@ def serve(
     exposed: bool,
     tasks: Sequence[Task],
     routers: Sequence[APIRouter],
+    browse: bool = False,
 ) -> None:
     """Serve HTTP until stopped. `home` keeps the tokens and the certificate."""
     site, settings = service.site, service.site.server
@@ -92,6 +94,10 @@ def serve(
         if service.fatal:
             return
         print(f"Dashboard: {_address(listener, secure=secure)}", flush=True)
+        if browse:
+            # On a thread that may be left behind, since some browsers are waited for.
+            address = _address(listener, secure=secure)
+            threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
         if tokens:
             log.info("Logging in needs a token: `workface token --data-dir %s` prints it.", home)
         mapped = {

@@ -136,6 +136,14 @@ class Service:
         runner = self._runners.get(source)
         return runner.preview.ask() if runner and runner.status().state == "running" else None
 
+    def has_footage(self, source: str) -> bool:
+        """Only a study keeps any."""
+        return False
+
+    def still(self, source: str, time_ms: int, worker: int | None = None) -> bytes | None:
+        """Return a JPEG of a moment, with heads blurred and one worker marked, if there is one."""
+        return None
+
     def add_listener(self, listener: Listener) -> None:
         """Call `listener` with every sighting. It runs on the source's thread, so keep it quick."""
         with self.editing:
@@ -172,6 +180,11 @@ class Service:
     def saved_site(self) -> Site:
         """Return the site as its file has it now, with any edits made by hand."""
         return load_site(self._site_file) if self._site_file.exists() else self.site
+
+    def saved_camera(self, name: str, site: Site) -> CameraSettings:
+        """Return the settings that a site gives to one of this service's sources."""
+        running = self.cameras[name]
+        return site.camera_behind(running) or running
 
     def change_site(self, changes: Mapping[str, object], camera: str | None = None) -> None:
         """Saves top-level keys, or a camera's, and applies them. A changed camera is reopened."""

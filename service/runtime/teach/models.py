@@ -1,11 +1,13 @@
 """Lists the models that Teach has trained, and switches the service between them."""
 
 import functools
+from collections.abc import Collection
 from pathlib import Path
 
 from capture.errors import InputError
 from service.default_model import DEFAULT_MODEL
 from service.domain.events import Schema
+from service.domain.site import Site
 from service.recognition.metadata import Metadata
 from service.recognition.model import load_model
 from service.reports.provenance import note_site_check
@@ -23,6 +25,8 @@ class ModelEntry(Schema):
     in_use: bool
     trained_at: float | None = None
     check: SiteCheck | None = None
+    unfit: str | None = None
+    """Why it cannot be switched to."""
 
 
 class ModelRegistry:
@@ -56,27 +60,46 @@ class ModelRegistry:
                 name=self._name(number),
                 in_use=number == in_use,
                 trained_at=path.stat().st_mtime,
-                check=_check(path, path.stat().st_mtime_ns),
+                check=_check(path),
+                unfit=self._why_unfit(path),
             )
             for number, path in sorted(self._taught().items(), reverse=True)
         ]
         return [
             *taught,
-            ModelEntry(number=ORIGINAL, name=self._name(ORIGINAL), in_use=in_use == ORIGINAL),
+            ModelEntry(
+                number=ORIGINAL,
+                name=self._name(ORIGINAL),
+                in_use=in_use == ORIGINAL,
+                unfit=self._why_unfit(self.file(ORIGINAL)),
+            ),
         ]
 
     def switch(self, number: int) -> None:
+        if reason := self._why_unfit(self.file(number)):
+            raise InputError(reason)
         original = self.original
         self._service.store.put(_ORIGINAL_KEY, original and str(original.absolute()))
         self._service.switch_model(self._path(number))
 
     def note_scores(self, taught: Path, rival: Metadata) -> None:
         """Store the held-out accuracy of the new model and its rival, for reports to quote."""
-        check, store = _check(taught, taught.stat().st_mtime_ns), self._service.store
+        check, store = _check(taught), self._service.store
         if check:
             note_site_check(store, load_model(taught).metadata, check.accuracy, check.seconds)
             if not check.rival_saw_tracks:
                 note_site_check(store, rival, check.rival.accuracy, check.seconds)
+
+    def _why_unfit(self, path: Path) -> str | None:
+        if not (self._service.site.goals and path.exists()):
+            return None
+        activities, _ = _facts(path, path.stat().st_mtime_ns)
+        if lacking := goal_activities_beyond(self._service.site, activities):
+            return (
+                f"The goals use {lacking}, which this model does not know. Change those steps "
+                "under Goals, and then switch."
+            )
+        return None
 
     def _taught(self) -> dict[int, Path]:
         return {
@@ -101,7 +124,18 @@ class ModelRegistry:
         return original.name if original else "Built-in model"
 
 
+def goal_activities_beyond(site: Site, known: Collection[str]) -> str:
+    """List in words the activities that the site's goals name and that are not `known`."""
+    named = {name for goal in site.goals for step in goal.steps for name in step.activity}
+    return ", ".join(name.replace("_", " ") for name in sorted(named.difference(known)))
+
+
+def _check(path: Path) -> SiteCheck | None:
+    return _facts(path, path.stat().st_mtime_ns)[1]
+
+
 @functools.lru_cache(maxsize=1000)
-def _check(path: Path, modified_ns: int) -> SiteCheck | None:
-    noted = load_model(path).metadata.notes.get(SITE_CHECK)
-    return SiteCheck.model_validate(noted) if noted else None
+def _facts(path: Path, modified_ns: int) -> tuple[Collection[str], SiteCheck | None]:
+    model = load_model(path)
+    noted = model.metadata.notes.get(SITE_CHECK)
+    return model.activities, SiteCheck.model_validate(noted) if noted else None

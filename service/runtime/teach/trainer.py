@@ -6,6 +6,7 @@ import sys
 import threading
 from collections.abc import Callable
 
+from capture.runtime.process import OWN_CONSOLE_GROUP
 from service.runtime.teach.training_messages import TrainingRequest, TrainingState
 from service.store import StoreFull
 
@@ -29,6 +30,7 @@ class Trainer:
             stdout=subprocess.PIPE,
             encoding="utf-8",
             start_new_session=True,  # Ctrl-C is the service's to handle
+            creationflags=OWN_CONSOLE_GROUP | getattr(subprocess, "IDLE_PRIORITY_CLASS", 0),
         )
         self._thread = threading.Thread(target=self._follow, daemon=True)
         self._thread.start()

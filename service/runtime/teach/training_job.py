@@ -16,6 +16,7 @@ from service.recognition.model import Model, load_model, save_model
 from service.recognition.training import train
 from service.recognition.training.options import Progress, TrainingOptions, part_of
 from service.recognition.training.splits import hold_out
+from service.reports.trained_marks import mark_trained
 from service.runtime.teach.training_messages import (
     SITE_CHECK,
     SiteCheck,
@@ -26,14 +27,18 @@ from service.runtime.teach.training_messages import (
 
 
 def teach(request: TrainingRequest, progress: Progress) -> None:
-    recordings = load_recordings(request.tracks, request.labels)
     base = load_model(request.original or DEFAULT_MODEL) if request.adapt else None
+    known = base.activities if base else ()
+    recordings = [
+        each for files in request.material for each in load_recordings(*files, activities=known)
+    ]
     options = TrainingOptions(base=base)
     check = _check(recordings, options, request, part_of(progress, 0, 0.5))
     model = train(recordings, options, part_of(progress, 0.5 if check else 0, 0.99))
     notes = {SITE_CHECK: check.model_dump()} if check else {}
+    metadata = model.metadata.model_copy(update={"notes": notes})
     save_model(
-        request.output, replace(model, metadata=model.metadata.model_copy(update={"notes": notes}))
+        request.output, replace(model, metadata=mark_trained(metadata, request.audit_instants))
     )
 
 
@@ -80,7 +85,8 @@ def _tell(state: TrainingState) -> None:
 
 
 if __name__ == "__main__":
-    os.nice(15)
+    if sys.platform != "win32":  # there the priority is set by whoever starts the process
+        os.nice(15)
     try:
         teach(
             TrainingRequest.model_validate_json(sys.argv[1]),

@@ -9,8 +9,10 @@ SITE_CHECK = "site_check"
 
 
 class TrainingRequest(Schema):
-    tracks: Path
-    labels: Path
+    material: list[tuple[Path, Path]]
+    """Folders of tracks, each with its label file."""
+    audit_instants: list[str]
+    """Those whose answers are among the labels. The audit never scores the model on them."""
     output: Path
     present: Path | None
     """The model in use. None, here and below, is the built-in one."""

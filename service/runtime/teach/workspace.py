@@ -13,6 +13,7 @@ from capture.errors import InputError
 from capture.skeleton.tracks import Track, read_track
 from service.domain.files import write_private
 from service.domain.spreadsheet import BYTE_ORDER_MARK, table_csv
+from service.recognition.dataset import labels_of_tracks
 from service.recognition.labels import Label, clean_name, read_labels
 
 FOLDER = "teach"
@@ -51,7 +52,7 @@ class Workspace:
 
     def add_track(self, given_name: str, content: bytes) -> str:
         name = clean_name(given_name)
-        usable = name.isprintable() and "/" not in name and not name.startswith(".")
+        usable = name.isprintable() and Path(name).name == name and not name.startswith(".")
         if not usable or not 0 < len(name.encode()) <= MAX_NAME_BYTES:
             raise InputError("That cannot be a track's name. Rename the file.")
         _read_bytes(f"{name}.npz", content, read_track)
@@ -76,11 +77,15 @@ class Workspace:
             cached = self._cached_labels = version, read_labels(self.labels_path) if version else []
         return cached[1]
 
-    def add_labels(self, content: bytes) -> None:
+    def add_labels(self, content: bytes, activities: Collection[str] = ()) -> None:
         """A label file's rows take the place of the labels of the tracks that they name."""
         with self._editing:
             known = self.track_paths()
-            added = _read_bytes("The label file", content, lambda path: read_labels(path, known))
+            added = _read_bytes(
+                "The label file",
+                content,
+                lambda path: labels_of_tracks(path, known, self.track, activities),
+            )
             self._replace({label.sequence for label in added}, added)
 
     def relabel(self, name: str, start_s: float, end_s: float, new: Sequence[Label]) -> list[Label]:
@@ -142,13 +147,13 @@ def _joined(labels: Iterable[Label]) -> list[Label]:
 
 def _read_bytes(shown_name: str, content: bytes, read: Callable[[Path], Read]) -> Read:
     """Runs a file's own reader on bytes, so that nothing is kept that it would refuse."""
-    with tempfile.NamedTemporaryFile() as file:
-        file.write(content)
-        file.flush()
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "upload")
+        path.write_bytes(content)
         try:
-            return read(Path(file.name))
+            return read(path)
         except InputError as error:
-            raise InputError(str(error).replace(file.name, shown_name)) from None
+            raise InputError(str(error).replace(str(path), shown_name)) from None
 
 
 @functools.lru_cache(maxsize=1)

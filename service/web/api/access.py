@@ -30,6 +30,8 @@ TOKEN_SUBPROTOCOL = "bearer."
 LARGEST_BODY = 1 << 20
 LARGEST_UPLOAD = 64 << 20
 UPLOAD_PREFIX = "/api/v1/teach/"
+FOOTAGE_PATH = "/api/v1/study/footage"
+"""Streams to the disk, whose room is its only limit."""
 FAILURES_A_MINUTE = 10
 _ADDRESSES_REMEMBERED = 10_000
 _RECHECK_S = 5.0
@@ -162,7 +164,8 @@ class AccessMiddleware:
             await _explain(refusal, request)(scope, receive, send)
         else:
             limit = LARGEST_UPLOAD if scope["path"].startswith(UPLOAD_PREFIX) else LARGEST_BODY
-            await RequestBodyLimitMiddleware(self._app, max_body_size=limit)(scope, receive, send)
+            limited = RequestBodyLimitMiddleware(self._app, max_body_size=limit)
+            await (self._app if scope["path"] == FOOTAGE_PATH else limited)(scope, receive, send)
 
 
 def _explain(refusal: HTTPException, request: HTTPConnection) -> Response:

@@ -133,4 +133,4 @@ def exported(service: Running, wanted: Wanted) -> StreamingResponse:
 
 def _watchable(service: Service) -> list[Footage]:
     with service.store.reading() as connection:
-        return recorded_footage(connection)
+        return [each for each in recorded_footage(connection) if service.has_footage(each.source)]

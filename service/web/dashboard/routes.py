@@ -12,13 +12,18 @@ from service.domain.events import Schema
 from service.reports import document
 from service.reports.charts import plotly_script
 from service.reports.palette import CATEGORY_COLORS
+from service.runtime.study.service import StudyService
+from service.runtime.supervision.service import Service
 from service.web.api.dependencies import Running
 from service.web.dashboard import (
     alert_routes,
     analysis_routes,
     audit_routes,
     correction_routes,
+    goal_routes,
+    review_routes,
     setup_routes,
+    study_routes,
     teach_routes,
     track_routes,
 )
@@ -41,6 +46,9 @@ for _part in (
     correction_routes,
     teach_routes,
     track_routes,
+    goal_routes,
+    review_routes,
+    study_routes,
     setup_routes,
     alert_routes,
 ):
@@ -53,11 +61,13 @@ class PageFacts(Schema):
     category_colors: dict[str, str]
     bones: tuple[tuple[int, int], ...]
     throw_away: bool
+    keeps_settings: bool
+    study: bool
 
 
 @router.get("/", include_in_schema=False)
-async def page() -> Response:
-    html = _templates.get_template("index.html").render()
+async def page(service: Running) -> Response:
+    html = _templates.get_template("index.html").render(study=isinstance(service, StudyService))
     return HTMLResponse(html, headers={"Content-Security-Policy": _POLICY})
 
 
@@ -83,4 +93,11 @@ async def page_facts(service: Running) -> PageFacts:
         category_colors=CATEGORY_COLORS,
         bones=BONES,
         throw_away=service.throw_away,
+        keeps_settings=not service.throw_away or _has_own_site_file(service),
+        study=isinstance(service, StudyService),
     )
+
+
+def _has_own_site_file(service: Service) -> bool:
+    path = service.site.path
+    return path is not None and not path.is_relative_to(service.data_dir)

@@ -6,6 +6,7 @@ A save says in `based_on` what its form had loaded, so that other people's chang
 from collections.abc import Sequence
 from typing import TypeVar
 
+import numpy as np
 from fastapi import APIRouter
 
 from capture.errors import InputError
@@ -50,9 +51,15 @@ class HoursEdit(Hours):
 def save_plan(service: Running, edit: PlanEdit) -> None:
     if edit.name not in service.cameras:
         raise InputError(f"No camera is called {edit.name!r}. Reload the page.")
+    shapes: list[Zone | Station] = [*edit.zones, *edit.stations]
+    for shape in (shape for shape in shapes if not _has_area(shape)):
+        raise InputError(
+            f"“{shape.name}” has no area, since its corners lie in a line. Drag one aside, or "
+            "delete it."
+        )
     with service.editing:
-        site, running = service.saved_site(), service.cameras[edit.name]
-        camera = site.camera_behind(running) or running
+        site = service.saved_site()
+        camera = service.saved_camera(edit.name, site)
         base = edit.based_on or camera
         zones = _merge_shapes(base.zones, edit.zones, camera.zones, "the zone")
         stations = _merge_shapes(base.stations, edit.stations, camera.stations, "the station")
@@ -62,7 +69,9 @@ def save_plan(service: Running, edit: PlanEdit) -> None:
                 "Nothing was saved: this would remove an exclusion zone, which someone else may "
                 "have just drawn. Reload the page, or send `based_on`."
             )
-        elsewhere = (zone for each in site.cameras if each is not camera for zone in each.zones)
+        elsewhere = (
+            z for each in site.cameras if each.zones is not camera.zones for z in each.zones
+        )
         gone = {zone.name for zone in camera.zones} - {zone.name for zone in (*zones, *elsewhere)}
         for zone in sorted(gone & site.zone_categories.keys()):
             raise InputError(
@@ -71,6 +80,13 @@ def save_plan(service: Running, edit: PlanEdit) -> None:
             )
         plan = CameraPlan(name=edit.name, zones=zones, stations=stations)
         service.change_site(plan.model_dump(exclude={"name"}, exclude_defaults=True), edit.name)
+
+
+def _has_area(shape: Zone | Station) -> bool:
+    """Tell whether a shape is more than a sliver along a line."""
+    corners = np.array(shape.polygon).clip(-1e6, 1e6)
+    along, across = np.linalg.svd(corners - corners.mean(axis=0), compute_uv=False)
+    return bool(across > along / 200)
 
 
 def _merge_shapes(
@@ -87,8 +103,7 @@ def _merge_shapes(
 @router.get("/categories")
 def categories(service: Running, teach: Teaching) -> CategoryMapping:
     site = service.saved_site()
-    labelled = (label.activity for label in teach.workspace.labels())
-    activities = (*service.model.activities, *site.categories, *labelled)
+    activities = (*teach.activities(), *site.categories)
     return CategoryMapping.model_validate(
         {
             "categories": {name: site.categorize(name) for name in activities if name != UNKNOWN},

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, FastAPI, Request
@@ -10,6 +10,8 @@ from fastapi.responses import FileResponse
 from pydantic import Field
 
 from service.domain.events import Schema
+from service.recognition.labels import Label
+from service.runtime.study.service import StudyService
 from service.runtime.teach.models import ModelEntry
 from service.runtime.teach.recorder import CaptureState
 from service.runtime.teach.session import TeachSession
@@ -42,10 +44,14 @@ class TrackEntry(Schema):
 
 
 class Overview(Schema):
+    sources: list[TrackEntry]
+    """A study's, whose corrections are labels."""
     tracks: list[TrackEntry]
     activities: dict[str, str]
     """The model's and the labels', each with its category."""
     labelled_s: dict[str, float]
+    audit_answers: int
+    cannot_train_afresh: str | None
     capture: CaptureState
     training: TrainingState
     models: list[ModelEntry]
@@ -58,29 +64,43 @@ class CaptureOrder(Schema):
 
 class TrainingOrder(Schema):
     adapt: bool
+    with_audit: bool = False
 
 
 @router.get("")
 def overview(service: Running, teach: Teaching) -> Overview:
     # Before the files that they write, so that "finished" never comes without its result.
-    capture = teach.recorder.state if teach.recorder else CaptureState()
+    capture = teach.capture
     training = teach.trainer.state if teach.trainer else TrainingState()
-    by_track: dict[str, float] = defaultdict(float)
-    by_activity: dict[str, float] = defaultdict(float)
-    for label in teach.workspace.labels():
-        by_track[label.sequence] += label.end_s - label.start_s
-        by_activity[label.activity] += label.end_s - label.start_s
+    on_tracks, on_sources = teach.workspace.labels(), teach.source_labels()
+    by_track, by_source = (_seconds_by("sequence", each) for each in (on_tracks, on_sources))
+    by_activity = _seconds_by("activity", [*on_tracks, *on_sources])
+    sources = service.library.sources() if isinstance(service, StudyService) else {}
     return Overview(
+        sources=[
+            TrackEntry(name=name, seconds=source.chunks[-1].end_s, labelled_s=by_source[name])
+            for name, source in sources.items()
+            if source.chunks
+        ],
         tracks=[
             TrackEntry(name=name, seconds=seconds, labelled_s=by_track[name])
             for name, seconds in teach.workspace.lengths_s().items()
         ],
         activities={name: service.site.categorize(name) for name in teach.activities()},
         labelled_s=by_activity,
+        audit_answers=len(teach.audit_labels().labels),
+        cannot_train_afresh=teach.why_not_afresh(by_activity),
         capture=capture,
         training=training,
         models=teach.models.listing(),
     )
+
+
+def _seconds_by(column: str, labels: Iterable[Label]) -> defaultdict[str, float]:
+    seconds = defaultdict[str, float](float)
+    for label in labels:
+        seconds[getattr(label, column)] += label.end_s - label.start_s
+    return seconds
 
 
 @router.post("/capture", status_code=204)
@@ -95,7 +115,7 @@ def stop_capture(teach: Teaching) -> None:
 
 @router.post("/training", status_code=204)
 def start_training(teach: Teaching, order: TrainingOrder) -> None:
-    teach.start_training(adapt=order.adapt)
+    teach.start_training(adapt=order.adapt, with_audit=order.with_audit)
 
 
 @router.delete("/training", status_code=204)

@@ -2,21 +2,19 @@
 
 from typing import Annotated, Self
 
-import numpy as np
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import FileResponse
 from pydantic import Field, model_validator
 
 from service.domain.events import Schema
+from service.domain.tables import name_key
 from service.recognition.labels import MAX_NAME_LENGTH, Label, clean_name
 from service.recognition.recognizer import recognize
 from service.runtime.teach.workspace import label_file
 from service.web.api.dependencies import ADMIN, Running
 from service.web.api.downloads import attachment
+from service.web.dashboard.sightings import Seconds, sightings_response, span_of
 from service.web.dashboard.teach_routes import Teaching
-
-FRAMES_S = 20
-"""The skeletons of this many seconds come in one answer."""
 
 
 async def _upload(request: Request) -> bytes:
@@ -26,7 +24,6 @@ async def _upload(request: Request) -> bytes:
 Upload = Annotated[bytes, Depends(_upload)]
 _BYTES = {"schema": {"type": "string", "format": "binary"}}
 _FILE = {"requestBody": {"required": True, "content": {"application/octet-stream": _BYTES}}}
-Seconds = Annotated[float, Field(allow_inf_nan=False)]
 
 router = APIRouter(prefix="/api/v1/teach", dependencies=[ADMIN], tags=["teach"])
 
@@ -46,16 +43,8 @@ class Suggestion(LabelledSpan):
 class TrackTimeline(Schema):
     start_s: float
     end_s: float
-    frames_s: float = FRAMES_S
     suggestions: list[Suggestion]
     labels: list[LabelledSpan]
-
-
-class SkeletonFrames(Schema):
-    t: list[float]
-    joints: list[list[list[float]]]
-    """A missing coordinate is null."""
-    confidence: list[list[float]]
 
 
 class Relabelling(Schema):
@@ -111,24 +100,16 @@ def track_file(teach: Teaching, name: str) -> FileResponse:
     return FileResponse(path, filename=path.name)
 
 
-@router.get("/frames", response_model=SkeletonFrames)
-def frames(teach: Teaching, name: str, from_s: Seconds) -> Response:
-    part = teach.workspace.track(name).between(from_s, from_s + FRAMES_S)
-    body = SkeletonFrames(
-        t=part.t.tolist(),
-        joints=part.joints.astype(np.float64).round(3).tolist(),
-        confidence=part.confidence.astype(np.float64).round(1).tolist(),
-    )
-    return Response(body.model_dump_json(), media_type="application/json")
+@router.get("/frames", include_in_schema=False)
+def frames(teach: Teaching, name: str, from_s: Seconds, to_s: Seconds) -> Response:
+    part = teach.workspace.track(name).between(*span_of(from_s, to_s))
+    return sightings_response({1: (part, None)})
 
 
 @router.patch("/labels")
-def relabel(
-    service: Running, teach: Teaching, name: str, change: Relabelling
-) -> list[LabelledSpan]:
-    labelled = (label.activity for label in teach.workspace.labels())
-    known = dict.fromkeys([*service.model.activities, *labelled])
-    spellings = {_loosely(activity): activity for activity in known}
+def relabel(teach: Teaching, name: str, change: Relabelling) -> list[LabelledSpan]:
+    known = teach.activities()
+    spellings = {name_key(activity): activity for activity in known}
     labels = [
         Label(
             name,
@@ -136,7 +117,7 @@ def relabel(
             each.end_s,
             each.activity
             if each.activity in known
-            else spellings.get(_loosely(each.activity), clean_name(each.activity)),
+            else spellings.get(name_key(each.activity), clean_name(each.activity)),
             goal=each.goal,
             object_state=each.object_state,
         )
@@ -153,13 +134,8 @@ def labels_file(teach: Teaching) -> Response:
 
 @router.put("/labels.csv", status_code=204, openapi_extra=_FILE)
 def add_labels(teach: Teaching, content: Upload) -> None:
-    teach.workspace.add_labels(content)
+    teach.workspace.add_labels(content, teach.activities())
 
 
 def _span(label: Label) -> LabelledSpan:
     return LabelledSpan.model_validate(label, from_attributes=True)
-
-
-def _loosely(activity: str) -> str:
-    """The page shows `tool_work` as "Tool work", so typing that must not make a second class."""
-    return clean_name(activity.replace("_", " ")).casefold()

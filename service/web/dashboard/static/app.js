@@ -9,7 +9,7 @@ let shown;
 
 function wantedLink() {
   const name = location.hash.split("?")[0];
-  return links.find((link) => link.hash === name && !link.hidden) ?? links[0];
+  return links.find((link) => link.hash === name && !link.hidden) ?? links.find((link) => !link.hidden);
 }
 
 async function route() {
@@ -34,6 +34,7 @@ async function start() {
   byId("sign-out").hidden = !session.login;
   for (const notice of document.querySelectorAll("[data-hub]")) notice.hidden = !site.isHub;
   watch.start();
+  if (site.study && session.role === "admin") (await import("./footage/drop.js")).acceptDrops();
   addEventListener("hashchange", guarded(route));
   await route();
 }

@@ -6,7 +6,7 @@ let clockFormat, dateFormat;
 
 export async function loadSite() {
   Object.assign(site, await get("dashboard"));
-  site.isHub = !site.cameras.length;
+  site.isHub = !site.study && !site.cameras.length;
   clockFormat = new Intl.DateTimeFormat("en-GB", { timeZone: site.time_zone, timeStyle: "medium" });
   dateFormat = new Intl.DateTimeFormat("en-GB", { timeZone: site.time_zone, dateStyle: "medium" });
 }

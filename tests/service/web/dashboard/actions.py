@@ -17,3 +17,14 @@ def downloaded_rows(page, name):
 def fits_a_phone(page):
     page.set_viewport_size({"width": 375, "height": 700})
     page.wait_for_function("() => document.documentElement.scrollWidth <= 375")
+
+
+def draw(page, button, corners, name):
+    """Outlines a shape in Set up, by fractions of the canvas, then names it and saves."""
+    page.get_by_role("button", name=button).click()
+    editor = page.locator("#editor")
+    box = editor.bounding_box()
+    for x, y in [*corners, corners[0]]:
+        editor.click(position={"x": x * box["width"], "y": y * box["height"]})
+    page.keyboard.type(name)
+    page.keyboard.press("Enter")

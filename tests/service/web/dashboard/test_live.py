@@ -22,9 +22,9 @@ def test_the_demo_shows_a_simulated_crew_its_segments_and_a_picture_on_request(p
         expect(page.locator("#timeline")).to_have_attribute("aria-label", SOME_SEGMENTS)
         fits_a_phone(page)
         page.get_by_role("link", name="Set up").click()
-        expect(page.locator("#preview")).to_be_hidden()
-        page.get_by_role("button", name="Show the picture").click()
-        page.wait_for_function("() => document.getElementById('preview').naturalWidth > 0")
+        expect(page.locator("#editor")).to_have_attribute("data-ready", "floor")
+        page.get_by_role("button", name="Picture", exact=True).click()
+        expect(page.locator("#editor")).to_have_attribute("data-ready", "picture")
         fits_a_phone(page)
         page.goto("about:blank")
 

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from harness.serving import serve, wait_until, write_crew_track
 from tests.service.reports.known import HOSTILE
+from tests.service.web.dashboard.actions import draw
 
 
 def test_a_drawn_zone_and_a_changed_category_reach_the_site_file_and_the_segments(page, tmp_path):
@@ -15,13 +16,7 @@ def test_a_drawn_zone_and_a_changed_category_reach_the_site_file_and_the_segment
     track = write_crew_track(tmp_path / "crew.npz", 12)
     with serve(track, "--config", site_file, "--loop", "--speed", 5) as server:
         page.goto(f"{server.url}/#setup")
-        page.get_by_role("button", name="Draw a zone").click()
-        editor = page.locator("#editor")
-        box = editor.bounding_box()
-        for x, y in [(0.1, 0.05), (0.9, 0.05), (0.9, 0.85), (0.1, 0.85), (0.1, 0.05)]:
-            editor.click(position={"x": x * box["width"], "y": y * box["height"]})
-        page.keyboard.type(HOSTILE)
-        page.keyboard.press("Enter")
+        draw(page, "Draw a zone", [(0.1, 0.05), (0.9, 0.05), (0.9, 0.85), (0.1, 0.85)], HOSTILE)
         expect(page.locator("#plan-state")).to_have_text("Saved")
 
         page.locator("#category-zone").select_option(HOSTILE)

@@ -1,6 +1,7 @@
 """The Teach view in a real browser."""
 
 import re
+import signal
 
 from playwright.sync_api import expect
 
@@ -11,22 +12,24 @@ from tests.service.reports.known import HOSTILE
 from tests.service.web.dashboard.actions import download, fits_a_phone
 
 
-def test_labelling_leads_to_a_model_that_is_switched_in_and_rolled_back(page, tmp_path):
+def test_labelling_leads_to_a_model_that_is_switched_in_and_rolled_back(page, errors, tmp_path):
     tracks = [write_crew_track(tmp_path / f"day{n}.npz", 36, seed=n) for n in (1, 2)]
     teach = tmp_path / "data" / "teach"
-    with serve(
-        write_crew_track(tmp_path / "live.npz", 3000), "--data-dir", teach.parent, "--speed", 3
-    ) as server:
+    live = [write_crew_track(tmp_path / "live.npz", 3000), "--data-dir", teach.parent, "--speed", 3]
+    with serve(*live) as server:
         page.goto(f"{server.url}/#teach")
         expect(page.locator("#tracks")).to_contain_text("No tracks yet")
-        page.locator("#track-files").set_input_files(tracks)
+        (tmp_path / "labels.csv").write_text("sequence,start_s,end_s,activity\nday1,0,x,walk")
+        page.locator("#track-files").set_input_files([*tracks, tmp_path / "labels.csv"])
         expect(page.locator("#tracks [aria-pressed=true]")).to_contain_text("day2")
         sheet = server.get("/api/v1/teach/track", name="day2")
         worth_a_look = [
             each for each in sheet["suggestions"] if each["end_s"] - each["start_s"] >= 0.3
         ]
         doubtful = min(worth_a_look, key=lambda each: each["confidence"])
-        expect(page.locator("#selection")).to_contain_text(f"0:{doubtful['start_s']:04.1f} to")
+        expect(page.locator("#review-selection")).to_contain_text(
+            f"0:{doubtful['start_s']:04.1f} to"
+        )
 
         page.keyboard.press("1")
         expect(page.locator("#labelled")).to_contain_text("Labelled:")
@@ -36,6 +39,8 @@ def test_labelling_leads_to_a_model_that_is_switched_in_and_rolled_back(page, tm
             doubtful["start_s"],
             doubtful["end_s"],
         )
+        expect(page.locator("#problem")).to_contain_text("row 2")
+        errors.clear()
         page.keyboard.press("z")
         expect(page.locator("#labelled")).to_contain_text("Label several")
 
@@ -46,17 +51,35 @@ def test_labelling_leads_to_a_model_that_is_switched_in_and_rolled_back(page, tm
         ]
         (tmp_path / "labels.csv").write_text("\n".join(["sequence;start_s;end_s;activity", *rows]))
         page.locator("#track-files").set_input_files(tmp_path / "labels.csv")
-        expect(page.locator("#palette")).to_contain_text(HOSTILE)
+        expect(page.locator("#review-palette")).to_contain_text(HOSTILE)
+        expect(page.locator("#problem")).to_be_hidden()
         for _ in worth_a_look:
-            expect(page.locator("#selection")).to_contain_text(" to ")
-            said = page.locator("#selection").inner_text()
+            expect(page.locator("#review-selection")).to_contain_text(" to ")
+            said = page.locator("#review-selection").inner_text()
             page.keyboard.press("9" if re.search("Overhead|cannot tell", said) else "Enter")
-            expect(page.locator("#selection")).not_to_have_text(said)
+            expect(page.locator("#review-selection")).not_to_have_text(said)
         page.reload()
-        expect(page.locator("#selection")).to_contain_text("Nothing is selected")
+        expect(page.locator("#review-selection")).to_contain_text("Nothing is selected")
         assert {label.activity for label in read_labels(teach / "labels.csv")} >= {"walk", HOSTILE}
 
-        page.get_by_role("button", name="Train", exact=True).click()
+        # An arrow selects one label of the file, and a key changes that one alone.
+        page.get_by_role("button", name="day1").click()
+        imported = [each for each in read_labels(teach / "labels.csv") if each.sequence == "day1"]
+        for key in ("Escape", "Home", "ArrowDown"):
+            page.keyboard.press(key)
+        expect(page.locator("#review-selection")).to_have_text("0:00.0 to 0:04.0. Labelled Idle.")
+        page.keyboard.press("ArrowDown")
+        page.keyboard.press("9")
+        expect(page.locator("#review-selection")).to_contain_text(f"Labelled {HOSTILE}")
+        first, changed = read_labels(teach / "labels.csv")[:2]
+        assert (first, changed.start_s, changed.activity) == (imported[0], 4, HOSTILE)
+        page.keyboard.press("z")
+        expect(page.locator("#review-selection")).to_contain_text("Labelled Walk")
+        swatches = page.locator("#review-palette .swatch")
+        colors = swatches.evaluate_all("(all) => all.map((each) => each.style.background)")
+        assert len(set(colors)) == len(colors) > 8
+
+        page.get_by_role("button", name="Train", exact=True).dblclick()
         expect(page.locator("#training-progress")).to_be_visible()
         expect(page.locator("#training-progress")).to_be_hidden()
         expect(page.locator("#training-state")).to_contain_text("Done")
@@ -78,9 +101,18 @@ def test_labelling_leads_to_a_model_that_is_switched_in_and_rolled_back(page, tm
 
         page.get_by_role("button", name="Capture", exact=True).click()
         expect(page.locator("#capture-state")).to_contain_text("Capturing 1 worker")
-        enough_s = server.sources()[0]["time_s"] + 5
-        wait_until(lambda: server.sources()[0]["time_s"] > enough_s, "a few seconds of skeletons")
-        page.get_by_role("button", name="Stop and keep").click()
+        page.route("**/api/**", lambda route: route.abort())
+        with page.expect_event("requestfailed"):
+            pass
+        page.unroute("**/api/**")
+        # It is saved as it goes, and the page has gone on asking.
         expect(page.locator("#tracks")).to_contain_text("live-")
+        expect(page.locator("#capture-state")).to_contain_text("to go")
         fits_a_phone(page)
         page.goto("about:blank")
+        server.stop(signal.SIGKILL)
+    errors[:] = [error for error in errors if "net::ERR_" not in error]
+    with serve(*live) as server:
+        overview = server.get("/api/v1/teach")
+    assert re.search("cut short.* [1-9] tracks? kept", overview["capture"]["outcome"])
+    assert overview["tracks"][-1]["seconds"] > 2

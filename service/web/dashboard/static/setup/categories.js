@@ -1,19 +1,21 @@
 // Which category each activity counts towards, everywhere or in one zone.
 import { get, send } from "../api.js";
-import { byId, el, fillSelect, guarded, swatch } from "../dom.js";
+import { byId, el, fillSelect, swatch } from "../dom.js";
+import { SettingsForm } from "../form.js";
 import { words } from "../format.js";
 import { categoryColor, site } from "../site.js";
 
 const place = byId("category-zone");
-let everywhere, byZone;
+let saved, everywhere, byZone;
 
 const mapOf = (table) => new Map(Object.entries(table));
 
-export async function loadCategories() {
-  const saved = await get("setup/categories");
+export const categoriesForm = new SettingsForm(byId("categories-form"), { load, save });
+
+async function load() {
+  saved = await get("setup/categories");
   everywhere = mapOf(saved.categories);
   byZone = new Map([...mapOf(saved.zone_categories)].map(([zone, table]) => [zone, mapOf(table)]));
-  byId("categories-state").textContent = "";
   showCategories();
 }
 
@@ -38,19 +40,17 @@ function row(activity, table) {
     else table.delete(activity);
     if (place.value) byZone.set(place.value, table);
     mark.style.background = color();
-    byId("categories-state").textContent = "Not saved yet";
   };
   return el("tr", {}, el("td", {}, mark, words(activity)), el("td", { className: "number" }, menu));
 }
 
 place.onchange = showCategories;
-byId("categories-form").onsubmit = guarded(async (event) => {
-  event.preventDefault();
+
+async function save() {
   const zoneTables = [...byZone].map(([zone, table]) => [zone, Object.fromEntries(table)]);
   await send("PUT", "setup/categories", {
     categories: Object.fromEntries(everywhere),
     zone_categories: Object.fromEntries(zoneTables),
+    based_on: saved,
   });
-  await loadCategories();
-  byId("categories-state").textContent = "Saved";
-});
+}

@@ -1,19 +1,18 @@
-// Draws and reshapes zones and stations, over the workers' live positions.
+// Draws and reshapes zones and stations, on the picture or on the floor plan.
 import { INK, disc, line, pointerOn } from "../draw/canvas.js";
-import { beginPlan, drawWalkers } from "../draw/plan.js";
 
 const GRAB_PIXELS = 14;
-const SNAPS_A_METRE = 20;
-/** About the floor that a depth camera covers. */
-const CAMERA_REACH = [[-4, 0], [4, 7]];
 
-export class Editor {
+export class ShapeEditor {
+  /** Those of every surface. Each says which it is `on`. */
   shapes = [];
-  /** The shape being drawn: `{kind, polygon}`. */
+  /** The shape being drawn: `{kind, on, polygon}`. */
   draft = null;
+  /** `picture` or `floor`. */
+  surface;
 
-  #plan;
-  #frame = [];
+  #paint;
+  #painted;
   #pointer;
 
   /** `on.drawn(shape)` follows a finished outline, and `on.moved()` a dragged corner. */
@@ -22,14 +21,15 @@ export class Editor {
     let held;
     canvas.onpointerdown = (event) => {
       this.#pointer = pointerOn(canvas, event);
+      if (!this.#painted) return;
       if (this.draft) return this.#addCorner();
-      held = this.shapes.flatMap((shape) => shape.polygon).findLast((each) => this.#isNear(each));
+      held = this.#shown.flatMap((shape) => shape.polygon).findLast((each) => this.#isNear(each));
       if (held) canvas.setPointerCapture(event.pointerId);
     };
     canvas.onpointermove = (event) => {
       this.#pointer = pointerOn(canvas, event);
-      if (held) {
-        held.splice(0, 2, ...this.#snapped());
+      if (held && this.#painted) {
+        held.splice(0, 2, ...this.#painted.pointAt(this.#pointer));
         on.moved();
       }
       if (held || this.draft) this.draw();
@@ -37,10 +37,9 @@ export class Editor {
     canvas.onpointerup = canvas.onpointercancel = () => (held = null);
   }
 
-  edit(shapes, crew) {
-    Object.assign(this, { shapes, crew, draft: null });
-    // Fixed now, so that the plan does not slide under a corner that is being dragged.
-    this.#frame = structuredClone([...CAMERA_REACH, ...shapes.flatMap((shape) => shape.polygon)]);
+  useSurface(surface, paint) {
+    Object.assign(this, { surface, draft: null });
+    this.#paint = paint;
     this.draw();
   }
 
@@ -52,16 +51,23 @@ export class Editor {
   }
 
   draw() {
-    if (!this.crew) return;
-    this.#plan = beginPlan(this.canvas, this.#frame, this.shapes);
-    const { pen, place } = this.#plan;
-    drawWalkers(this.#plan, this.crew);
-    const handled = this.draft ? [this.draft] : this.shapes;
-    if (this.draft?.polygon.length) line(pen, [...this.draft.polygon.map(place), this.#pointer], INK, 1.5);
-    for (const corner of handled.flatMap((shape) => shape.polygon)) {
-      disc(pen, place(corner), 4.5, "#0b5c94");
+    this.#painted = this.#paint?.(this.canvas, this.#shown);
+    this.canvas.dataset.ready = this.#painted ? this.surface : "";
+    if (!this.#painted) return;
+    const { pen, place } = this.#painted;
+    if (this.draft?.polygon.length) {
+      const outline = [...this.draft.polygon.map(place), this.#pointer];
+      line(pen, outline, "#ffffff", 4);
+      line(pen, outline, INK, 1.5);
+    }
+    for (const corner of (this.draft ? [this.draft] : this.#shown).flatMap((shape) => shape.polygon)) {
+      disc(pen, place(corner), 5, "#0b5c94");
       disc(pen, place(corner), 3, "#ffffff");
     }
+  }
+
+  get #shown() {
+    return this.shapes.filter((shape) => shape.on === this.surface);
   }
 
   #addCorner() {
@@ -70,18 +76,13 @@ export class Editor {
     if (polygon.length && [polygon[0], polygon.at(-1)].some((each) => this.#isNear(each))) {
       this.finish();
     } else {
-      polygon.push(this.#snapped());
+      polygon.push(this.#painted.pointAt(this.#pointer));
     }
     this.draw();
   }
 
   #isNear(corner) {
-    const [x, y] = this.#plan.place(corner);
+    const [x, y] = this.#painted.place(corner);
     return Math.hypot(x - this.#pointer[0], y - this.#pointer[1]) < GRAB_PIXELS;
-  }
-
-  #snapped() {
-    const exact = this.#plan.floorAt(this.#pointer);
-    return exact.map((metres) => Math.round(metres * SNAPS_A_METRE) / SNAPS_A_METRE + 0);
   }
 }

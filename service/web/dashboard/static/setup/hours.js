@@ -1,23 +1,35 @@
 // The site's time zone, crew size and shifts.
 import { get, send } from "../api.js";
-import { byId, el, fillList, fillSelect, guarded } from "../dom.js";
+import { byId, el, fillList, fillSelect } from "../dom.js";
+import { SettingsForm } from "../form.js";
 import { words } from "../format.js";
 import { loadSite } from "../site.js";
 
 const DAYS = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
 const form = byId("hours-form");
 const { time_zone: timeZone, crew_size: crewSize } = form.elements;
+let saved;
 let shifts = [];
 
-const setState = (text) => (byId("hours-state").textContent = text);
+export const hoursForm = new SettingsForm(form, { load, save });
 
-export async function loadHours() {
-  const saved = await get("setup/hours");
+async function load() {
+  saved = await get("setup/hours");
   timeZone.value = saved.time_zone;
   crewSize.value = saved.crew_size ?? "";
-  shifts = saved.shifts;
-  setState("");
+  shifts = structuredClone(saved.shifts);
   showShifts();
+}
+
+async function save() {
+  for (const { start, end, days } of shifts) {
+    if (!days.length) {
+      throw new Error(`The shift from ${start.slice(0, 5)} to ${end.slice(0, 5)} has no days. Tick one, or delete the shift.`);
+    }
+  }
+  const crew_size = crewSize.value ? Number(crewSize.value) : null;
+  await send("PUT", "setup/hours", { time_zone: timeZone.value.trim(), crew_size, shifts, based_on: saved });
+  await loadSite();
 }
 
 function showShifts() {
@@ -45,18 +57,10 @@ function shiftItem(shift) {
 
 function changeShifts(changed) {
   shifts = changed;
-  setState("Not saved yet");
+  hoursForm.change();
   showShifts();
 }
 
 fillSelect(byId("time-zones"), Intl.supportedValuesOf("timeZone").map((name) => [name, name]));
 byId("add-shift").onclick = () =>
   changeShifts([...shifts, { start: "07:00", end: "15:30", days: DAYS.slice(0, 5) }]);
-form.oninput = () => setState("Not saved yet");
-form.onsubmit = guarded(async (event) => {
-  event.preventDefault();
-  const crew_size = crewSize.value ? Number(crewSize.value) : null;
-  await send("PUT", "setup/hours", { time_zone: timeZone.value.trim(), crew_size, shifts });
-  await loadSite();
-  setState("Saved");
-});

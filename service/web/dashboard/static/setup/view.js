@@ -1,15 +1,18 @@
 import { byId } from "../dom.js";
 import { site } from "../site.js";
-import { loadCategories, showCategories } from "./categories.js";
-import { loadHours } from "./hours.js";
+import { loadAlerts } from "./alerts.js";
+import { categoriesForm, showCategories } from "./categories.js";
+import { hoursForm } from "./hours.js";
 import * as plan from "./plan.js";
 
-byId("categories-form").hidden = byId("floor-setup").hidden = site.isHub;
-plan.whenPlanIsSaved(showCategories);
+byId("categories-form").hidden = site.isHub;
+plan.whenPlanIsSaved(() => {
+  showCategories();
+  return loadAlerts();
+});
 
 export async function show() {
-  plan.show();
-  await Promise.all([loadCategories(), loadHours()]);
+  await Promise.all([plan.show(), categoriesForm.show(), hoursForm.show(), loadAlerts()]);
 }
 
 export const hide = plan.hide;

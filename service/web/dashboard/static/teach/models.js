@@ -13,7 +13,7 @@ export function modelItems(models, use) {
     const className = `small ${place === 0 ? "primary" : ""}`;
     const action = model.in_use
       ? pill("In use", "good")
-      : el("button", { className, onclick: () => use(model.number) }, verb);
+      : el("button", { className, onclick: ({ target }) => use(model.number, target) }, verb);
     const href = address(`teach/models/${model.number}/file`);
     const file = el("a", { className: "soft", href, ariaLabel: `Download ${model.name}` }, "Download");
     const name = el("b", {}, model.name);
@@ -21,6 +21,7 @@ export function modelItems(models, use) {
       "li",
       { className: "stack tight" },
       el("div", { className: "row spread" }, name, el("span", { className: "row" }, file, action)),
+      model.unfit && el("p", { className: "notice" }, model.unfit),
       model.trained_at &&
         el(
           "details",
@@ -58,6 +59,7 @@ function scores(check) {
   );
   const notes = [
     `Scored on ${stopwatch(check.seconds)} of labels held out from ${HELD_OUT[check.split]}.`,
+    "These figures hold only for the activities listed.",
     check.split === "label" && "Label more workers for a sterner test.",
     check.rival_saw_tracks && `${check.rival_name} was trained on these tracks, which flatters it.`,
   ];

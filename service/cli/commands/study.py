@@ -1,0 +1,20 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from service.cli.options import Host, Port
+
+
+def study(
+    folder: Annotated[
+        Path,
+        Argument(help="Holds the recordings and all that the study makes. By default, this one."),
+    ] = Path(),
+    host: Host = None,
+    port: Port = None,
+) -> None:
+    """Analyse a folder of videos, and review, teach and report in the browser."""
+    from service.cli.startup.study import run_study
+
+    run_study(folder, host=host, port=port)

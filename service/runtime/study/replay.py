@@ -1,0 +1,87 @@
+"""Turns stored chunks back into the messages that capture would send under the present zones."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from capture.runtime.messages import CrewUpdate, Outage, WorkerUpdate
+from capture.settings import Zone
+from capture.site.zones import ZoneFollower
+from capture.skeleton.feature_stream import FeatureStream
+from capture.skeleton.tracks import Track
+from service.runtime.study.chunks import Chunk
+from service.runtime.study.sources import SEAM_S, PlacedChunk, follow_zones
+
+
+class ChunkReplay:
+    """Give it a source's chunks in order.
+
+    Someone who comes back out of an exclusion zone keeps their number, since corrections name it.
+    """
+
+    def __init__(self, zones: Sequence[Zone]) -> None:
+        self._zones = zones
+        self._followers = defaultdict[int, ZoneFollower](lambda: ZoneFollower(zones))
+        self._features: dict[int, FeatureStream] = {}
+        self._last_seen: dict[int, float] = {}
+        self._leaving: set[int] = set()
+        """Workers who left at a chunk's very end, and whom another run may find again."""
+        self._run: int | None = None
+        self._t = -np.inf
+        self._in_outage = False
+
+    def messages(self, placed: PlacedChunk) -> Iterator[CrewUpdate | Outage]:
+        chunk, now = placed.read(), max(self._t, placed.start_s)
+        if placed.run.order != self._run:
+            self._leaving = set(self._last_seen)
+            if self._in_outage:
+                chunk.outages.insert(0, Outage(now, None))
+        self._run = placed.run.order
+        yield CrewUpdate(now, departed=self._depart(self._leaving - chunk.workers.keys()))
+        for outage in chunk.outages:
+            self._in_outage = outage.cause is not None
+            yield outage
+        seen = []
+        for worker in chunk.workers:
+            for update, ends_visit in self._stretches(worker, chunk):
+                if ends_visit:
+                    yield CrewUpdate(now, (update,) if update else (), self._end_visits({worker}))
+                elif update:
+                    seen.append(update)
+        self._t = max(now, placed.end_s)
+        late = {w for w, t in self._last_seen.items() if t > placed.end_s - SEAM_S}
+        self._leaving = late.intersection(chunk.departed)
+        yield CrewUpdate(self._t, tuple(seen), self._depart(set(chunk.departed) - late))
+
+    def _stretches(self, worker: int, chunk: Chunk) -> Iterator[tuple[WorkerUpdate | None, bool]]:
+        """Give the worker's sightings outside exclusion zones, and mark each entry into one."""
+        rows = chunk.workers[worker]
+        zones, excluded = follow_zones(self._followers[worker], self._zones, rows, chunk)
+        # Consecutive files may overlap by a frame or two.
+        first = int(np.searchsorted(rows.track.t, self._last_seen.get(worker, -np.inf), "right"))
+        if first == len(rows.track):
+            return
+        self._last_seen[worker] = float(rows.track.t[-1])
+        turns = (np.flatnonzero(np.diff(excluded[first:])) + first + 1).tolist()
+        for start, stop in itertools.pairwise([first, *turns, len(excluded)]):
+            if not excluded[start]:
+                update = self._update(worker, rows.track[start:stop], zones[start:stop])
+                yield update, stop < len(excluded)
+            elif worker in self._features:
+                yield None, True
+
+    def _update(self, worker: int, track: Track, zones: list[str | None]) -> WorkerUpdate:
+        if worker not in self._features:
+            self._features[worker] = FeatureStream()
+        return WorkerUpdate(worker, track, tuple(zones), self._features[worker].update(track))
+
+    def _end_visits(self, workers: set[int]) -> tuple[int, ...]:
+        return tuple(worker for worker in sorted(workers) if self._features.pop(worker, None))
+
+    def _depart(self, workers: set[int]) -> tuple[int, ...]:
+        for worker in workers:
+            self._followers.pop(worker, None)
+            self._last_seen.pop(worker, None)
+        return self._end_visits(workers)
