@@ -87,6 +87,7 @@ def requests(server, plan, teach):
         "export/cycles.csv, 30 days": month,
         "summary, a day": latest,
         "analysis.html, a day": latest,
+        **dict.fromkeys(["findings, a day", "timeline, a day", "audit, a day"], latest),
         "floor-map": {"source": "camera 1"},
         "comparison, of the two halves": halves,
         **dict.fromkeys(["setup/categories", "setup/hours", "teach", "teach/labels.csv"], None),

@@ -5,10 +5,11 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta, timezone
+from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote_plus
 from zoneinfo import ZoneInfo
 
 from capture.settings import CameraSettings
@@ -38,6 +39,7 @@ MOST_SPACED_COLUMNS = 70
 MOST_NAMED_STRETCHES = 60
 MOST_SQUARES_ACROSS = 160
 _GRID = "#e6ebf0"
+_quoted = lru_cache(quote_plus)
 
 
 def plotly_script() -> Path:
@@ -53,9 +55,9 @@ def spans_days(summary: Summary) -> bool:
 
 def review_address(moment: Moment | Wait | Stretch) -> str:
     """Link to a worker's stretch of time in the Review view."""
-    at = to_ms(moment.start)
-    query = {"source": moment.source, "worker": moment.worker, "at": at}
-    return f"#review?{urlencode(query | {'until': at + round(moment.seconds * 1000)})}"
+    at, source = to_ms(moment.start), _quoted(moment.source)
+    until = at + round(moment.seconds * 1000)
+    return f"#review?source={source}&worker={moment.worker}&at={at}&until={until}"
 
 
 def by_hour(summary: Summary) -> Figure:

@@ -174,7 +174,9 @@ def shares_csv(service: Running, wanted: Wanted) -> StreamingResponse:
 def _request(
     service: Service, wanted: SegmentFilter, baseline: SegmentFilter | None = None
 ) -> ReportRequest:
-    return ReportRequest(service.store, service.site, service.cameras, wanted, baseline)
+    return ReportRequest(
+        service.store, service.site, service.cameras, wanted, baseline, still=service.still
+    )
 
 
 def _settled(service: Service, wanted: SegmentFilter) -> SegmentFilter:

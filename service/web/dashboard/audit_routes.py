@@ -65,7 +65,11 @@ def choices(service: Running) -> AuditChoices:
     return AuditChoices(
         activities={name: service.site.categorize(name) for name in names},
         recordings=[each.source for each in _watchable(service)],
-        cameras=[each.name for each in service.status().sources if each.state == "running"],
+        cameras=[
+            each.name
+            for each in service.status().sources
+            if each.state == "running" and not service.has_footage(each.name)
+        ],
     )
 
 

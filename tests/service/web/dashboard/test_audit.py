@@ -1,9 +1,12 @@
 """The Audit view, and Analysis beside a source that is running, in a real browser."""
 
+import re
+
 import pytest
 from playwright.sync_api import expect
 
 from harness.serving import serve, wait_until, write_crew_track
+from harness.studies import add_analysed, standing_at
 from tests.service.web.dashboard.actions import download, downloaded_rows, fits_a_phone
 
 
@@ -50,3 +53,56 @@ def test_an_audit_on_the_spot_from_the_first_question_to_the_report(page, runnin
     assert "Direct-work rate, audited" in download(page, "Download report").path().read_text()
     page.locator("[name=period]").select_option("Everything")
     expect(page.locator("#provenance")).to_contain_text("An audit of 4 moments covers only")
+
+
+def test_an_audit_of_footage_from_the_first_question_to_the_report(page, tmp_path):
+    crew = [standing_at(lambda t, x=x: x, 30, seed=n) for n, x in enumerate((0.2, 0.5))]
+    add_analysed(tmp_path, "bay.mp4", 40, crew)
+    stage, prompt = page.locator("#audit-stage"), page.locator("#audit-prompt")
+
+    def asking():
+        expect(stage).to_have_attribute("data-asking", re.compile(r"\d"))
+        time_s, worker = stage.get_attribute("data-asking").split(" ")
+        return float(time_s), worker
+
+    with serve(tmp_path, command="study") as server:
+        server.wait_finished()
+        page.goto(f"{server.url}/#audit")
+        first = asking()
+        page.wait_for_selector(f'#audit-player [data-shown="{first[0]:g}"]')
+        page.reload()
+        assert asking() == first
+
+        # Each time, someone whom the tracker missed is carrying at the right of the picture.
+        canvas, given = page.locator("#audit-player canvas"), {}
+        while len(given) < 8:
+            time_s, worker = asking()
+            width, height = (canvas.bounding_box()[side] for side in ("width", "height"))
+            canvas.click(position={"x": 0.8 * width, "y": 0.5 * height})
+            expect(prompt).to_contain_text("who was missed")
+            page.keyboard.press("h")
+            for key in ["d", "n"] if worker else ["Enter"]:
+                page.keyboard.press(key)
+            given[time_s] = [
+                "material_handling",
+                *(["direct_work", "not_a_worker"] if worker else []),
+            ]
+        page.keyboard.press("Backspace")
+        expect(stage).to_have_attribute("data-asking", re.compile(f"^{given.popitem()[0]:g} "))
+        expect(page.locator("#audit-progress")).to_contain_text("at 7 moments. About")
+        rows = [
+            (float(row["time_s"]), row["activity"]) for row in downloaded_rows(page, "Answers CSV")
+        ]
+        assert rows == [(time_s, name) for time_s, names in given.items() for name in names]
+        fits_a_phone(page)
+
+        page.get_by_role("link", name="See the figures").click()
+        expect(page.locator("#confusions")).to_contain_text("The tracker missed")
+        report = download(page, "Download report").path().read_text()
+        assert "Direct-work rate, audited" in report and 'src="data:image/jpeg' in report
+        wait = server.get("/api/v1/summary")["longest_waits"][0]
+        page.locator("#waits a").first.click()
+        expect(page).to_have_url(re.compile(f"#review.*worker={wait['worker']}"))
+        page.go_back()
+        page.locator("#balance .barlayer .point").first.click(force=True)
+        expect(page.locator("#review-view")).to_be_visible()
