@@ -5,6 +5,7 @@ import os
 import secrets
 import shutil
 import sqlite3
+from collections.abc import Callable
 from pathlib import Path
 
 import tomlkit
@@ -17,8 +18,16 @@ from service.store.scratch import scratch_folder
 from service.store.served import Served
 
 
-def back_up(store: Store, target: Path, site_file: Path | None = None) -> None:
-    """Copy the store as of one instant, with site, models and labels, but no tokens or keys."""
+def back_up(
+    store: Store,
+    target: Path,
+    site_file: Path | None = None,
+    copy_more: Callable[[Path, Path], None] | None = None,
+) -> None:
+    """Copy the store as of one instant, with site, models and labels, but no tokens or keys.
+
+    Hidden files are left out. `copy_more`, given the data folder and the copy, may add some.
+    """
     folder = store.path.parent.resolve()
     if target.exists() and (target.is_file() or any(target.iterdir())):
         raise InputError(f"{target} exists already. Name a new folder for the backup.")
@@ -35,6 +44,8 @@ def back_up(store: Store, target: Path, site_file: Path | None = None) -> None:
         try:
             shutil.copytree(folder, draft, ignore=left_out)
             draft.chmod(0o700)
+            if copy_more:
+                copy_more(folder, draft)
             _gather_site(store, site_file, draft)
             with (
                 store.reading() as live,

@@ -36,11 +36,7 @@ _PATIENCE_S = 10.0
 _adapter: Callable[[object], TypeAdapter[object]] = cache(TypeAdapter)
 
 
-def read_meta(
-    connection: sqlite3.Connection,
-    key: str,
-    shape: type[Value] = object,  # type: ignore[assignment]
-) -> Value | None:
+def read_meta(connection: sqlite3.Connection, key: str, shape: type[Value]) -> Value | None:
     """Read the value that was `put` under a key, as a `shape`."""
     row = connection.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
     written = json.loads(row[0]) if row else None
@@ -204,7 +200,7 @@ class Store:
             transaction.append(events, samples)
         return transaction.stored
 
-    def get(self, key: str, shape: type[Value] = object) -> Value | None:  # type: ignore[assignment]
+    def get(self, key: str, shape: type[Value]) -> Value | None:
         with self.reading() as connection:
             return read_meta(connection, key, shape)
 

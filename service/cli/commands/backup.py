@@ -13,9 +13,10 @@ def backup(
 ) -> None:
     """Copy the data folder, even while the service runs. The copy works as a --data-dir."""
     from service.domain.site_file import load_site
+    from service.runtime.study.backup import copy_analysis
     from service.store import Store
     from service.store.backup import back_up
 
     with Store(data_dir or load_site(config).data_dir, for_reading=True) as store:
-        back_up(store, output, config)
+        back_up(store, output, config, copy_analysis)
     print(output)

@@ -22,6 +22,11 @@ def run_study(folder: Path, *, host: str | None, port: int | None) -> None:
             "folder for it, as in `workface study my-study`."
         )
     site = with_saved_site(load_site(), folder)
+    if site.store.retention_days:
+        raise InputError(
+            "A study keeps its footage and tracks until you remove them, so it cannot honour "
+            "store.retention_days. Unset that, and remove recordings on the Footage page."
+        )
     start_logging(site.log)
     with listening(site, host, port) as (listener, cleanup):
         store = cleanup.enter_context(Store(folder))

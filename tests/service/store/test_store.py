@@ -260,7 +260,7 @@ def test_a_backup_of_a_store_in_use_is_a_data_folder_without_secrets(store, tmp_
     assert {path.name for path in (tmp_path / "copy").iterdir()} == {"workface.db", "site.toml"}
     with Store(tmp_path / "copy") as copy:
         assert (copy.events_after(0), find_faults(copy)) == ([(1, segment(0, 1))], [])
-        assert copy.id != store.id == copy.get("first_store_id")
+        assert copy.id != store.id == copy.get("first_store_id", str)
     with pytest.raises(InputError, match="exists already"):
         back_up(store, tmp_path / "copy")
 

@@ -1,6 +1,7 @@
 // The rules that raise alerts. It adds its own card to the Set up view.
 import { get, send } from "../api.js";
-import { byId, el, fillList, fillSelect, guarded, soft } from "../dom.js";
+import { byId, el, fillList, fillSelect, soft } from "../dom.js";
+import { SettingsForm } from "../form.js";
 import { site } from "../site.js";
 
 const TROUBLES = [
@@ -13,24 +14,23 @@ const TROUBLES = [
 const list = el("ul", { className: "list", id: "alert-rules" });
 const state = el("span", { className: "soft", id: "alerts-state", role: "status" });
 let loaded, rules;
-let unsaved = false;
 
-export async function loadAlerts() {
-  if (unsaved) return showRules(); // the zones on offer may have changed
+// With unsaved edits it only redraws, since the zones on offer may have changed.
+export const loadAlerts = () => (settings.unsaved ? showRules() : settings.reload());
+
+async function load() {
   loaded = await get("setup/alerts");
   rules = structuredClone(loaded.rules);
-  state.textContent = "";
   showRules();
 }
 
-function edited() {
-  unsaved = true;
-  state.textContent = "Not saved yet";
+async function save() {
+  await send("PUT", "setup/alerts", { rules, based_on: { rules: loaded.rules } });
 }
 
 function changeRules(changed) {
   rules = changed;
-  edited();
+  settings.change();
   showRules();
 }
 
@@ -102,9 +102,11 @@ function ruleItem(rule) {
 }
 
 const add = () => changeRules([...rules, { name: "", kind: site.isHub ? "silent" : "waiting", minutes: 5 }]);
+const discard = el("button", { type: "button" }, "Discard changes");
+discard.dataset.discard = "";
 const form = el(
   "form",
-  { className: "card", id: "alerts-form", oninput: edited },
+  { className: "card", id: "alerts-form", hidden: Boolean(site.study) },
   el("h2", {}, "Alerts"),
   el("p", {}, soft("Alerts are about the work, and never name a worker. Waits and empty places count only during shifts.")),
   list,
@@ -113,15 +115,9 @@ const form = el(
     { className: "row" },
     el("button", { className: "primary" }, "Save alerts"),
     el("button", { type: "button", onclick: add }, "Add an alert"),
+    discard,
     state,
   ),
 );
-form.onsubmit = guarded(async (event) => {
-  event.preventDefault();
-  await send("PUT", "setup/alerts", { rules, based_on: { rules: loaded.rules } });
-  unsaved = false;
-  await loadAlerts();
-  state.textContent = "Saved";
-});
-addEventListener("beforeunload", (event) => unsaved && event.preventDefault());
+const settings = new SettingsForm(form, { load, save });
 byId("setup-view").append(form);
