@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from capture.crew.detection.boxes import clipped, holds, iou, share_within
+from capture.crew.detection.boxes import clipped, holds, iou, share_within, size_of
 from capture.crew.detection.clothing import SAME_CLOTHES, clothing_difference
 from capture.crew.detection.lifting import LiftedPose
 from capture.crew.tracking.pose_requests import Detection
@@ -54,9 +54,11 @@ def assign_boxes(
             part = share_within(found, worker.body.box) > _PART_SHARE
             part &= holds(found, worker.body.pixels[HEAD])
         else:
-            # Someone who steps out from behind a pillar outgrows their box.
+            # Someone who steps out from behind a pillar outgrows their box, and the reverse.
             part = share_within(worker.box, found) > _PART_SHARE
             part &= worker.boxed & (overlaps > LOWEST_IOU / 3)
+            level = np.abs(found[:, 1] - worker.box[1]) < 0.15 * size_of(worker.box)[1]
+            part |= level & (share_within(found, worker.box) > _PART_SHARE)
         overlaps = np.maximum(overlaps, LOWEST_IOU * part)
         claim = _CLAIMS["posed" if worker.posed else "boxed" if worker.boxed else "lost"]
         gains[:, column] = (overlaps + claim) * (overlaps >= LOWEST_IOU)

@@ -21,6 +21,7 @@ RUNS_PER_S, MOST_SAVED_RUNS = 2.0, 8.0
 """The budget, in coarse runs. More finds people sooner in a restless scene, at more CPU."""
 _ENOUGH_PX = 56
 """The picture is made large enough for the smallest worker without a pose to be this tall."""
+_ENTERING_S = 0.8
 _WALKING_M_PER_S = 0.4
 _LONGEST_HABIT = 4
 _HABIT_FADES_S = 10.0
@@ -78,7 +79,10 @@ class DetectorSchedule:
                 if worker.score > 0 and worker.in_sight:
                     intervals.append(INTERVALS_S["doubt" if alive else "box only"])
             elif not worker.posed:
-                if worker.boxed and worker.detected_at > worker.posed_at:
+                # Whoever is just entering has outgrown the first box within a moment.
+                if t - worker.first_seen < _ENTERING_S:
+                    intervals.append(INTERVALS_S["doubt"])
+                elif worker.boxed and worker.detected_at > worker.posed_at:
                     walking = math.hypot(*worker.filter.velocity) > _WALKING_M_PER_S
                     intervals.append(INTERVALS_S["box only"] * (0.7 if walking else 2))
                 elif worker.misses > 1:

@@ -94,6 +94,7 @@ class Liveness:
             or t - reference.t > _RENEW_S
             or _covered(box, in_front) < reference.covered - _UNCOVERED_SHARE
             or self._camera_travel(reference) > _CROP_PX
+            or not holds(box, warped(self._to_picture, np.array(reference.crop.shape[::-1]) / 2))
         ):
             self._remember(t, image, box, in_front)
 

@@ -21,11 +21,11 @@ from capture.sources.frames import Frame, Intrinsics
 SMALL_PX = 48
 """The detector often misses a person who is shorter than this in the picture that it is given."""
 _OBSCURED_SHARE = 0.4
-_HIDDEN_SHARE = 0.6
+_HIDDEN_SHARE, _HEAD_SHARE = 0.6, 0.25
 _OVERLAP_M = 0.45
 _JUST_LOST_S = 1.2
 _SENSED_S = 0.5
-_WALKED_M = 0.6
+_WALKED_M = 0.45
 """A trunk that has moved this far across the scene is alive, even if no corner could follow it."""
 _FIRST_LOOK_S = 0.3
 """How long a newcomer's clothes are watched before they are compared with those of the lost."""
@@ -174,10 +174,13 @@ def _has_ended(worker: Worker) -> bool:
 
 def _hides(posed: Worker, other: Worker) -> bool:
     """Whether a box without a pose would only follow this posed worker, or is their own head."""
-    if posed.body is None or boxes.share_within(other.box, posed.box) < _HIDDEN_SHARE:
-        return False
-    bridging = other.detected_at <= other.posed_at
-    return bridging or bool(boxes.holds(other.box, posed.body.pixels[HEAD]))
+    assert posed.body is not None
+    within = boxes.share_within(other.box, posed.box) > _HIDDEN_SHARE
+    if within and other.detected_at <= other.posed_at:
+        return True
+    slight = boxes.area_of(other.box) < _HEAD_SHARE * boxes.area_of(posed.box)
+    around = boxes.padded(other.box, 0.2 * boxes.size_of(other.box)[0])
+    return bool((within or slight) and boxes.holds(around, posed.body.pixels[HEAD]))
 
 
 def _is_second_box(person: PersonBox, centre: Array, worker: Worker) -> bool:

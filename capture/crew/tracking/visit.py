@@ -99,7 +99,7 @@ class _OpenVisit:
             pixels, confidence = np.full((JOINT_COUNT, 2), np.nan), np.zeros(JOINT_COUNT)
             pixels[:] = project(worker.centre, lens)
         box = clipped(worker.box, lens) / ((lens.width, lens.height) * 2)
-        feet = _feet_in_home_view(box, view.home.motion)
+        feet = _feet_in_home_view(box, worker, view.home.motion, lens)
         on_plan = self._placement.ranged or view.camera_to_site is not None
         return Sighting(
             worker=0,
@@ -113,11 +113,15 @@ class _OpenVisit:
         )
 
 
-def _feet_in_home_view(box: Array, motion: Array | None) -> NDArray[np.float32]:
+def _feet_in_home_view(
+    box: Array, worker: Worker, motion: Array | None, lens: Intrinsics
+) -> NDArray[np.float32]:
     if motion is None:
         return feet_of(box)
-    feet = warped(inverse(motion), feet_of(box).astype(np.float64))
-    # Where the picture's lower edge cuts a worker off, it is the edge that moves with a shake.
-    if box[3] > 0.99 and abs(feet[1] - 1) < _SWAY_SHARE:
-        feet[1] = 1
+    to_home, (x, y) = inverse(motion), feet_of(box)
+    feet = warped(to_home, np.array([x, y], np.float64))
+    # The picture's lower edge moves with a shake. The feet that it cuts off do not.
+    if y > 0.99 and worker.posed and worker.body is not None:
+        beyond = warped(to_home, np.array([x, max(y, worker.body.box[3] / lens.height)]))
+        feet[1] = min(beyond[1], 1.0 if feet[1] < 1 + _SWAY_SHARE else feet[1])
     return feet.astype(np.float32)

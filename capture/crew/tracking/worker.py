@@ -22,6 +22,7 @@ _FLOW_TRUSTED_S = {"detection": 2.5, "pose": 1.2, "depth": 0.0}
 """How long optical flow alone may carry a box on. With depth, a lost pose means a hidden body."""
 _TRUNK_PLACES = np.array([[0.3, 0.25], [0.7, 0.75]])
 """The part of a person's box, as fractions of it, in which the middle of the trunk can lie."""
+_SHARP = 0.65
 _PATIENCE_S = 2.5
 _PASSING_S = 1.0
 """With depth, a pose that is lost this briefly is behind a passer-by, whom a box would follow."""
@@ -113,11 +114,12 @@ class Worker:
         self.filter.predict(t)
         if flow is None:
             self._box_trusted_until = -math.inf
-        if flow is not None and self.boxed and not self.posed:
-            self.box = boxes.moved(self.box, *flow)
-            self.filter.update(unproject(start + flow[0], lens) * distance * zoom / flow[1], "pose")
-        else:
+        if flow is None or not self.boxed:
             self.box = boxes.moved(self.box, project(self.centre, lens) - start, zoom)
+            return
+        self.box = boxes.moved(self.box, *flow)
+        if not self.posed:
+            self.filter.update(unproject(start + flow[0], lens) * distance * zoom / flow[1], "pose")
 
     def see_box(self, box: Array, centre: Array, ranged_by: str, lens: Intrinsics) -> None:
         """Take the detector's box, with the trunk's place as far as that box gives it."""
@@ -126,6 +128,7 @@ class Worker:
             outline = boxes.clipped(self.body.box, lens)
             trim = (box - outline) / np.tile(boxes.size_of(outline) + 1, 2) * _INWARDS
             self._trim = trim.clip(-_MOST_WIDENED, _MOST_TRIMMED)
+            self.box = box
             return
         if self.ranged and self.t - self.posed_at < _PASSING_S:
             return
@@ -153,10 +156,16 @@ class Worker:
         self.clothing = blend_clothing(self.clothing, body.clothing * (1, 1, 1, trust))
         self.body, self.ranged = body, body.support is not None
         self._shown_trim += 0.3 * (self._trim - self._shown_trim)
-        outline = boxes.clipped(body.box, lens)
-        self.box = outline + self._shown_trim * _INWARDS * np.tile(boxes.size_of(outline), 2)
+        # A blurred pose flails, so the detector's box is kept for as long as it holds the trunk.
+        fresh = self.t - self.detected_at < _FLOW_TRUSTED_S["detection"] and not self.ranged
+        if not (fresh and body.sharpness < _SHARP and self._holds_trunk(body, lens)):
+            outline = boxes.clipped(body.box, lens)
+            self.box = outline + self._shown_trim * _INWARDS * np.tile(boxes.size_of(outline), 2)
         self.misses = self.box_attempts = 0
         self._box_trusted_until = self.t + _FLOW_TRUSTED_S[body.ranged_by]
+
+    def _holds_trunk(self, body: LiftedPose, lens: Intrinsics) -> bool:
+        return bool(boxes.holds(self.box, project(body.centre, lens)))
 
     def expected_pose(self, centre: Array, lens: Intrinsics) -> tuple[Region, Array]:
         """Return the last pose's region and `[13, 2]` pixels, moved to a trunk at `centre`."""

@@ -71,7 +71,7 @@ def test_after_a_cut_the_same_people_are_new_workers(run, pair):
     other = replace(pair[0], t=0.95, color=pair[0].color[::-1].copy())
     result = run().feed([*pair[:10], other, *pair[10:]])
     assert result.departed == {1: 0.95, 2: 0.95}
-    assert [visit[0].t for visit in result.visits.values()] == [0, 0, 1, 1]
+    assert [visit[0].t for visit in result.visits.values()] == [0, 0, 1.1, 1.1]
 
 
 @pytest.mark.filterwarnings("error")
