@@ -40,13 +40,13 @@ class CrewTracker:
         *,
         live: bool,
         camera_to_site: Array | None = None,
-        walls: Array | None = None,
+        fingerprint: Array | None = None,
     ) -> None:
-        """`camera_to_site` and `walls` come from an earlier run, to notice a moved camera."""
+        """`camera_to_site` and `fingerprint` come from an earlier run, to notice a moved camera."""
         self._period_s = 1 / pose.rate_hz
         self._backend = backend
         self._live, self._ended = live, False
-        self._view = Viewpoint(camera, camera_to_site, walls)
+        self._view = Viewpoint(camera, camera_to_site, fingerprint)
         self._view_check = ViewCheck()
         self._masks = Masks(camera.zones)
         self._detector = PersonDetector(pose.weights, live=live)
@@ -70,7 +70,7 @@ class CrewTracker:
         return None if self.camera_to_site is None else self._view.frame_to_site
 
     @property
-    def walls(self) -> Array:
+    def fingerprint(self) -> Array:
         """`[N, 4]`, to be stored beside `camera_to_site`. It changes at most twice a minute."""
         return self._view.fingerprint
 

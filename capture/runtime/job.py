@@ -27,8 +27,8 @@ class CaptureJob:
     """Files that are played one after another as this camera; the first is its `source`."""
     camera_to_site: "NDArray[np.float64] | None" = None
     """The site frame that an earlier run found."""
-    walls: "NDArray[np.float64] | None" = None
-    """The walls that the same run found."""
+    fingerprint: "NDArray[np.float64] | None" = None
+    """What the same run kept to recognise its view."""
     images: bool = False
     """Send every frame's image too, with excluded people masked, to be annotated."""
     image_limit: tuple[int, float] | None = None

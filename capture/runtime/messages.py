@@ -77,10 +77,10 @@ class CaptureStatus:
 
 @dataclass(frozen=True, slots=True)
 class SiteFrameFound:
-    camera_to_site: NDArray[np.float64]
+    camera_to_site: NDArray[np.float64] | None
     """`[4, 4]`. The service stores it and hands it to the next run, to notice a moved camera."""
-    walls: NDArray[np.float64] | None = None
-    """`[N, 4]` planes, which show a camera that was turned on the spot, as the floor cannot."""
+    fingerprint: NDArray[np.float64] | None = None
+    """`[N, 4]`: walls and corners, which show a turn on the spot, as the floor cannot."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from collections.abc import Generator
 from contextlib import closing
 
 from capture.runtime.job import CaptureJob
-from capture.runtime.messages import Footage, Message, Opened, SiteFrameFound
+from capture.runtime.messages import Footage, Message, Opened
 
 
 def observe_footage(job: CaptureJob) -> Generator[Message, None, None]:
@@ -15,14 +15,14 @@ def observe_footage(job: CaptureJob) -> Generator[Message, None, None]:
             yield from (Footage(frame, source.dropped, source.info.notes) for frame in source)
             return
         from capture.pose import open_backend
-        from capture.runtime.observe_frames import tracker_for
+        from capture.runtime.observe_frames import SiteReporter, tracker_for
 
         with closing(open_backend(job.pose)) as backend:
             tracker = tracker_for(job, backend, live=source.info.live)
+            site = SiteReporter(job)
             for frame in source:
                 tracker.update(frame)
-                if not tracker.blind and (placed := tracker.camera_to_site) is not None:
-                    yield SiteFrameFound(placed, tracker.walls)
+                yield from site.changes(tracker)
                 color, depth = tracker.masked(frame), tracker.masked_depth(frame)
                 notes = source.info.notes + (tracker.notes if tracker.blind else ())
                 yield Footage(

@@ -57,18 +57,14 @@ def observe_frames(
         pictures = _PictureTaker(job, tracker)
         outages = OutageFilter(source.info)
         meter = _Meter(source, tracker, outages)
-        reported_site: list[bytes] = []
+        site = SiteReporter(job)
         previewed = 0.0
         for frame in itertools.chain(first, frames):
             t = frame.t
             arrived = frame.arrived if live else pacer.wait_for(t)
             started = time.monotonic()
             crew = tracker.update(frame)
-            placed, walls = tracker.camera_to_site, tracker.walls
-            site = [array.tobytes() for array in (placed, walls) if array is not None]
-            if placed is not None and site != reported_site:
-                reported_site = site
-                yield SiteFrameFound(placed, walls)
+            yield from site.changes(tracker)
             update = CrewUpdate(t, tuple(describer.describe(frame, crew)), crew.departed, arrived)
             meter.count(time.monotonic() - started)
             yield from outages.filter(frame, crew.sightings, update, *pictures.take(frame, crew))
@@ -83,9 +79,32 @@ def observe_frames(
         yield from outages.finish(source.info.colorless_tail_s)
 
 
+class SiteReporter:
+    """Tells the service what the next run needs to notice that the camera was moved."""
+
+    def __init__(self, job: CaptureJob) -> None:
+        self._camera_to_site = job.camera_to_site
+        self._reported: list[bytes] = []
+
+    def changes(self, tracker: CrewTracker) -> Iterator[SiteFrameFound]:
+        if tracker.blind:
+            return
+        if tracker.camera_to_site is not None:
+            self._camera_to_site = tracker.camera_to_site
+        found = self._camera_to_site, tracker.fingerprint
+        if (content := [a.tobytes() for a in found if a is not None]) != self._reported:
+            self._reported = content
+            yield SiteFrameFound(*found)
+
+
 def tracker_for(job: CaptureJob, backend: PoseBackend, *, live: bool) -> CrewTracker:
     return CrewTracker(
-        job.camera, job.pose, backend, live=live, camera_to_site=job.camera_to_site, walls=job.walls
+        job.camera,
+        job.pose,
+        backend,
+        live=live,
+        camera_to_site=job.camera_to_site,
+        fingerprint=job.fingerprint,
     )
 
 

@@ -68,8 +68,8 @@ class _RecordingSession:
                 case Opened(info):
                     self._said.clear()
                     self.say("Recording. Ctrl-C stops it.")
-                case SiteFrameFound(placed, walls):
-                    self.job = replace(self.job, camera_to_site=placed, walls=walls)
+                case SiteFrameFound(placed, fingerprint):
+                    self.job = replace(self.job, camera_to_site=placed, fingerprint=fingerprint)
                 case Footage(frame, shed, notes):
                     self._left_s, self.dropped = left_s - frame.t, dropped + shed
                     if self._left_s <= 1e-4:

@@ -15,4 +15,4 @@ def with_stored_place(job: CaptureJob, data_dir: Path) -> CaptureJob:
         return job
     with Store(data_dir, for_reading=True) as store:
         record = load_source(store, source_name(job.camera))
-    return replace(job, camera_to_site=record.camera_to_site, walls=record.walls)
+    return replace(job, camera_to_site=record.camera_to_site, fingerprint=record.fingerprint)

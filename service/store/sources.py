@@ -22,7 +22,7 @@ class SourceRecord:
     outage: str | None = None
     """Why frames stopped, until they come again."""
     camera_to_site: NDArray[np.float64] | None = None
-    walls: NDArray[np.float64] | None = None
+    fingerprint: NDArray[np.float64] | None = None
 
 
 def load_source(store: Store, name: str) -> SourceRecord:
@@ -34,13 +34,13 @@ def load_source(store: Store, name: str) -> SourceRecord:
         ).fetchone()
     if row is None:
         return SourceRecord(name)
-    frame, walls = (None if text is None else np.array(json.loads(text)) for text in row[3:])
-    walls = None if walls is None else walls.reshape(-1, 4)
-    return SourceRecord(name, row[0], row[1], row[2], frame, walls)
+    frame, fingerprint = (None if text is None else np.array(json.loads(text)) for text in row[3:])
+    fingerprint = None if fingerprint is None else fingerprint.reshape(-1, 4)
+    return SourceRecord(name, row[0], row[1], row[2], frame, fingerprint)
 
 
 def save_source(transaction: Transaction, record: SourceRecord) -> None:
-    arrays = (record.camera_to_site, record.walls)
+    arrays = (record.camera_to_site, record.fingerprint)
     site = [None if array is None else json.dumps(array.tolist()) for array in arrays]
     transaction.connection.execute(
         "REPLACE INTO sources (name, last_worker, seen_until_ms, outage, camera_to_site, walls)"

@@ -173,14 +173,21 @@ def _has_ended(worker: Worker) -> bool:
 
 
 def _hides(posed: Worker, other: Worker) -> bool:
-    """Whether a box without a pose would only follow this posed worker, or is their own head."""
+    """Whether a box without a pose would only follow this posed worker, or is their own."""
     assert posed.body is not None
     within = boxes.share_within(other.box, posed.box) > _HIDDEN_SHARE
     if within and other.detected_at <= other.posed_at:
         return True
-    slight = boxes.area_of(other.box) < _HEAD_SHARE * boxes.area_of(posed.box)
-    around = boxes.padded(other.box, 0.2 * boxes.size_of(other.box)[0])
-    return bool((within or slight) and boxes.holds(around, posed.body.pixels[HEAD]))
+    around, head = (
+        boxes.padded(other.box, 0.2 * boxes.size_of(other.box)[0]),
+        posed.body.pixels[HEAD],
+    )
+    if not boxes.holds(around, head):
+        return False
+    head_only = boxes.area_of(other.box) < _HEAD_SHARE * boxes.area_of(posed.box)
+    same_head = head[1] - other.box[1] < _HEAD_SHARE * boxes.size_of(other.box)[1]
+    encloses = boxes.share_within(posed.box, other.box) > _HIDDEN_SHARE
+    return bool(within or head_only or (same_head and encloses))
 
 
 def _is_second_box(person: PersonBox, centre: Array, worker: Worker) -> bool:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from capture.crew.detection.boxes import clipped
 from capture.crew.sighting import CrewFrame, Sighting
-from capture.crew.tracking.placement import Placement
+from capture.crew.tracking.placement import HIPS, Placement
 from capture.crew.tracking.worker import Worker
 from capture.settings import Zone
 from capture.site.flow import inverse, warped
@@ -97,7 +97,7 @@ class _OpenVisit:
             pixels, confidence = project(worker.skeleton.joints, lens), worker.skeleton.confidence
         else:
             pixels, confidence = np.full((JOINT_COUNT, 2), np.nan), np.zeros(JOINT_COUNT)
-            pixels[:] = project(worker.centre, lens)
+            pixels[HIPS] = project(worker.centre, lens)
         box = clipped(worker.box, lens) / ((lens.width, lens.height) * 2)
         feet = _feet_in_home_view(box, worker, view.home.motion, lens)
         on_plan = self._placement.ranged or view.camera_to_site is not None

@@ -121,8 +121,10 @@ class Analyser:
         before = [run for run in recording.runs if run.chunk_ends]
         job = replace(self._job_for(recording), images=True, image_limit=(PICTURE_PX, PICTURE_HZ))
         if before:
-            site, walls = _array(before[-1].camera_to_site), _array(before[-1].walls)
-            job = replace(job, from_s=before[-1].end_s, camera_to_site=site, walls=walls)
+            site, fingerprint = _array(before[-1].camera_to_site), _array(before[-1].fingerprint)
+            job = replace(
+                job, from_s=before[-1].end_s, camera_to_site=site, fingerprint=fingerprint
+            )
         writer = RunWriter(self._library, recording, job)
         began: tuple[float, float] | None = None
         with contextlib.closing(writer):

@@ -27,7 +27,7 @@ class CaptureRun(Schema):
     """Who was where at the run's two ends, to recognise them in the neighbouring run."""
     last_motion: Matrix | None = None
     camera_to_site: Matrix | None = None
-    walls: Matrix | None = None
+    fingerprint: Matrix | None = None
 
     @property
     def end_s(self) -> float:

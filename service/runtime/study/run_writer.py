@@ -33,7 +33,7 @@ class RunWriter:
         self._earlier = recording.runs
         self._run: CaptureRun | None = None
         self._builder: ChunkBuilder | None = None
-        self._site = job.camera_to_site, job.walls
+        self._site = job.camera_to_site, job.fingerprint
         self._facts: dict[str, object] = {}
         self._last_seen: dict[int, tuple[float, PictureBox]] = {}
 
@@ -45,8 +45,8 @@ class RunWriter:
                 self._facts["info"] = info
             case CaptureStatus(notes=notes):
                 self._facts["notes"] = notes
-            case SiteFrameFound(camera_to_site, walls):
-                self._site = camera_to_site, walls
+            case SiteFrameFound(camera_to_site, fingerprint):
+                self._site = camera_to_site, fingerprint
             case Picture() if self._builder:
                 self._builder.add_picture(message)
                 self._facts.setdefault("aspect", message.lens.width / message.lens.height)
@@ -92,7 +92,7 @@ class RunWriter:
                 if t[0] - run.start_s <= SEAM_S:
                     first_boxes.setdefault(worker, tuple(box[0].tolist()))
         self._last_seen = {w: s for w, s in self._last_seen.items() if end_s - s[0] < SEAM_S}
-        site, walls = (None if array is None else array.tolist() for array in self._site)
+        site, fingerprint = (None if array is None else array.tolist() for array in self._site)
         changes = {
             "chunk_ends": (*run.chunk_ends, end_s),
             "workers": max([run.workers, *chunk.workers]),
@@ -100,6 +100,6 @@ class RunWriter:
             "last_boxes": {worker: box for worker, (_, box) in self._last_seen.items()},
             "last_motion": chunk.motion[-1].tolist() if len(chunk.motion) else run.last_motion,
             "camera_to_site": site,
-            "walls": walls,
+            "fingerprint": fingerprint,
         }
         return run.model_copy(update=changes)

@@ -69,8 +69,8 @@ class LiveHistory(History):
         """To be done with the next commit."""
 
     def plan(self, camera: CameraSettings, pose: PoseSettings) -> CaptureJob:
-        placed, walls = self.record.camera_to_site, self.record.walls
-        return CaptureJob(camera, pose, speed=1.0, camera_to_site=placed, walls=walls)
+        placed, fingerprint = self.record.camera_to_site, self.record.fingerprint
+        return CaptureJob(camera, pose, speed=1.0, camera_to_site=placed, fingerprint=fingerprint)
 
     def begin(self, first: CrewUpdate, started_at: float | None) -> None:
         wall_ms = self._wall_ms(first)

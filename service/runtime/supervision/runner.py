@@ -220,11 +220,11 @@ class SourceRunner:
                 )
                 self._service.metrics.stage(status.name, "capture", message.frame_cost_s)
             # A recording that is named after a camera does not replace the camera's own frame.
-            case SiteFrameFound(camera_to_site, walls) if (
+            case SiteFrameFound(camera_to_site, fingerprint) if (
                 self.history.live or self.history.record.seen_until_ms is None
             ):
                 record = self.history.record
-                record.camera_to_site, record.walls = camera_to_site, walls
+                record.camera_to_site, record.fingerprint = camera_to_site, fingerprint
             case Outage() if run.pipeline is None:
                 run.early_outages += (message,)
             case Preview(jpeg):

@@ -17,10 +17,10 @@ def backend():
 class Run:
     """A tracker, with all that it has reported."""
 
-    def __init__(self, backend, *, rate_hz=15, live=False, walls=None, **camera):
+    def __init__(self, backend, *, rate_hz=15, live=False, fingerprint=None, **camera):
         settings = CameraSettings(source="test", **camera)
         self.tracker = CrewTracker(
-            settings, PoseSettings(rate_hz=rate_hz), backend, live=live, walls=walls
+            settings, PoseSettings(rate_hz=rate_hz), backend, live=live, fingerprint=fingerprint
         )
         self.visits = defaultdict(list)
         self.departed = {}

@@ -89,9 +89,9 @@ def test_pictures_of_any_shape_and_content_are_taken_in_turn(run, pair):
 
 def test_a_camera_that_was_turned_between_runs_closes_its_exclusion_zone(run, pair):
     zones = (drawn("rest", 0.58, 0.75, True),)
-    stored = run(zones=zones).feed(pair[:1]).tracker.walls
-    assert not run(zones=zones, walls=stored).feed(pair[-1:]).tracker.blind
-    turned = run(zones=zones, walls=stored).feed([panned(pair[-1], 40)]).tracker
+    stored = run(zones=zones).feed(pair[:1]).tracker.fingerprint
+    assert not run(zones=zones, fingerprint=stored).feed(pair[-1:]).tracker.blind
+    turned = run(zones=zones, fingerprint=stored).feed([panned(pair[-1], 40)]).tracker
     assert turned.blind
     assert "has moved" in turned.notes[0]
 

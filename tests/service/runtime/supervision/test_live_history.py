@@ -211,11 +211,11 @@ def test_a_frozen_picture_is_a_gap_from_its_last_good_frame(box):
     assert (box.spans(Gap), box.reasons()) == ([(3, 14)], ["The picture is frozen."])
 
 
-@pytest.mark.parametrize("walls", [np.ones((2, 4)), np.ones((0, 4))])
-def test_the_next_run_is_given_the_site_frame(box, walls):
-    box.history.record.camera_to_site, box.history.record.walls = np.eye(4) / 3, walls
+@pytest.mark.parametrize("fingerprint", [np.ones((2, 4)), np.ones((0, 4))])
+def test_the_next_run_is_given_the_site_frame(box, fingerprint):
+    box.history.record.camera_to_site, box.history.record.fingerprint = np.eye(4) / 3, fingerprint
     box.run(1)
     box.start()
     job = box.history.plan(CameraSettings(source="realsense"), PoseSettings())
     assert np.array_equal(job.camera_to_site, np.eye(4) / 3)
-    assert np.array_equal(job.walls, walls)
+    assert np.array_equal(job.fingerprint, fingerprint)
