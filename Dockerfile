@@ -1,5 +1,6 @@
-# For x86_64 and aarch64. On aarch64 the RealSense SDK has wheels for Python 3.12 but not 3.11.
-FROM python:3.12-slim-bookworm AS build
+# For x86_64 and aarch64. On aarch64 the RealSense SDK needs Python 3.12 and glibc 2.38 or later,
+# although its wheel's tag promises less.
+FROM python:3.12-slim-trixie AS build
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 WORKDIR /source
 COPY pyproject.toml constraints.txt README.md ./
@@ -11,7 +12,7 @@ RUN python -m venv /opt/workface \
     && /opt/workface/bin/workface weights --to /opt/workface/weights \
     && chmod -R a+rX /opt/workface
 
-FROM python:3.12-slim-bookworm
+FROM python:3.12-slim-trixie
 # Debian withdraws a version once it is patched, so a pin would only break the build.
 # hadolint ignore=DL3008
 RUN apt-get update \
@@ -20,6 +21,8 @@ RUN apt-get update \
     && useradd --uid 10001 --no-log-init --groups video --home-dir /data workface \
     && install --directory --owner workface --group workface --mode 700 /data
 COPY --from=build /opt/workface /opt/workface
+# An image that cannot read a camera or a video must fail here, and not on site.
+RUN /opt/workface/bin/python -c "import capture.sources.sdk, capture.sources.video, pymediainfo; assert pymediainfo.MediaInfo.can_parse()"
 COPY docker/healthcheck.py /opt/workface/healthcheck.py
 # Kernels are compiled for the box's own processor at first start, and kept on the volume.
 ENV PATH=/opt/workface/bin:$PATH \

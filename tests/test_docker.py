@@ -53,3 +53,11 @@ def test_compose_publishes_the_port_that_the_service_listens_on(file, name, port
     service, wanted = yaml.safe_load(text)["services"][name], int(port or 8000)
     assert service["ports"] == [f"{wanted}:{wanted}"]
     assert service["environment"]["WORKFACE_SERVER__PORT"] == wanted
+
+
+def test_the_image_has_the_glibc_of_the_arm_sdk_and_tries_the_sdk_when_built():
+    pytest.importorskip("pyrealsense2")
+    recipe = (ROOT / "Dockerfile").read_text()
+    assert set(re.findall(r"FROM (\S+)", recipe)) == {"python:3.12-slim-trixie"}  # glibc 2.41
+    (trial,) = re.findall(r'RUN \S+python -c "(.*sources.sdk.*)"', recipe.rpartition("FROM ")[2])
+    subprocess.run([sys.executable, "-c", trial], check=True)

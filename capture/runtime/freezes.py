@@ -21,6 +21,8 @@ _SAMPLE_PX = 320
 """Pictures are compared at about this many pixels across."""
 _REPEAT_SHARE = 0.002
 """A picture repeats one of the last two if less than this share of its pixels changed at all."""
+_SETTLED_SHARE, _SETTLED_FALL = 0.05, 4
+"""Changes have died away when under this share, and this many times fewer than just before."""
 _KEY_FRAME_S = 2.0
 """Without a repeat for this long, which a key frame cannot explain, the camera is alive."""
 _FEWEST_REPEATS = 0.15
@@ -51,6 +53,8 @@ class FreezeDetector:
         self._hashes: OrderedDict[int, float] = OrderedDict()
         self._repeated_at = self._new_at = -math.inf
         self._pictures = self._repeats = 0
+        self._changes: deque[float] = deque(maxlen=5)
+        self._levels: deque[tuple[float, float]] = deque()
         self._boxes: dict[int, NDArray[np.float32]] = {}
 
     def update(self, frame: Frame, sightings: Iterable[Sighting]) -> None:
@@ -83,10 +87,20 @@ class FreezeDetector:
         if is_new := self._hashes.pop(key, None) is None:
             self._new_at = t
         self._hashes[key] = t
-        changed = (np.count_nonzero(image != other) for other in self._recent)
-        if self._recent and (not is_new or min(changed) < _REPEAT_SHARE * image.size):
-            self._repeated_at = t
+        if self._recent:
+            changed = min(np.count_nonzero(image != other) for other in self._recent) / image.size
+            if not is_new or self._has_settled(t, changed) or changed < _REPEAT_SHARE:
+                self._repeated_at = t
         self._recent.append(image)
+
+    def _has_settled(self, t: float, changed: float) -> bool:
+        """At a fixed bit rate a codec never stops refining a picture, but the changes die away."""
+        self._changes.append(changed)
+        level = float(np.median(self._changes))
+        while self._levels and self._levels[0][0] < t - _KEY_FRAME_S:
+            self._levels.popleft()
+        self._levels.append((t, level))
+        return level < min(_SETTLED_SHARE, max(each for _, each in self._levels) / _SETTLED_FALL)
 
     def _moved(self, image: NDArray[np.uint8]) -> bool:
         change = cv2.blur(image.astype(np.int16) - self._reference, (3, 3))

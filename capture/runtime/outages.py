@@ -35,7 +35,7 @@ class OutageFilter:
     def __init__(self, info: SourceInfo) -> None:
         self.cause: str | None = None
         """Of the present outage."""
-        self._live = info.live
+        self._live, self._has_depth = info.live, info.has_depth
         self._time_lapse = (info.fps or math.inf) * MAX_GAP_S < 1
         slow = not self._time_lapse and (info.fps or math.inf) < _LOW_FPS
         self._rate_notes = [_LOW_RATE.format(info.fps)] if slow else []
@@ -87,7 +87,7 @@ class OutageFilter:
         if colorless_tail_s <= MAX_GAP_S:
             return [*self._release(), self._everyone_departs()]
         end = replace(self._sent, t=t + colorless_tail_s, workers=(), departed=())
-        return [*self._begin(t, NO_COLOR), end]
+        return [*self._begin(t, NO_COLOR if self._has_depth else NO_PICTURES), end]
 
     def _begin(self, t: float, cause: str) -> list[Message]:
         if self.cause:

@@ -4,6 +4,7 @@ import bz2
 import contextlib
 import io
 import mmap
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -77,7 +78,8 @@ def _chunks(content: mmap.mmap) -> Iterator[bytes]:
     following = content.find(_CHUNK_MARK, 0)
     while (mark := following) >= 0:
         # Pages that have been read would otherwise stay with the process, up to the whole file.
-        content.madvise(mmap.MADV_DONTNEED)
+        if sys.platform != "win32":
+            content.madvise(mmap.MADV_DONTNEED)
         following = content.find(_CHUNK_MARK, mark + 1)
         if (header := _chunk_header(content, mark)) is None:
             continue

@@ -73,7 +73,7 @@ class SourceInfo:
     size: tuple[int, int] | None = None
     """The width and height of a recording's first picture."""
     colorless_tail_s: float = 0.0
-    """How long a recording's depth ran on after its last picture. Known once it has ended."""
+    """How long a recording ran on after its last picture. Known once it has ended."""
 
 
 class FrameSource(Protocol):

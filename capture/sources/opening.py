@@ -33,7 +33,7 @@ def open_source(camera: CameraSettings, from_s: float = 0.0) -> FrameSource:
         return LiveVideo(camera.source, camera.stream)
     path = Path(camera.source).expanduser()
     container = check_recording(path)
-    start = camera.start and camera.start.timestamp()
+    start = camera.start.timestamp() if camera.start else None
     if container == "video":
         from capture.sources.video import VideoFile
 

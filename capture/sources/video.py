@@ -175,6 +175,8 @@ class VideoFile:
         # An AVI's times are counted, so a lost frame shifts all later ones.
         counted = self._header.fps or read_start(self._path).startswith(b"RIFF")
         if played_s >= (promised - 0.5 - 1 / self._fps if counted else 0.9 * promised - 2):
+            tail_s = 0 if self._header.may_end_sooner else max(0, promised - played_s)
+            self.info = replace(self.info, colorless_tail_s=tail_s)
             return
         if not self._header.may_end_sooner:
             fault = f"is damaged: only {played_s:.0f} of its {promised:.0f} seconds could be played"

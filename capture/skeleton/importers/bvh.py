@@ -38,7 +38,7 @@ def read_bvh(text: str, fps: float | None) -> list[Track]:
     # The format has y up, but Blender and some suits write z up.
     if body_direction(at_rest)[2] > 0.7 and body_direction(joints)[2] > 0.5:
         joints = joints[..., [0, 2, 1]] * (1, 1, -1)
-    t = np.arange(len(motion)) * (1 / fps if fps else float(parts[2]))
+    t = np.arange(len(motion), dtype=np.float64) * (1 / fps if fps else float(parts[2]))
     return [skeleton_track(t, joints, np.ones(joints.shape[:2]), level=False)]
 
 

@@ -109,7 +109,7 @@ def _named(t: Array, joints: Array, names: Sequence[str], confidence: Array | No
     if joints.shape != (len(t), len(names), 3):
         raise ValueError(f"its joints have the shape {joints.shape}, not [frames, names, 3]")
     # Kinect leaves a joint that it has lost at the origin.
-    given = joints.any(axis=2) * (1.0 if confidence is None else confidence)
+    given = np.where(joints.any(axis=2), 1.0 if confidence is None else confidence, 0.0)
     columns = joint_columns(names)
     sources, known = [x or 0 for x in columns], [x is not None for x in columns]
     return skeleton_track(t, joints[:, sources], given[:, sources] * known, level=True)

@@ -56,7 +56,10 @@ def skeleton_track(t: Array, joints: Array, confidence: Array, *, level: bool) -
         joints = _levelled(joints)
     if (ankles := joints[:, _ANKLES, 1][present[:, _ANKLES]]).size:
         joints[..., 1] += _ANKLE_HEIGHT_M - np.percentile(ankles, 10)
-    kept, confidence = present.any(axis=1), np.where(present, confidence.clip(0, 1), 0)
+    kept, confidence = (
+        np.flatnonzero(present.any(axis=1)),
+        np.where(present, confidence.clip(0, 1), 0),
+    )
     return Track(t, joints.astype(np.float32), confidence.astype(np.float32))[kept]
 
 

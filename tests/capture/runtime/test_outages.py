@@ -94,6 +94,8 @@ def test_colour_that_stops_in_a_bag_is_an_outage_to_its_end(tmp_path):
     pytest.importorskip("pyrealsense2")
     times = np.arange(120) / 30
     with opened(write_timed(tmp_path / "a.bag", times[:31], times)) as source:
-        found, _, end_s = filtered(list(source), tail_s=source.info.colorless_tail_s)
+        found, _, end_s = filtered(
+            list(source), tail_s=source.info.colorless_tail_s, has_depth=True
+        )
     assert found == [Outage(pytest.approx(1), outages.NO_COLOR)]
     assert end_s == pytest.approx(times[-1], abs=0.01)

@@ -98,6 +98,16 @@ def test_a_video_whose_second_half_was_never_written(tmp_path, refused):
     refused(path, "only [45] of its 10 seconds")
 
 
+def test_a_little_that_is_missing_from_a_videos_end_is_measured(tmp_path):
+    content = bytearray(write_video(path := tmp_path / "a.mp4", count=100).read_bytes())
+    end = content.rindex(b"moov") - 4
+    content[end * 4 // 5 : end] = bytes(end - end * 4 // 5)
+    path.write_bytes(content)
+    with opened(path) as source:
+        played_s = list(source)[-1].t + 0.1
+        assert played_s < 9 and source.info.colorless_tail_s == pytest.approx(10 - played_s)
+
+
 def test_a_hole_in_a_video_is_told_and_never_shifts_time_unnoticed(tmp_path, refused):
     avi, mp4 = (write_video(tmp_path / name, count=100) for name in ("a.avi", "a.mp4"))
     for path in avi, mp4:

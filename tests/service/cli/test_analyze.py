@@ -2,6 +2,7 @@
 
 import csv
 import json
+import resource
 import shutil
 from itertools import groupby
 
@@ -11,6 +12,7 @@ import pytest
 
 from capture.skeleton.joints import LEFT_HIP, RIGHT_HIP
 from capture.skeleton.tracks import read_track
+from harness.recordings import frames_of
 from harness.serving import serve, write_crew_track
 
 
@@ -137,3 +139,34 @@ def test_six_real_visitors_walk_in_stay_and_walk_out(workface, shared_data):
     # They stand still with their backs to the camera, so nothing shows what their hands do.
     worked_s = sum(s["end_s"] - s["start_s"] for s in segments if s["category"] == "direct_work")
     assert worked_s < 10
+
+
+def test_a_frozen_picture_is_a_dated_gap_and_not_work(workface, bag, tmp_path):
+    frames = frames_of(bag)[:20:2]
+    size = frames[0].color.shape[1::-1]
+    video = cv2.VideoWriter(
+        str(path := tmp_path / "a.avi"), cv2.VideoWriter.fourcc(*"MJPG"), 5, size
+    )
+    for frame in frames + frames[-1:] * 18:
+        video.write(frame.color[..., ::-1])
+    video.release()
+    options = "--events", "gap", "--format", "jsonl", "--start", "2027-01-04T08:00Z"
+    (gap,) = rows(result := workface("analyze", path, *options))
+    assert (gap["start"], gap["end_s"]) == ("2027-01-04T08:00:01.800Z", 5.4)
+    assert "frozen" in gap["reason"] and f"Gap from 1.8 to 5.4 s. {gap['reason']}" in result.stderr
+
+
+def test_a_full_disk_leaves_the_earlier_results_whole(workface, tmp_path):
+    def no_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200))
+
+    track = write_crew_track(tmp_path / "bay.npz", 20)
+    (earlier := tmp_path / "out.csv").write_text("monday")
+    earlier.chmod(0o640)
+    (link := tmp_path / "latest.csv").symlink_to(earlier)
+    assert workface("analyze", track, "-o", link).returncode == 0
+    assert link.is_symlink() and earlier.stat().st_mode & 0o777 == 0o640
+    before, files = earlier.read_text(), set(tmp_path.iterdir())
+    failed = workface("analyze", track, "-o", link, preexec_fn=no_room)
+    assert failed.returncode == 1 and "earlier file is unchanged" in failed.stderr
+    assert len(before) > 200 and (earlier.read_text(), set(tmp_path.iterdir())) == (before, files)
