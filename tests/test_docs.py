@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import tomllib
+from typing import get_args
 
 import pytest
 from pydantic import TypeAdapter
@@ -105,8 +106,10 @@ def test_every_key_of_the_site_file_is_in_the_manual():
 def test_variables_name_real_settings():
     deployed = [ROOT / "Dockerfile", *(ROOT / "docker").glob("*.*")]
     text = MANUAL + "".join(path.read_text() for path in deployed)
-    for table, key in re.findall(r"WORKFACE_([A-Z]+)__([A-Z_]+)", text):
-        assert key.lower() in Site.model_fields[table.lower()].annotation.model_fields
+    for table, key in re.findall(r"WORKFACE_([A-Z]+)__(?:[A-Z]+__)?([A-Z_]+)", text):
+        shape = Site.model_fields[table.lower()].annotation
+        shape = get_args(shape)[-1] if get_args(shape) else shape  # tables with names of their own
+        assert key.lower() in shape.model_fields
 
 
 @each(pages_with("toml"))
