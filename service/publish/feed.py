@@ -30,6 +30,7 @@ class Feed:
         start = Position() if settings.backfill else Position.end_of(store)
         self._outbox = Outbox(store, key, OutboxState(sent=start))
         self._store, self._types = store, settings.types
+        self._in_flight: asyncio.Task[None] | None = None
         self.is_new = self._outbox.is_new
         self.sent_seq = self.saved_seq
         """The destination has taken everything up to here. It runs ahead of `saved_seq`."""
@@ -46,15 +47,23 @@ class Feed:
         self, send: Callable[[Sequence[OutgoingEvent]], Awaitable[None]], window: int
     ) -> bool:
         """Hand the next events to `send`, `window` at a time. Say whether more are waiting."""
+        if self._in_flight and not self._in_flight.done():
+            await self._in_flight
         page = await asyncio.to_thread(self._store.plain_events_after, self.sent_seq, _PAGE)
         wanted = [
             OutgoingEvent(seq, type_name(shape), plain["source"], stream_text(seq, shape, plain))
             for seq, shape, plain in page
             if type_name(shape) in self._types
         ]
-        for first in range(0, len(wanted), window):
-            await send(part := wanted[first : first + window])
+
+        async def deliver(part: Sequence[OutgoingEvent]) -> None:
+            await send(part)
             self.sent_seq = part[-1].seq
+
+        for first in range(0, len(wanted), window):
+            # Stopping lets it finish, or the farewell would send it a second time.
+            self._in_flight = asyncio.create_task(deliver(wanted[first : first + window]))
+            await asyncio.shield(self._in_flight)
         if page:
             self.sent_seq = page[-1][0]
         return len(page) == _PAGE

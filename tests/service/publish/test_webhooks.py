@@ -4,6 +4,7 @@ import base64
 import json
 import logging
 import ssl
+import time
 
 import pytest
 
@@ -124,3 +125,12 @@ def test_the_signature_is_that_of_the_specifications_example():
         key, "msg_p5jXN8AQM9LWM0D4loKWxJek", 1614265330, '{"test": 2432232314}'
     )
     assert signed == "v1,g0hM9SsE+OTPJTGt/tmIKtSyZlE3uFJELVlNIOLJ1OE="
+
+
+def test_stopping_in_the_middle_of_a_backlog_repeats_nothing(box):
+    box.work(30)
+    with WebhookReceiver() as receiver:
+        with posting(box, receiver.url):
+            while not receiver.seqs:
+                time.sleep(0.001)
+        assert receiver.seqs == list(range(1, len(receiver.seqs) + 1))
