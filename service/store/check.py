@@ -28,6 +28,10 @@ _FAULTS = {
             SELECT 1 FROM segment_blocks
             WHERE block = seq >> {BLOCK_BITS} AND first_ms <= start_ms AND last_ms >= end_ms
         )""",
+    "corrections or audit records cannot be read": """
+        SELECT (SELECT count(*) FROM edits WHERE end_ms < start_ms OR NOT json_valid(workers))
+            + (SELECT count(*) FROM audit_rounds WHERE end_ms < start_ms)
+            + (SELECT count(*) FROM audit_checks WHERE NOT json_valid(answers))""",
     "milliseconds differ between the segments and their totals": """
         SELECT abs((SELECT ifnull(sum(end_ms - start_ms), 0) FROM segments)
             - (SELECT ifnull(sum(ms), 0) FROM time_totals))""",

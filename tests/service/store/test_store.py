@@ -270,6 +270,12 @@ def test_the_check_finds_an_overlap(store):
     assert find_faults(store) == ["1 segments overlap their worker's previous one"]
 
 
+def test_the_check_finds_a_damaged_audit(store):
+    with store.writing() as transaction:
+        transaction.connection.execute("INSERT INTO audit_checks VALUES (1, 1, 'north', 0, '[{')")
+    assert find_faults(store) == ["1 corrections or audit records cannot be read"]
+
+
 def test_a_killed_replays_folder_is_swept_and_a_running_ones_is_not(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     with scratch_folder("workface-replay-") as folder:
