@@ -21,7 +21,7 @@ from service.recognition.training.hybrid import SCORE_WEIGHT
 
 _WORK = {"working": 1, "climbing": 0.2}
 _LIFT = {"carrying": 0.8, "working": 0.15}
-LOOKS = {
+LOOKS: dict[str, dict[str, float]] = {
     "overhead_work": _WORK,
     "tool_work": _WORK,
     "low_work": _WORK,

@@ -45,7 +45,8 @@ def find_poses(photos: Sequence[Photo]) -> Iterator[PhotoPose]:
     with closing(open_backend(PoseSettings(threads=1))) as backend:
         for photo in (photo for photo in photos if photo.appearance != "walking"):
             image, (low, high) = photo.image(), photo.box_px.reshape(2, 2)
-            region = Region(*(low + high) / 2, 1.3 * (high - low).max())
+            x, y = (low + high) / 2
+            region = Region(x, y, 1.3 * (high - low).max())
             for _ in range(2):
                 (found,) = backend.estimate(image, [region])
                 region = found.next_region
