@@ -1,17 +1,15 @@
-"""The default model on trials and footage that it was not trained on
+"""The default model on simulated trials and on recorded people that it was not trained on
 
 Simulated trials have seeds on which nothing was trained or tuned. Each is written to a
-`.bag` at 15 fps and read back through the SDK, the pose network, the tracker and the recogniser,
+`.bag` at 15 fps and read back through the SDK, the networks, the tracker and the recogniser,
 at most 2 s behind. Two workers at 3.2 to 5.8 m face any way, under a camera 1.3 to 3 m high.
-Recall is by time. `unknown`, and time when a worker is not tracked, count as wrong, even though
-`unknown` is the intended answer for a still worker whose hands are hidden. One column leaves out
-the time when the simulator knows that both wrists are hidden.
+Recall is by time. `unknown`, and time when a worker is not tracked, count as wrong. The wider
+scripts add carts, ladders, long tools, slow walks, talk and phones.
 
 The scripts come from the generator that wrote most of the training data, so they measure how well
-capture's errors are overcome, not how well real trades are covered. The recorded people and the
-footage are only a weak check on that. CMU's `idle` and `tool_work` are other trials of two people
-who are in training. The footage is not a blind test: it was studied in development, and several
-settings were chosen so that it comes out right. The [model card](../model-card.md) lists them.
+capture's errors are overcome, not how well real trades are covered: [real footage](footage.md)
+measures that. Simulated workers hold no tools, so in pictures their work often looks like rest.
+CMU's `idle` and `tool_work` are other trials of two people who are in training.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -25,10 +23,10 @@ from benchmarks.page import DATA, table
 from capture.runtime.job import CaptureJob
 from capture.runtime.observe import observe
 from capture.settings import CameraSettings, PoseSettings
-from capture.simulator.recording import truth_folder, write_recording
+from capture.simulator.crews import ALL_TASKS
+from capture.simulator.recording import write_recording
 from capture.simulator.scene import Scene
-from capture.skeleton.joints import LEFT_WRIST, RIGHT_WRIST
-from capture.skeleton.tracks import Track, read_track
+from capture.skeleton.tracks import Track
 from service.default_model import DEFAULT_MODEL, public, trials
 from service.domain.site_file import load_site
 from service.recognition.dataset import UNKNOWN, Recording
@@ -39,13 +37,12 @@ from service.recognition.recognizer import Span, recognize
 FIRST_SEED = 1_000_000
 TRIALS = {"whole": 12, "barrier": 1, "video": 1}
 TRIAL_S, FPS, STEP_S = 60.0, 15, 0.1
-FOOTAGE = ("two_standing", "overhead_measuring", "six_visitors")
+WIDER_SEEDS = range(3_000_000, 3_000_004)
 
 
 class Step(NamedTuple):
     true: str
     found: str
-    hand_shows: bool
 
 
 Steps = list[Step]
@@ -56,42 +53,38 @@ def capture(path: Path) -> list[Track]:
     return list(trials.captured_tracks(observe(job)).values())
 
 
-def from_bag(scene: Scene) -> tuple[list[Track], list[Track]]:
-    """The captured tracks, and the true ones."""
+def from_bag(scene: Scene) -> list[Track]:
     with TemporaryDirectory() as folder:
         bag = Path(folder, "trial.bag")
         write_recording(scene, bag)
-        return capture(bag), [read_track(x) for x in sorted(truth_folder(bag).glob("*.npz"))]
+        return capture(bag)
 
 
-def paired(labels: Iterable[Label], spans: Sequence[Span], truth: Track) -> Iterator[Step]:
-    shown = truth.confidence[:, [LEFT_WRIST, RIGHT_WRIST]].max(axis=1)
+def paired(labels: Iterable[Label], spans: Sequence[Span]) -> Iterator[Step]:
     for label in labels:
         for t in np.arange(label.start_s + STEP_S / 2, label.end_s, STEP_S):
             found = (span.activity for span in spans if span.start_s <= t < span.end_s)
-            yield Step(label.activity, next(found, UNKNOWN), np.interp(t, truth.t, shown) > 0.5)
+            yield Step(label.activity, next(found, UNKNOWN))
 
 
 def through_bags(model: Model, scenes: Iterable[Scene]) -> Steps:
     steps: Steps = []
     for scene in scenes:
-        tracks, truths = from_bag(scene)
-        for motion, truth in zip(scene.motions, truths, strict=True):
+        tracks = from_bag(scene)
+        for motion in scene.motions:
             own = [track for track in tracks if trials.identify(track, scene)[0] is motion]
             spans = [span for track in own for span in recognize(model, track)]
-            steps += paired(trials.labels_of(motion, ""), spans, truth)
+            steps += paired(trials.labels_of(motion, ""), spans)
     return steps
 
 
 def as_tracks(model: Model, recordings: Iterable[Recording]) -> Steps:
-    return [
-        step for x in recordings for step in paired(x.labels, recognize(model, x.track), x.track)
-    ]
+    return [step for x in recordings for step in paired(x.labels, recognize(model, x.track))]
 
 
 def recall_table(activities: Sequence[str], columns: dict[str, Steps]) -> str:
     def cell(steps: Steps, wanted: Sequence[str]) -> str:
-        right = [true == found for true, found, _ in steps if true in wanted]
+        right = [true == found for true, found in steps if true in wanted]
         return f"{100 * np.mean(right):.1f} ({len(right) * STEP_S:.0f} s)" if right else ""
 
     rows = [[f"`{x}`", *(cell(steps, [x]) for steps in columns.values())] for x in activities]
@@ -101,32 +94,12 @@ def recall_table(activities: Sequence[str], columns: dict[str, Steps]) -> str:
 
 def share_table(steps: Steps) -> str:
     site = load_site(None)
-    true, found = np.array([[site.categorize(x, None) for x in step[:2]] for step in steps]).T
+    true, found = np.array([[site.categorize(x, None) for x in step] for step in steps]).T
     shares = [
         (x, 100 * np.mean(true == x), 100 * np.mean(found == x)) for x in np.union1d(true, found)
     ]
     rows = [[f"`{x}`", f"{a:.1f}", f"{b:.1f}", f"{b - a:+.1f}"] for x, a, b in shares]
     return table(["category", "true share, %", "recognised, %", "error, points"], rows)
-
-
-def told(model: Model, track: Track) -> str:
-    spans = recognize(model, track)
-    return ", ".join(f"`{x.activity}` {x.start_s:.1f}-{x.end_s:.1f}" for x in spans)
-
-
-def footage_table(model: Model) -> str:
-    rows = [
-        [f"`{name}.mp4`", number, told(model, track)]
-        for name in FOOTAGE
-        for number, track in enumerate(capture(DATA / "recordings" / f"{name}.mp4"), 1)
-    ]
-    return table(["footage", "worker", "segments, s"], rows)
-
-
-def construction_table(model: Model) -> str:
-    paths = sorted((DATA / "tracks" / "cml").glob("*.npz"))
-    rows = [[f"`{path.stem}`", told(model, read_track(path))] for path in paths]
-    return table(["clip", "segments, s"], rows)
 
 
 def measure() -> str:
@@ -142,9 +115,10 @@ def measure() -> str:
         )
         for view, count in TRIALS.items()
     }
+    wider = (trials.scripted_trial(seed, TRIAL_S, "whole", FPS, ALL_TASKS) for seed in WIDER_SEEDS)
     views = {
         "colour and depth": scripted["whole"],
-        "the same, while a hand shows": [x for x in scripted["whole"] if x.hand_shows],
+        "the same, wider scripts": through_bags(model, wider),
         "legs hidden": scripted["barrier"],
         "no depth": scripted["video"],
     }
@@ -163,11 +137,5 @@ def measure() -> str:
             share_table(scripted["whole"]),
             "## Held-out people and trials",
             recall_table(model.activities, people),
-            "## Real footage, without depth",
-            footage_table(model),
-            "## Recorded construction motion, as tracks",
-            "Clips of the Construction Motion Library, probably of one person. They shaped nothing "
-            "in the model. Each has only a title, so there is no score. Climbing was never taught.",
-            construction_table(model),
         ]
     )

@@ -39,6 +39,8 @@ _LEVEL = 0.2
 """Where the skeleton is unfamiliar, a picture that suits nothing this well leaves it `unknown`."""
 PRIOR = np.array([1.0, 0, 0, 0, 0])
 """The picture's weight against the skeleton's, then the log odds of each category."""
+_DEPTH_FACTORS = np.array([1.0, 0.3])
+"""On the picture's weight, without and with depth. The footage has none, so this is not fitted."""
 _PRIOR_SPREAD = np.array([0.5, 0.15, 0.15, 0.15, 0.15])
 
 
@@ -46,7 +48,9 @@ def with_vote(model: Model, figures: Doubles) -> Model:
     looks = [[LOOKS[x].get(name, 0) for x in model.activities] for name in APPEARANCES]
     odds = np.exp(figures[1:] - figures[1:].mean())[_categories(model)]
     likelihoods = np.vstack([looks, np.full(len(odds), _ALWAYS)]) * odds / _LEVEL
-    vote = AppearanceModel(likelihoods.astype(np.float32), SCORE_WEIGHT * float(figures[0]))
+    vote = AppearanceModel(
+        likelihoods.astype(np.float32), SCORE_WEIGHT * figures[0] * _DEPTH_FACTORS
+    )
     return replace(model, appearance=vote)
 
 

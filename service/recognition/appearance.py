@@ -5,22 +5,28 @@ from typing import Self
 
 import numpy as np
 
-from capture.evidence.names import APPEARANCE
+from capture.evidence.names import APPEARANCE, LOAD
 from capture.skeleton.features import Features
 from capture.skeleton.npz import Arrays
 from capture.skeleton.tracks import select_evidence
-from service.recognition.arrays import Indices, Singles, checked
+from service.recognition.arrays import Doubles, Indices, Singles, checked
 from service.recognition.network import affine
 
+COLUMNS = len(APPEARANCE) + 1
 MEMORY_STEPS = 20
 _TAPS = np.array([0, 10, MEMORY_STEPS])
 """Steps back from the newest one: about the last three pictures, which count alike."""
 
 
 def appearances(features: Features) -> Singles:
-    """`[N, appearances]` probabilities, NaN where there was no picture."""
+    """`[N, COLUMNS]`: each appearance's probability, then 1 if depth shows the hands too.
+
+    NaN where there was no picture.
+    """
     steps, names = len(features.t), features.evidence_names
-    return select_evidence(steps, features.evidence, names, APPEARANCE).clip(0, 1)
+    columns = select_evidence(steps, features.evidence, names, (*APPEARANCE, LOAD)).clip(0, 1)
+    columns[:, -1] = np.isfinite(columns[:, -1]) + 0 * columns[:, 0]
+    return columns
 
 
 def recent_mean(pictures: Singles, newest: Indices) -> Singles:
@@ -37,12 +43,14 @@ class AppearanceModel:
 
     The last row is added whatever is seen, since no picture can rule an activity out.
     """
-    weight: float
-    """The exponent of the picture's vote."""
+    weights: Doubles
+    """The exponent of the picture's vote: without depth, and with it, when the skeleton is surer."""
 
     def __call__(self, pictures: Singles) -> Singles:
         """`[N, activities]` log scores. Without a picture, no activity gains or loses."""
-        return np.nan_to_num(np.float32(self.weight) * np.log(affine(pictures, self.likelihoods)))
+        weights = np.interp(pictures[:, -1:], (0, 1), self.weights)
+        logs = np.log(affine(pictures[:, :-1], self.likelihoods))
+        return np.nan_to_num(weights * logs).astype(np.float32)
 
     def to_arrays(self) -> Arrays:
         return {field.name: np.asarray(getattr(self, field.name)) for field in fields(self)}
@@ -52,4 +60,4 @@ class AppearanceModel:
         likelihoods = checked(arrays, "likelihoods", np.float32, len(APPEARANCE) + 1, activities)
         if (likelihoods < 0).any() or not likelihoods[-1].all():
             raise ValueError("its appearance likelihoods are out of range")
-        return cls(likelihoods, float(checked(arrays, "weight", np.float64)))
+        return cls(likelihoods, checked(arrays, "weights", np.float64, 2))

@@ -3,9 +3,8 @@
 import numpy as np
 
 from capture.errors import InputError
-from capture.evidence.names import APPEARANCE
 from capture.skeleton.features import FLAT, Features
-from service.recognition.appearance import MEMORY_STEPS, appearances, recent_mean
+from service.recognition.appearance import COLUMNS, MEMORY_STEPS, appearances, recent_mean
 from service.recognition.arrays import Doubles, Flags, Singles
 from service.recognition.inputs import has_skeleton
 from service.recognition.model import Model
@@ -24,7 +23,7 @@ class Scorer:
         self._stream = model.emitter.stream()
         self._blank: Flags = np.empty(0, np.bool_)
         """For each step that waits for its score."""
-        self._pictures = np.empty((0, len(APPEARANCE)), np.float32)
+        self._pictures = np.empty((0, COLUMNS), np.float32)
         """The appearances of those steps, and of a few before them."""
         self._no_inputs = np.empty((0, model.inputs.width), np.float32)
         self._steps_of_wrong_kind = 0

@@ -100,8 +100,8 @@ def _with_new_activities(
     known = vote.likelihoods
     columns = [known]
     for activity in range(known.shape[1], count):
-        own = pictures[(states // STATES == activity) & np.isfinite(pictures[:, 0])]
-        looks = own.mean(axis=0) if len(own) else np.ones(pictures.shape[1])
+        own = pictures[(states // STATES == activity) & np.isfinite(pictures[:, 0]), :-1]
+        looks = own.mean(axis=0) if len(own) else np.ones(own.shape[1])
         scaled = looks / looks.max() * known[:-1].max(axis=0).mean()
         columns.append(np.append(scaled, known[-1].mean()).astype(np.float32))
     return replace(vote, likelihoods=np.column_stack(columns))
