@@ -44,7 +44,7 @@ class AppearanceModel:
     The last row is added whatever is seen, since no picture can rule an activity out.
     """
     weights: Doubles
-    """The exponent of the picture's vote: without depth, and with it, when the skeleton is surer."""
+    """The exponent of the vote: without depth, and with it, when the skeleton is surer."""
 
     def __call__(self, pictures: Singles) -> Singles:
         """`[N, activities]` log scores. Without a picture, no activity gains or loses."""
