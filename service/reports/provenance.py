@@ -5,7 +5,7 @@ It is kept in the store, so that a report made months later still says so.
 
 import hashlib
 import sqlite3
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from service.domain.events import Schema
 from service.recognition.metadata import Metadata
@@ -45,13 +45,27 @@ def note_model(store: Store, metadata: Metadata, *, built_in: bool) -> None:
         store.put("models", [each.model_dump() for each in used])
 
 
-def note_site_check(store: Store, metadata: Metadata, accuracy: float, seconds: float) -> None:
-    """Record a model's score on this site's labels, which holds for no other site."""
+def note_site_check(
+    store: Store,
+    metadata: Metadata,
+    name: str,
+    accuracy: float,
+    seconds: float,
+    shown: Iterable[str],
+) -> None:
+    """Record the score of the model `name` on this site's labels, which holds for no other site."""
     store.put(
         _key(metadata),
-        f"On {duration(seconds)} of this site's own labels, held out from training, the model was "
-        f"right {percent(accuracy)} of the time.",
+        f"On {duration(seconds)} of this site's own labels, held out from training, {name} was "
+        f"right {percent(accuracy)} of the time. {_coverage(metadata, shown)}",
     )
+
+
+def _coverage(metadata: Metadata, shown: Iterable[str]) -> str:
+    checked = sorted(shown)
+    others = [activity for activity in metadata.activities if activity not in checked]
+    unchecked = f" It says nothing of {', '.join(others)}." if others else ""
+    return f"That score covers {', '.join(checked)}.{unchecked}"
 
 
 def _key(metadata: Metadata) -> str:
@@ -62,9 +76,10 @@ def _unchecked_notice(metadata: Metadata, *, built_in: bool) -> str:
     if built_in or metadata.held_out is None:
         return NOT_EVALUATED
     return (
-        f"The model was right {percent(metadata.held_out.accuracy)} of the time on labels held out "
-        "from its training. Unless those came from here, it has not been evaluated on this "
-        "site's own labels."
+        f"A first, rougher version of the model was right {percent(metadata.held_out.accuracy)} of "
+        f"the time on labels held out from its training. "
+        f"{_coverage(metadata, metadata.held_out.recall)} "
+        "Unless those labels came from here, it has not been evaluated on this site's own labels."
     )
 
 

@@ -86,20 +86,14 @@ class ModelRegistry:
         """Store the held-out accuracy of the new model and its rival, for reports to quote."""
         check, store = _check(taught), self._service.store
         if check:
-            note_site_check(store, load_model(taught).metadata, check.accuracy, check.seconds)
-            if not check.rival_saw_tracks:
-                note_site_check(store, rival, check.rival.accuracy, check.seconds)
-
-    def _why_unfit(self, path: Path) -> str | None:
-        if not (self._service.site.goals and path.exists()):
-            return None
-        activities, _ = _facts(path, path.stat().st_mtime_ns)
-        if lacking := goal_activities_beyond(self._service.site, activities):
-            return (
-                f"The goals use {lacking}, which this model does not know. Change those steps "
-                "under Goals, and then switch."
+            metadata, name = (
+                load_model(taught).metadata,
+                f"a trial of {self._name(int(taught.stem))}",
             )
-        return None
+            note_site_check(store, metadata, name, check.accuracy, check.seconds, check.recall)
+            if not check.rival_saw_tracks:
+                score = check.rival.accuracy, check.seconds, check.rival.recall
+                note_site_check(store, rival, check.rival_name, *score)
 
     def _taught(self) -> dict[int, Path]:
         return {

@@ -62,7 +62,7 @@ def test_a_report_tells_of_simulation_and_of_a_change_of_model(report, data_dir)
     taught = load_model(DEFAULT_MODEL).metadata.model_copy(
         update={"held_out": None, "notes": {"by": "us"}}
     )
-    provenance.note_site_check(data_dir, taught, 0.875, 90.0)
+    provenance.note_site_check(data_dir, taught, "Model 1", 0.875, 90.0, ["walk", "tool_work"])
     provenance.note_model(data_dir, taught, built_in=False)
     provenance.note_simulated(data_dir, "south")
     data_dir.append([known.segment(7, "walk", "11:00", "11:05")])
@@ -70,9 +70,12 @@ def test_a_report_tells_of_simulation_and_of_a_change_of_model(report, data_dir)
     assert "The model was changed" in both
     assert "Simulated input (south)" in both
     later = report(data_dir.path, "--from", "2026-03-02 10:00")
-    assert "right 87.5% of the time" in later
+    assert "Model 1 was right 87.5% of the time. That score covers tool_work, walk." in later
+    assert re.search("says nothing of [^.]*idle", later)
     assert not re.search("not been evaluated|was changed|Simulated", later)
-    provenance.note_site_check(data_dir, load_model(DEFAULT_MODEL).metadata, 0.5, 90.0)
+    provenance.note_site_check(
+        data_dir, load_model(DEFAULT_MODEL).metadata, "the built-in model", 0.5, 90.0, ["walk"]
+    )
     earlier = report(data_dir.path, "--to", "2026-03-02 10:00")
     assert "right 50.0% of the time" in earlier
     assert "not been evaluated" not in earlier
