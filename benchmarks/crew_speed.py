@@ -66,7 +66,12 @@ def ours(frames: list[Frame], pose: PoseSettings) -> tuple[float, float]:
         for t in np.arange(0, SEARCH_S, 0.5):
             tracker.update(replace(frames[0], t=t))
         frames = [replace(frame, t=SEARCH_S + frame.t) for frame in frames]
-        return cost(frames, lambda frame: len(tracker.update(frame).sightings), pose.rate_hz)
+
+        def find(frame: Frame) -> int:
+            # A worker who first moves also brings the sightings of the lead-in.
+            return sum(seen.t >= SEARCH_S + SETTLE_S for seen in tracker.update(frame).sightings)
+
+        return cost(frames, find, pose.rate_hz)
 
 
 def peer(frames: list[Frame]) -> tuple[float, float]:

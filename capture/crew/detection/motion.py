@@ -14,6 +14,8 @@ _CELL_PX = 24
 _CHANGE = 18
 """Grey levels by which a pixel must change. Less finds fainter people, and more shadows."""
 _MOVING_SHARE = 0.02
+_LARGE_PX = 110
+"""On a figure this tall, an edge that shifts by one pixel has moved by under 2 cm."""
 _REACH = 0.2
 """Tools, loads and shadows move this far around a worker, as a share of the box's height."""
 
@@ -23,7 +25,10 @@ def changed_pixels(before: Thumbnail, after: Thumbnail, box: Array) -> float:
     first, second = before.grey[before.window(box)], after.grey[after.window(box)]
     if first.shape != second.shape or not first.size:
         return 1.0
-    return np.count_nonzero(cv2.absdiff(first, second) > _CHANGE * 2 // 3) / first.size
+    changed = (cv2.absdiff(first, second) > _CHANGE * 2 // 3).view(np.uint8)
+    if max(first.shape) >= _LARGE_PX:
+        changed = np.asarray(cv2.erode(changed, np.ones((2, 2), np.uint8)))
+    return np.count_nonzero(changed) / first.size
 
 
 def unexplained_motion(
