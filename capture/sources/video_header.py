@@ -1,9 +1,7 @@
 """Reads what a video file says of itself: its length, its rate and when it was filmed."""
 
 import contextlib
-import io
 import re
-import threading
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -11,11 +9,10 @@ from typing import Any
 
 from pymediainfo import MediaInfo
 
+from capture.sources.media_info import describe_media
+
 _FIRST_CREDIBLE_YEAR = 2001
 """A camera whose clock was never set stamps 1904, 1970 or 2000."""
-_BARE_HEADER_BYTES = 1 << 18
-_OPTIONS_LOCK = threading.Lock()
-"""MediaInfo's options hold for the whole process."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,11 +46,9 @@ class VideoHeader:
 def read_video_header(path: Path) -> VideoHeader:
     """Empty for a file that cannot be read, or that is of a kind which MediaInfo does not know."""
     try:
-        # Given a name, MediaInfo would also read the files that seem to continue this one.
-        with _OPTIONS_LOCK, path.open("rb") as file:
-            found = MediaInfo.parse(file, encoding_errors="replace")
+        found = MediaInfo(describe_media(path))
         general, video = found.general_tracks[0], found.video_tracks[0]
-    except (OSError, RuntimeError, SyntaxError, ValueError, IndexError):
+    except (SyntaxError, IndexError):
         return VideoHeader()
     width, height = (int(_number(side) or 0) for side in (video.width, video.height))
     size = (height, width) if (_number(video.rotation) or 0) % 180 == 90 else (width, height)
@@ -86,11 +81,7 @@ def read_video_header(path: Path) -> VideoHeader:
 
 def _declared_rate(path: Path, codec: str) -> float | None:
     """From the stream's timing fields, since MediaInfo's own figure for it is an estimate."""
-    with _OPTIONS_LOCK, path.open("rb") as file:
-        start = io.BytesIO(file.read(_BARE_HEADER_BYTES))
-        trace = MediaInfo.parse(
-            start, output="", encoding_errors="replace", mediainfo_options={"Details": "1"}
-        )
+    trace = describe_media(path, trace=True)
     timing = re.search(r"num_units_in_tick: +([1-9]\d*).*\s.*time_scale: +(\d+)", trace)
     # An H.264 frame lasts two ticks.
     fps = int(timing[2]) / int(timing[1]) / (2 if codec == "AVC" else 1) if timing else 0

@@ -9,8 +9,10 @@ import pytest
 from rosbags.rosbag1 import Writer
 
 from capture.errors import InputError
+from capture.sources import media_info
 from capture.sources.bag_writer import COLOR, BagWriter
 from capture.sources.frames import Frame, Intrinsics
+from capture.sources.video_header import read_video_header
 from harness.recordings import (
     CALIBRATION,
     color_image,
@@ -157,3 +159,12 @@ def test_a_recording_that_lies_about_its_images(tmp_path, refused):
         writer.write_image(COLOR, color_image(1), 0, 0, {})
     refused(tmp_path / "short.bag", "damaged image")
     refused(tmp_path / "blind.bag", "no focal length")
+
+
+def test_a_header_that_takes_too_long_is_given_up(tmp_path, monkeypatch):
+    """Nobody writes to the pipe, so reading it hangs as MediaInfo can on a damaged header."""
+    os.mkfifo(tmp_path / "stuck.mp4")
+    with monkeypatch.context() as patch:
+        patch.setattr(media_info, "PATIENCE_S", 0.1)
+        assert not read_video_header(tmp_path / "stuck.mp4").is_video
+    assert read_video_header(write_video(tmp_path / "a.mp4")).duration_s == 4
