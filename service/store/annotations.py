@@ -76,20 +76,28 @@ def forget(connection: sqlite3.Connection, source: str) -> None:
 
 
 def erase_period(
-    connection: sqlite3.Connection, from_ms: int, to_ms: int, box: str | None = None
+    connection: sqlite3.Connection,
+    from_ms: int,
+    to_ms: int,
+    box: str | None = None,
+    source: str | None = None,
 ) -> None:
     """Delete a period's annotations. Call it once the period's segments are gone."""
     of_its_workers = "s.source = edits.source AND worker IN (SELECT value FROM json_each(workers))"
-    overlaps = f"start_ms < :to_ms AND end_ms > :from_ms AND {OF_BOX}"
+    chosen = f"{OF_BOX} AND source = ifnull(:source, source)"
+    overlaps = f"start_ms < :to_ms AND end_ms > :from_ms AND {chosen}"
     for statement in (
         f"DELETE FROM edits WHERE {overlaps}",
-        f"DELETE FROM edits WHERE NOT EXISTS (SELECT 1 FROM segments s WHERE {of_its_workers})"
+        f"DELETE FROM edits WHERE {chosen}"
+        f" AND NOT EXISTS (SELECT 1 FROM segments s WHERE {of_its_workers})"
         f" AND NOT EXISTS (SELECT 1 FROM open_segments s WHERE {of_its_workers})",
-        f"DELETE FROM audit_checks WHERE time_ms >= :from_ms AND time_ms < :to_ms AND {OF_BOX}",
+        f"DELETE FROM audit_checks WHERE time_ms >= :from_ms AND time_ms < :to_ms AND {chosen}",
         "INSERT INTO audit_rounds SELECT round, source, :to_ms, end_ms FROM audit_rounds"
         f" WHERE {overlaps} AND end_ms > :to_ms",
         f"UPDATE audit_rounds SET end_ms = :from_ms WHERE {overlaps}",
         "DELETE FROM audit_rounds WHERE start_ms >= end_ms",
-        f"DELETE FROM footage WHERE start_ms >= :from_ms AND end_ms <= :to_ms AND {OF_BOX}",
+        f"DELETE FROM footage WHERE start_ms >= :from_ms AND end_ms <= :to_ms AND {chosen}",
     ):
-        connection.execute(statement, {"from_ms": from_ms, "to_ms": to_ms, "box": box})
+        connection.execute(
+            statement, {"from_ms": from_ms, "to_ms": to_ms, "box": box, "source": source}
+        )

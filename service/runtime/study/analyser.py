@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from capture.errors import InputError, describe_os_error
+from capture.networks.catalogue import prepare_networks
 from capture.runtime.job import CaptureJob
 from capture.runtime.messages import (
     Footage,
@@ -32,6 +33,7 @@ from service.runtime.study.sources import chunk_path
 log = logging.getLogger(__name__)
 
 _IDLE_S = 0.2
+_WARM_UP_S = 3.0
 
 
 class Analyser:
@@ -45,21 +47,21 @@ class Analyser:
     ) -> None:
         self.current: str | None = None
         """The id of the recording in hand."""
+        self.position_s = 0.0
         self.speed: float | None = None
         """Seconds of it analysed in a second."""
         self._library, self._job_for, self._on_progress = library, job_for, on_progress
         self._child: CaptureProcess | None = None
         self._interrupt = threading.Event()
-        self._working = threading.Lock()
+        self._barred: list[str] = []
+        self._turn = threading.Condition()
 
     def run(self, stopping: threading.Event) -> None:
         try:
             while not stopping.is_set():
-                with self._working:
-                    worked = self._take_next(stopping)
-                if not worked:
+                if not self._take_next(stopping):
                     self._end_child()
-                stopping.wait(0.01 if worked else _IDLE_S)
+                    stopping.wait(_IDLE_S)
         finally:
             self._end_child()
 
@@ -69,20 +71,24 @@ class Analyser:
     @contextlib.contextmanager
     def keeping_off(self, recording_id: str) -> Iterator[None]:
         """Make capture let go of a recording, for as long as its files are being deleted."""
-        with self._library.lock:
-            if self.current != recording_id:
-                yield
-                return
-            self.interrupt()
-        with self._working, self._library.lock:
+        with self._turn:
+            self._barred.append(recording_id)
+            if self.current == recording_id:
+                self.interrupt()
+            self._turn.wait_for(lambda: self.current != recording_id)
+        try:
             yield
+        finally:
+            with self._turn:
+                self._barred.remove(recording_id)
 
     def _take_next(self, stopping: threading.Event) -> bool:
-        with self._library.lock:
-            waiting = (each for each in self._library.recordings() if _needs_capture(each))
+        with self._turn:
+            free = (each for each in self._library.recordings() if each.id not in self._barred)
+            waiting = filter(_needs_capture, free)
             if (recording := next(waiting, None)) is None:
                 return False
-            self.current, self.speed = recording.id, None
+            self.current, self.speed, self.position_s = recording.id, None, 0.0
             self._interrupt.clear()
         try:
             if stopping.is_set():
@@ -99,7 +105,9 @@ class Analyser:
         finally:
             if self._interrupt.is_set():
                 self._end_child()
-            self.current = None
+            with self._turn:
+                self.current = None
+                self._turn.notify_all()
             self._on_progress()
         return True
 
@@ -118,6 +126,9 @@ class Analyser:
     def _analyse(self, recording: StudyRecording) -> None:
         if is_track_file(recording.name):  # it cannot be sought in, and is quickly read again
             recording = recording.model_copy(update={"runs": ()})
+        else:
+            # Here, since a long download in the child would be taken for a hang.
+            prepare_networks(self._job_for(recording).pose.weights)
         before = [run for run in recording.runs if run.chunk_ends]
         job = replace(self._job_for(recording), images=True, image_limit=(PICTURE_PX, PICTURE_HZ))
         if before:
@@ -130,10 +141,13 @@ class Analyser:
         with contextlib.closing(writer):
             for message in self._messages(job):
                 if writer.add(message):
-                    began = began or (time.monotonic(), writer.t)
-                    if writer.t > began[1]:
-                        self.speed = (writer.t - began[1]) / (time.monotonic() - began[0] + 1e-6)
                     self._on_progress()
+                self.position_s = writer.t
+                # The first seconds go on starting up, and would spoil the estimate.
+                if began is None and writer.t > job.from_s + _WARM_UP_S:
+                    began = time.monotonic(), writer.t
+                elif began and writer.t > began[1] + _WARM_UP_S:
+                    self.speed = (writer.t - began[1]) / (time.monotonic() - began[0] + 1e-6)
             if not self._interrupt.is_set():
                 writer.finish()
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from capture.runtime.messages import CrewUpdate, Outage, WorkerUpdate
+from capture.runtime.outages import NO_PICTURES
 from capture.settings import Zone
 from capture.site.zones import ZoneFollower
 from capture.skeleton.feature_stream import FeatureStream
@@ -36,7 +37,11 @@ class ChunkReplay:
         chunk, now = placed.read(), max(self._t, placed.start_s)
         if placed.run.order != self._run:
             self._leaving = set(self._last_seen)
-            if self._in_outage:
+            # As where a clip was removed, or could not be read to its end.
+            if is_hole := self._run is not None and now - self._t > SEAM_S:
+                yield CrewUpdate(self._t, departed=self._depart(self._leaving))
+                yield from [] if self._in_outage else [Outage(self._t, NO_PICTURES)]
+            if self._in_outage or is_hole:
                 chunk.outages.insert(0, Outage(now, None))
         self._run = placed.run.order
         yield CrewUpdate(now, departed=self._depart(self._leaving - chunk.workers.keys()))

@@ -1,6 +1,5 @@
 """The service of a study. Its sources are the recordings in a folder, and it has no camera."""
 
-import contextlib
 import logging
 import shutil
 import threading
@@ -143,25 +142,27 @@ class StudyService(Service):
             self._forget_pictures(recording_id)
 
     def remove(self, recording_id: str) -> None:
+        """Delete a recording with its figures, corrections and audit answers."""
         with self._figuring, self.analyser.keeping_off(recording_id):
-            self._delete_file(self.library.recording(recording_id))
+            gone = self.library.recording(recording_id)
+            from_ms = self.library.sources()[gone.source].epoch_ms + round(gone.offset_s * 1000)
+            self._delete_file(gone)
             self.pictures.forget()
             self.library.remove(recording_id)
         self.redo_figures()
+        with self.store.writing() as transaction:
+            to_ms = from_ms + round(gone.analysed_s * 1000)
+            annotations.erase_period(transaction.connection, from_ms, to_ms, source=gone.source)
 
     def redo_figures(self) -> None:
         """Bring every source's figures up to date."""
         with self._figuring:
             sources, site, model = self.library.sources(), self.site, self.model
+            note_model(self.store, model.metadata, built_in=self.model_path is None)
             self._figures.keep_only({name for name, each in sources.items() if each.chunks})
             for name, source in sources.items():
                 camera = self.saved_camera(name, site)
                 self._figures.update(source, camera, site, model, self.stopping)
-
-    def _note_model(self) -> None:
-        # Not between two sources of a pass that still uses the model before.
-        with self._figuring, contextlib.suppress(StoreFull):
-            note_model(self.store, self.model.metadata, built_in=self.model_path is None)
 
     def _keep_up(self) -> None:
         while not self.stopping.is_set():

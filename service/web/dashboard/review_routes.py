@@ -94,8 +94,10 @@ def sightings(study: Studying, source: str, from_s: Seconds, to_s: Seconds) -> R
 
 
 @router.get("/activities")
-def activities(teach: Teaching) -> list[str | None]:
-    return teach.activity_slots()
+def activities(service: Running, teach: Teaching) -> list[tuple[str, str] | None]:
+    """Each slot's activity and its category."""
+    slots = teach.activity_slots()
+    return [(name, service.site.categorize(name)) if name else None for name in slots]
 
 
 def _analysed(study: StudyService, name: str) -> StudySource:

@@ -52,11 +52,15 @@ class RecordingEntry(Schema):
     dated_by: str
     duration_s: float | None
     analysed_s: float
+    position_s: float
+    """Ahead of `analysed_s`, which is what has been stored."""
     left_s: float | None
+    found_workers: bool
     state: Literal["waiting", "analysing", "done", "failed"]
     has_footage: bool
     error: str | None
     notes: list[str]
+    warnings: list[str]
 
 
 class StudyListing(Schema):
@@ -81,8 +85,8 @@ def listing(study: Studying) -> StudyListing:
     for name, source in sources.items():
         figured = study.is_figured(source)
         for recording in source.recordings:
-            notes = [_UNEXCLUDED] if excluding and name not in excluding else []
-            entries.append(_entry(study, recording, source.epoch_ms, notes, figured=figured))
+            warnings = [_UNEXCLUDED] if excluding and name not in excluding else []
+            entries.append(_entry(study, recording, source.epoch_ms, warnings, figured=figured))
     return StudyListing(
         folder=str(study.library.folder),
         has_time_zone="time_zone" in study.site.model_fields_set,
@@ -94,7 +98,7 @@ def _entry(
     study: StudyService,
     recording: StudyRecording,
     epoch_ms: int,
-    notes: list[str],
+    warnings: list[str],
     *,
     figured: bool,
 ) -> RecordingEntry:
@@ -106,7 +110,8 @@ def _entry(
         state = "analysing" if in_hand else "waiting"
     elif not figured and study.analyser.current is None:
         state = "analysing"
-    left_s = (recording.duration_s or 0) - recording.analysed_s
+    position_s = max(recording.analysed_s, study.analyser.position_s if in_hand else 0)
+    left_s = (recording.duration_s or 0) - position_s
     copies = [name for name, (_, of) in study.library.copies.items() if of == recording.id]
     start = from_ms(epoch_ms + round(recording.offset_s * 1000)).astimezone(study.site.time_zone)
     return RecordingEntry(
@@ -114,10 +119,13 @@ def _entry(
         start=f"{start:%Y-%m-%dT%H:%M:%S}",
         duration_s=recording.duration_s,
         analysed_s=recording.analysed_s,
+        position_s=position_s,
+        found_workers=any(run.workers for run in recording.runs),
         left_s=left_s / speed if in_hand and speed and left_s > 0 else None,
         state=state,
         has_footage=recording.has_file,
-        notes=[*recording.notes, *notes, *(f"{n} is a copy, and is not counted." for n in copies)],
+        notes=list(recording.notes),
+        warnings=[*warnings, *(f"{n} is a copy, and is not counted." for n in copies)],
     )
 
 

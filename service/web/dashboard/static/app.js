@@ -35,6 +35,7 @@ async function start() {
   for (const notice of document.querySelectorAll("[data-hub]")) notice.hidden = !site.isHub;
   watch.start();
   if (site.study && session.role === "admin") (await import("./footage/drop.js")).acceptDrops();
+  if (site.study) await (await import("./footage/unfinished.js")).watchAnalysis();
   addEventListener("hashchange", guarded(route));
   await route();
 }

@@ -5,12 +5,15 @@ import { site } from "./site.js";
 export class SettingsForm {
   unsaved = false;
 
+  #form;
   #state;
+  #showing;
   #load;
 
   /** `load()` fills the form from the service. `save()` may return a remark on what it did. */
   constructor(form, { load, save }) {
     this.#state = form.querySelector("[role=status]");
+    this.#form = form;
     this.#load = load;
     let saving = false;
     form.addEventListener("input", ({ target }) => "view" in target.dataset || this.change());
@@ -39,8 +42,14 @@ export class SettingsForm {
     this.#state.textContent = "Not saved yet";
   }
 
+  /** Until it is filled it takes no input, which would be overwritten. */
   async show() {
-    if (!this.unsaved) await this.reload();
+    if (this.unsaved) return;
+    this.#form.inert = true;
+    await (this.#showing ??= this.reload().finally(() => {
+      this.#form.inert = false;
+      this.#showing = null;
+    }));
   }
 
   async reload() {

@@ -59,6 +59,8 @@ def test_from_an_empty_folder_to_a_corrected_audited_report(page, errors, tmp_pa
             expect(selection).to_contain_text(f"Labelled {activity.capitalize()}")
 
         label(1, 8, "measure")
+        page.get_by_label("Measure counts as").select_option("preparatory_work")
+        expect(page.locator("#review-unmapped")).to_be_hidden()
         label(15, 22, "walk")
 
         page.get_by_role("link", name="Teach").first.click()
@@ -67,11 +69,6 @@ def test_from_an_empty_folder_to_a_corrected_audited_report(page, errors, tmp_pa
         page.get_by_role("button", name="Switch to it").click()
         expect(page.get_by_role("button", name="Roll back")).to_be_visible()
         assert server.segments(activity="measure")
-
-        page.get_by_role("link", name="Set up").first.click()
-        page.get_by_label("Measure", exact=True).select_option("preparatory_work")
-        page.get_by_role("button", name="Save categories").click()
-        expect(page.locator("#categories-state")).to_have_text("Saved")
 
         page.get_by_role("link", name="Audit").first.click()
         stage = page.locator("#audit-stage")

@@ -61,16 +61,17 @@ class RecordingItem {
       const question = `Delete ${this.recording.name} from the folder for good, with its figures and corrections?`;
       if (confirm(question)) await send("DELETE", path);
     });
-    this.notes = el("p", { className: "notice" });
+    this.warnings = el("p", { className: "notice" });
+    this.notes = el("p", { className: "soft" });
     const actions = el("div", { className: "row" }, this.review, this.fps, this.retry, this.deleteFootage, this.remove);
     this.form = el("form", { className: "stack", onsubmit }, start, this.setStart);
-    this.item = el("li", { className: "recording" }, this.title, this.form, this.progress, actions, this.notes);
+    this.item = el("li", { className: "recording" }, this.title, this.form, this.progress, actions, this.warnings, this.notes);
   }
 
   update(recording) {
     if (JSON.stringify(recording) === JSON.stringify(this.recording)) return this.item;
     this.recording = recording;
-    const { name, source, offset_s, duration_s, analysed_s, state, has_footage, error, notes } = recording;
+    const { name, source, offset_s, duration_s, analysed_s, state, has_footage, error } = recording;
     const facts = [
       duration_s && stopwatch(duration_s),
       offset_s > 0 && `continues ${source}`,
@@ -85,21 +86,26 @@ class RecordingItem {
     this.retry.hidden = state !== "failed" || !has_footage;
     this.deleteFootage.hidden = !has_footage || state !== "done";
     this.fps.hidden = !error?.includes("--fps");
-    const remarks = error ? [error.replace(/[^.]*--fps.*/su, " Type it here, and try again.")] : notes;
-    Object.assign(this.notes, { hidden: !remarks.length, textContent: remarks.join(" ") });
-    this.notes.classList.toggle("error", Boolean(error));
+    const nobody = state === "done" && !recording.found_workers;
+    const warnings = error
+      ? [error.replace(/[^.]*--fps.*/su, " Type it here, and try again.")]
+      : [...(nobody ? ["Nobody was found.", ...recording.notes] : []), ...recording.warnings];
+    Object.assign(this.warnings, { hidden: !warnings.length, textContent: warnings.join(" ") });
+    this.warnings.classList.toggle("error", Boolean(error));
+    Object.assign(this.notes, { hidden: nobody || !recording.notes.length, textContent: recording.notes.join(" ") });
     return this.item;
   }
 }
 
-function progressOf({ state, analysed_s, duration_s, left_s }) {
+function progressOf({ state, position_s, duration_s, left_s }) {
   const badge = (words, tone) => [el("span", {}, pill(words, tone))];
   if (state === "done") return badge("Analysed", "good");
   if (state === "failed") return badge("Stopped", "bad");
   if (state === "waiting") return badge("Waiting its turn", "");
-  const share = duration_s ? Math.min(analysed_s / duration_s, 1) : undefined;
+  const share = duration_s ? Math.min(position_s / duration_s, 1) : undefined;
   const left = left_s == null ? "" : `, about ${left_s < 90 ? "a minute" : `${Math.round(left_s / 60)} minutes`} to go`;
-  const words = analysed_s ? `Analysing: ${share ? percent(share) : stopwatch(analysed_s)}${left}` : "Starting…";
+  const done = share ? percent(share) : stopwatch(position_s);
+  const words = position_s ? `Analysing: ${done}${left}` : "Starting. The very first time, this takes some minutes.";
   return [el("progress", share ? { value: share } : {}), soft(words)];
 }
 

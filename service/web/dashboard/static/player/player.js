@@ -10,6 +10,7 @@ import { SkeletonView } from "./skeleton-view.js";
 
 /** A tab in the background must not leap ahead when it comes back. */
 const LONGEST_TICK_MS = 200;
+const STALE_S = 3;
 
 export class Player {
   time = 0;
@@ -102,7 +103,7 @@ export class Player {
     if (!this.clip || !this.canvas.clientWidth) return;
     const frame = this.#frames?.at(this.time);
     const crew = this.#crewAt(frame);
-    // Says when the picture has caught up with the clock.
+    // Says for which time the picture is, to whoever waits for it.
     this.canvas.dataset.shown = frame === undefined && this.#frames ? "" : (frame?.askedFor ?? this.time);
     if (!this.clip.aspect && this.#sightings) {
       this.#skeleton.draw(crew, (worker) => this.#look.labelOf(worker, this.time), this.playing);
@@ -113,6 +114,11 @@ export class Player {
     pen.fillStyle = "#243342";
     pen.fillRect(picture.left, picture.top, picture.width, picture.height);
     if (frame?.image) pen.drawImage(frame.image, picture.left, picture.top, picture.width, picture.height);
+    // After a jump, the picture before must not pass for this moment's.
+    if (frame?.image && !this.playing && frame.askedFor !== this.time && Math.abs(frame.time - this.time) > STALE_S) {
+      pen.fillStyle = "#24334280";
+      pen.fillRect(picture.left, picture.top, picture.width, picture.height);
+    }
     drawOverlay(pen, picture, crew ?? [], this.#look, frame?.time ?? this.time);
     const message = this.#message(frame);
     if (message) text(pen, message, width / 2, Math.min(24, height / 2), { color: "#ffffff", size: 13 });

@@ -1,5 +1,5 @@
 // Each activity's key and colour. The service gives each a slot for good, so neither changes.
-import { get } from "../api.js";
+import { get, send } from "../api.js";
 
 const KEYS = [..."1234567890qwetadfc"];
 const UNKNOWN_COLOR = "#aab4be";
@@ -19,17 +19,24 @@ const OTHER_COLORS = [
   "#9b0f2e", "#ffb9c6", "#7d8a00", "#3b3b3b", "#ffd9a0", "#5c6cff",
 ];
 
-/** Name to `{key, color}`, in the order of the keys. */
+/** Name to `{key, color, category}`, in the order of the keys. */
 export let activities = new Map();
 
 export async function loadActivities() {
   const slots = await get("review/activities");
   let others = 0;
-  const entries = slots.map((name, slot) => {
+  const entries = slots.map((entry, slot) => {
+    const [name, category] = entry ?? [];
     const color = BUILT_IN_COLORS.get(name) ?? OTHER_COLORS[others++ % OTHER_COLORS.length];
-    return [name, { key: KEYS[slot], color }];
+    return [name, { key: KEYS[slot], color, category }];
   });
   activities = new Map(entries.filter(([name]) => name));
+}
+
+export async function setCategory(activity, category) {
+  const saved = await get("setup/categories");
+  await send("PUT", "setup/categories", { ...saved, categories: { ...saved.categories, [activity]: category }, based_on: saved });
+  await loadActivities();
 }
 
 export const activityColor = (name) => activities.get(name)?.color ?? UNKNOWN_COLOR;

@@ -1,8 +1,8 @@
 // The editor's buttons, keys and captions. Review and Teach each put the one editor in their view.
 import { byId, el, fillSelect, setUnavailable, showHint, swatch } from "../dom.js";
 import { percent, words } from "../format.js";
-import { clock } from "../site.js";
-import { activities, activityNamed, activityOfKey } from "./activities.js";
+import { clock, site } from "../site.js";
+import { activities, activityNamed, activityOfKey, setCategory } from "./activities.js";
 import { Editor } from "./editor.js";
 import { spanOf } from "./sheet.js";
 import { visitName } from "./timeline.js";
@@ -163,11 +163,27 @@ function describeActivities() {
       return el("button", { onclick: () => perform(labelling(name)) }, swatch(color), words(name), shortcut);
     });
     byId("review-palette").replaceChildren(...buttons);
+    askForCategory();
     fillSelect(byId("review-activities"), [...activities.keys()].map((name) => [words(name), words(name)]));
   }
   for (const button of root.querySelectorAll("#review-palette button, #review-other button")) {
     setUnavailable(button, noSelection());
   }
+}
+
+/** Time with no category is left out of every share, so a new activity is asked about at once. */
+function askForCategory() {
+  const [name] = [...activities].find(([, { category }]) => category === "unclassified") ?? [];
+  const [notice, menu] = [byId("review-unmapped"), byId("review-category")];
+  notice.hidden = !name || site.isHub;
+  if (!name) return;
+  notice.firstChild.textContent = `${words(name)} counts as`;
+  const categories = Object.keys(site.category_colors).map((each) => [each, words(each)]);
+  fillSelect(menu, categories, "unclassified");
+  menu.onchange = () => {
+    menu.blur();
+    perform({ run: () => setCategory(name, menu.value).then(host.onSaved) });
+  };
 }
 
 /** Visits that can be the same person: those never seen together with this one, nearest first. */
@@ -182,7 +198,7 @@ function joinable() {
 }
 
 function nobodyToJoin() {
-  return !byId("review-join").length && "Every other worker is in view at the same time as this one.";
+  return !byId("review-join").value && "Every other worker is in view at the same time as this one.";
 }
 
 function describeVisit() {
@@ -194,9 +210,12 @@ function describeVisit() {
   if (document.activeElement !== byId("review-role")) byId("review-role").value = visit?.role ?? "";
   const option = (other) => {
     const { start_s, end_s } = spanOf(other);
-    return [`${other.worker}`, `${visitName(other)}, ${sheet.timeText(start_s)} to ${sheet.timeText(end_s)}`];
+    return [`${other.worker}`, `Same as ${visitName(other)}, ${sheet.timeText(start_s)}–${sheet.timeText(end_s)}`];
   };
-  if (document.activeElement !== byId("review-join")) fillSelect(byId("review-join"), visit ? joinable().map(option) : [], "");
+  const joins = visit ? joinable().map(option) : [];
+  if (document.activeElement !== byId("review-join")) {
+    fillSelect(byId("review-join"), joins.length ? joins : [["", "Nobody to join"]], "");
+  }
   setUnavailable(byId("review-role").form.querySelector("button"), noSelection());
   setUnavailable(byId("review-join").form.querySelector("button"), noSelection() || nobodyToJoin());
 }

@@ -54,8 +54,8 @@ export class Editor {
     return (this.#queue = this.#queue.then(step));
   }
 
-  /** `load` gives the sheet. Without it the editor closes. */
-  open(load) {
+  /** `load` gives the sheet, and `goTo` the place in it. Without them the editor closes. */
+  open(load, goTo) {
     const open = async () => {
       this.player.close();
       this.sheet = this.selection = null;
@@ -63,6 +63,7 @@ export class Editor {
       const [sheet] = await Promise.all([load(), loadActivities()]);
       await this.player.open(sheet.target);
       this.sheet = sheet;
+      goTo();
     };
     return (this.#queue = this.#queue.then(guarded(open)).then(() => this.#draw()));
   }

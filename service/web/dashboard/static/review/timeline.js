@@ -9,6 +9,7 @@ const ROWS_TOP = 44;
 const GROUND = "#edf1f5";
 const DRAG_PIXELS = 4;
 const GRAB_PIXELS = { mouse: 5, touch: 12 };
+const TAG_WIDTH = 22;
 const NARROWEST_S = 4;
 
 export const visitName = ({ role, worker }) => `${role ? words(role) : "Worker"} ${worker}`;
@@ -126,6 +127,11 @@ export class Timeline {
         const label = `${labelled ? "✓ " : ""}${words(activity)}`;
         block(pen, Math.min(left, right - 1), right, top, height, { color: activityColor(activity), label });
         if (labelled) block(pen, left, right, top + height - 3, 3, { color: INK });
+      }
+      // The row's name is that of only one of its visits.
+      if (shown.length > 1 && last - first > TAG_WIDTH) {
+        block(pen, first, first + TAG_WIDTH, top, 12, { color: INK });
+        text(pen, visit.worker, first + TAG_WIDTH / 2, top + 6.5, { color: "#ffffff", size: 10, weight: 700 });
       }
       if (!visit.joined.includes(selection?.worker)) continue;
       const { start_s, end_s } = { ...selection, ...this.#drag?.moved };

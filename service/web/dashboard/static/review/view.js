@@ -30,11 +30,13 @@ export async function show() {
   }
   const number = (name) => (asked.get(name) ? Number(asked.get(name)) : undefined);
   mountEditor(byId("review-slot"));
-  await editor.open(() => SourceSheet.open(picker.value, number("at")));
-  await editor.act(() => {
-    describeSpan(editor.sheet);
-    goTo(...["worker", "t", "at", "until"].map(number));
-  });
+  await editor.open(
+    () => SourceSheet.open(picker.value, number("at")),
+    () => {
+      describeSpan(editor.sheet);
+      goTo(...["worker", "t", "at", "until"].map(number));
+    },
+  );
   if (asked.has("source") && asked.get("source") !== picker.value) {
     throw new Error(`Nothing is stored of “${asked.get("source")}”, so this is ${picker.value}.`);
   }

@@ -1,9 +1,11 @@
 import { byId } from "../dom.js";
 import { site } from "../site.js";
-import { loadAlerts } from "./alerts.js";
 import { categoriesForm, showCategories } from "./categories.js";
 import { hoursForm } from "./hours.js";
 import * as plan from "./plan.js";
+
+// Alerts are for what is happening now, which a study does not see.
+const { loadAlerts } = site.study ? { loadAlerts() {} } : await import("./alerts.js");
 
 byId("categories-form").hidden = site.isHub;
 plan.whenPlanIsSaved(() => {

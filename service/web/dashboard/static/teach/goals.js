@@ -3,7 +3,7 @@ import { get, send } from "../api.js";
 import { byId, el, fillList, fillSelect, swatch } from "../dom.js";
 import { SettingsForm } from "../form.js";
 import { words } from "../format.js";
-import { activityColor } from "../review/activities.js";
+import { activityColor, loadActivities } from "../review/activities.js";
 import { site } from "../site.js";
 
 /** A shorter stretch is more likely the model's flicker than a step. */
@@ -14,7 +14,7 @@ let goals = [];
 
 export const goalsForm = new SettingsForm(byId("goals-form"), {
   async load() {
-    saved = await get("setup/goals");
+    [saved] = await Promise.all([get("setup/goals"), loadActivities()]);
     goals = structuredClone(saved.goals);
     showGoals();
   },

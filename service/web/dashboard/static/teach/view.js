@@ -50,8 +50,7 @@ function choose(id) {
   chosen = id;
   if (id) localStorage.setItem("track", id);
   byId("no-track").hidden = Boolean(id);
-  editor.open(material().find((each) => each.id === id)?.open);
-  editor.act(() => editor.nextDoubt());
+  editor.open(material().find((each) => each.id === id)?.open, () => editor.nextDoubt());
 }
 
 function showMaterial() {
@@ -168,10 +167,7 @@ export async function show() {
   byId("throw-away").hidden = !site.throw_away;
   chosen = null;
   mountEditor(byId("teach-slot"), () => polling.start().catch(() => {}));
-  await polling.start();
-  // After the editor, which loads the activities' colours.
-  await editor.act(() => {});
-  await goalsForm.show();
+  await Promise.all([polling.start(), goalsForm.show()]);
   if (location.hash.endsWith("?goal")) focusNewGoal();
 }
 
