@@ -95,6 +95,17 @@ class ModelRegistry:
                 score = check.rival.accuracy, check.seconds, check.rival.recall
                 note_site_check(store, rival, check.rival_name, *score)
 
+    def _why_unfit(self, path: Path) -> str | None:
+        if not (self._service.site.goals and path.exists()):
+            return None
+        activities, _ = _facts(path, path.stat().st_mtime_ns)
+        if lacking := goal_activities_beyond(self._service.site, activities):
+            return (
+                f"The goals use {lacking}, which this model does not know. Change those steps "
+                "under Goals, and then switch."
+            )
+        return None
+
     def _taught(self) -> dict[int, Path]:
         return {
             int(path.stem): path for path in self._folder.glob("*.npz") if path.stem.isdecimal()

@@ -79,13 +79,16 @@ class RetryOrder(Schema):
 
 @router.get("")
 def listing(study: Studying) -> StudyListing:
-    sources, cameras = study.library.sources(), study.cameras
+    sources = study.library.sources()
+    cameras = {name: study.saved_camera(name, study.site) for name in sources}
     excluding = {name for name, each in cameras.items() if any(z.exclude for z in each.zones)}
+    # A recording of another size is of another camera.
+    sizes = {each.size_px for name in excluding for each in sources[name].recordings}
     entries = []
     for name, source in sources.items():
         figured = study.is_figured(source)
         for recording in source.recordings:
-            warnings = [_UNEXCLUDED] if excluding and name not in excluding else []
+            warnings = [_UNEXCLUDED] if recording.size_px in sizes and name not in excluding else []
             entries.append(_entry(study, recording, source.epoch_ms, warnings, figured=figured))
     return StudyListing(
         folder=str(study.library.folder),

@@ -139,9 +139,13 @@ export class Editor {
 
   /** No activity gives the time back to the model. */
   async label(activity) {
-    const seen = this.selected;
-    // Time in which the worker was out of sight at either end stays as it is.
-    await this.#save([this.#relabel({ ...this.selection, ...(seen.length && spanOf({ stretches: seen })) }, activity)]);
+    // Time in which the worker was out of sight stays so, unless nothing else is selected.
+    const spans = [];
+    for (const { start_s, end_s } of this.selected) {
+      if (spans.at(-1)?.end_s === start_s) spans.at(-1).end_s = end_s;
+      else spans.push({ start_s, end_s });
+    }
+    await this.#save((spans.length ? spans : [this.selection]).map((span) => this.#relabel(span, activity)));
     if (activity && this.#followsDoubts) this.nextDoubt();
   }
 
