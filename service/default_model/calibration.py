@@ -41,7 +41,7 @@ PRIOR = np.array([1.0, 0, 0, 0, 0])
 """The picture's weight against the skeleton's, then the log odds of each category."""
 _DEPTH_FACTORS = np.array([1.0, 0.3])
 """On the picture's weight, without and with depth. The footage has none, so this is not fitted."""
-_PRIOR_SPREAD = np.array([0.5, 0.15, 0.15, 0.15, 0.15])
+_PRIOR_SPREAD = np.array([1.0, 0.15, 0.15, 0.15, 0.15])
 
 
 def with_vote(model: Model, figures: Doubles) -> Model:
@@ -71,14 +71,17 @@ def fit_vote(model: Model, observed: Sequence[Observation]) -> Doubles:
     activities = model.state_outcomes[:-1]
     right = _categories(model)[activities] == truth[:, None]
 
-    def cost(figures: Doubles) -> float:
+    # Real skeletons make the network too sure. A temperature absorbs that, and is then dropped,
+    # since only the balance between the two experts decides an answer.
+    def cost(trial: Doubles) -> float:
+        figures, coolness = trial[:-1], np.exp(trial[-1])
         vote = with_vote(model, figures).appearance
         assert vote is not None
-        logs = log_softmax((skeleton + vote(pictures)[:, activities]) / SCORE_WEIGHT)
+        logs = log_softmax(coolness * (skeleton + vote(pictures)[:, activities]) / SCORE_WEIGHT)
         surprise = (((figures - PRIOR) / _PRIOR_SPREAD) ** 2).sum() / 2
         return float(surprise - importance @ logsumexp(logs, axis=1, b=right))
 
-    return np.asarray(minimize(cost, PRIOR, method="Powell").x)
+    return np.asarray(minimize(cost, [*PRIOR, 0], method="Powell").x[:-1])
 
 
 def _categories(model: Model) -> Indices:

@@ -11,7 +11,7 @@ from capture.simulator.motion import Motion, retarget
 from capture.simulator.script import Script
 from capture.skeleton.tracks import Track
 from service.default_model import video
-from service.default_model.errors import ErrorBank
+from service.default_model.errors import BRIEF_ACTIVITIES, ErrorBank
 from service.default_model.photo_poses import PhotoPose, animated
 from service.default_model.rendered import TASKS
 from service.default_model.trials import HIPS, Captured, labels_of, with_labels
@@ -20,7 +20,7 @@ from service.recognition.dataset import Recording
 # Rendered scripts have lower seeds than these, and held-out ones higher.
 SEEDS = range(10_000, 10_400)
 SCRIPT_S = 60.0
-DRILL_SEEDS = range(20_000, 20_070)
+DRILL_SEEDS = range(20_000, 20_090)
 ROOMY = Area((2.0, 6.5), (-0.5, 0.5))
 RENDERED_COPIES = 2
 CMU_COPIES = 12
@@ -95,7 +95,13 @@ def _with_brief_visits(recording: Recording, random: np.random.Generator) -> Ite
     for start_s in random.choice(track.t, BRIEF_VISITS * (track.t[-1] - track.t[0] > 20)):
         brief = track.between(start_s, start_s + random.uniform(1.2, 6))
         if len(brief) > 2:
-            yield replace(recording, track=brief)
+            # The end of a lift, without its start, is just somebody standing up.
+            labels = [
+                x
+                for x in recording.labels
+                if x.activity not in BRIEF_ACTIVITIES or x.start_s > start_s - 0.4
+            ]
+            yield replace(recording, track=brief, labels=tuple(labels))
 
 
 def _slowed(track: Track, rate_hz: float) -> Track:
@@ -110,7 +116,7 @@ def _drill(seed: int) -> Motion:
     random = np.random.default_rng(seed)
     script = Script(Body.random(random), ROOMY.spot(random), seed=seed)
     while script.t < SCRIPT_S:
-        if random.random() < 0.4:
+        if random.random() < 0.6:
             script.idle(random.uniform(1, 2)).idle(random.uniform(1.5, 3), "sit")
         else:
             script.pick_up("small", random.uniform(0.05, 0.4)).walk_to(ROOMY.spot(random))

@@ -13,7 +13,7 @@ from service.recognition.training.options import Progress, TrainingOptions
 
 # The scripts' order and lengths say nothing about any real site's.
 OPTIONS = TrainingOptions(
-    effort=4.0,
+    effort=3.0,
     uniform_transitions=True,
     broad_durations=True,
     # Less than usual, because the tracks already carry capture's errors.
@@ -21,7 +21,7 @@ OPTIONS = TrainingOptions(
 )
 STRANGER_MARGIN = 0.1
 """Real people lie further from the prototypes than held-out scripts do, and are not `unknown`."""
-IDLE_HANDICAP = 1.0
+IDLE_HANDICAP = 0.5
 """In log odds. Real work holds stiller than the scripts' does, and a picture tips the balance."""
 
 

@@ -15,7 +15,7 @@ from capture.simulator.source import SceneSource
 from service.default_model import trials
 from service.default_model.trials import VIEWS, Captured
 
-TRIALS = 99
+TRIALS = 55
 TASKS = replace(ALL_TASKS, chances=(0.22, 0.46, 0.26, 0.06))
 """Mostly work and waiting, since capture's errors matter most in telling those apart."""
 TRIAL_S = 45.0
