@@ -22,6 +22,7 @@ from service.store.totals import TimeTotals, time_totals
 MOST_WORKER_HOURS = 2000
 """A period with more than this, about a month of a large crew, is charted by its latest part."""
 LATEST_WORKER_HOURS = 100
+LONGEST_PAUSE_MS = 7_200_000
 SLOTS = 480
 """A lane with more segments than this is drawn in as many equal slots."""
 
@@ -59,8 +60,9 @@ def crew_balance(
     lanes, activities = _lanes(read[1], scope.overlay.roles, consecutive_recordings(connection))
     start = min((int(lane.start_ms[0]) for lane in lanes), default=scope.from_ms)
     end = max((int(lane.end_ms[-1]) for lane in lanes), default=scope.to_ms)
+    spans = _busy_spans(read[1].start_ms, read[1].end_ms)
     crowded = any(len(lane.activity) > SLOTS for lane in lanes)
-    slot_ms = 1000 * -((start - end) // (1000 * SLOTS)) if crowded else None
+    slot_ms = 1000 * -(sum(a - b for a, b in spans) // (1000 * SLOTS)) if crowded else None
     roles: dict[str, Counter[str]] = defaultdict(Counter)
     for lane in lanes:
         if lane.role:
@@ -70,8 +72,23 @@ def crew_balance(
         end=from_ms(end),
         whole_period=read[0] == scope,
         slot_s=slot_ms and slot_ms / 1000,
+        spans=[(from_ms(a), from_ms(b)) for a, b in spans],
         lanes=[_describe(lane, activities, slot_ms) for lane in lanes],
         roles=[RoleSplit(role=role, **split(ms)) for role, ms in roles.items()],
+    )
+
+
+def _busy_spans(start_ms: Column, end_ms: Column) -> list[tuple[int, int]]:
+    """Split the time where nobody is seen for long, as at night or between two short clips."""
+    if not len(start_ms):
+        return []
+    order = np.argsort(start_ms)
+    starts, ends = start_ms[order], np.maximum.accumulate(end_ms[order])
+    pauses = (starts[1:] - ends[:-1]).clip(0)
+    busy_ms = ends[-1] - starts[0] - pauses.sum()
+    long = pauses > np.clip(2 * busy_ms, 60_000, LONGEST_PAUSE_MS)
+    return list(
+        zip(starts[np.r_[True, long]].tolist(), ends[np.r_[long, True]].tolist(), strict=True)
     )
 
 
@@ -158,14 +175,21 @@ def _describe(lane: _LaneRows, activities: list[tuple[str, str]], slot_ms: int |
 
 def _in_slots(lane: _LaneRows, activities: list[tuple[str, str]], slot_ms: int) -> _LaneRows:
     """Reduce a lane to the main activity of each slot in which someone was mostly in view."""
-    edges = slot_ms * np.arange(lane.start_ms[0] // slot_ms, lane.end_ms[-1] // slot_ms + 2)
+    # Only the slots that hold anything, and the one after: clips may lie years apart.
+    first, last = lane.start_ms // slot_ms, lane.end_ms // slot_ms + 1
+    long = np.flatnonzero(last - first > 1)
+    edges = slot_ms * np.unique(
+        np.concatenate([first, last, *map(np.arange, first[long], last[long])])
+    )
     # Cut at every edge of either kind, each piece lies in one slot and in at most one segment.
     cuts = np.union1d(edges, [lane.start_ms, lane.end_ms])
     segment = np.searchsorted(lane.start_ms, cuts[:-1], "right") - 1
     in_view = (segment >= 0) & (cuts[:-1] < lane.end_ms[segment])
     ms = np.zeros((len(edges), len(activities)))
     np.add.at(
-        ms, ((cuts[:-1] - edges[0]) // slot_ms, lane.activity[segment]), np.diff(cuts) * in_view
+        ms,
+        (np.searchsorted(edges, cuts[:-1], "right") - 1, lane.activity[segment]),
+        np.diff(cuts) * in_view,
     )
     _, category = np.unique([category for _, category in activities], return_inverse=True)
     main_category = (ms @ np.eye(category.max() + 1)[category]).argmax(axis=1)

@@ -4,7 +4,7 @@ import html
 import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from datetime import datetime, timedelta, timezone
+from datetime import datetime, timedelta
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,11 +16,9 @@ from capture.settings import CameraSettings
 from service.domain.events import to_ms
 from service.reports.palette import category_color
 from service.reports.shapes import (
-    CrewBalance,
     Cycles,
     FloorMap,
     HourLifts,
-    Lane,
     Moment,
     Stretch,
     Summary,
@@ -36,7 +34,6 @@ _Column = tuple[float, str, Mapping[str, float]]
 HOUR = timedelta(hours=1)
 MOST_LABELLED_COLUMNS = 16
 MOST_SPACED_COLUMNS = 70
-MOST_NAMED_STRETCHES = 60
 MOST_SQUARES_ACROSS = 160
 _GRID = "#e6ebf0"
 _quoted = lru_cache(quote_plus)
@@ -51,13 +48,6 @@ def plotly_script() -> Path:
 
 def spans_days(summary: Summary) -> bool:
     return summary.hours[-1].start - summary.hours[0].start > 26 * HOUR
-
-
-def review_address(moment: Moment | Wait | Stretch) -> str:
-    """Link to a worker's stretch of time in the Review view."""
-    at, source = to_ms(moment.start), _quoted(moment.source)
-    until = at + round(moment.seconds * 1000)
-    return f"#review?source={source}&worker={moment.worker}&at={at}&until={until}"
 
 
 def by_hour(summary: Summary) -> Figure:
@@ -84,7 +74,7 @@ def lifts(summary: Summary, hours: Sequence[HourLifts]) -> Figure:
         "tickformat": "d",
     }
     lifts_axis["dtick"] = math.ceil(max(counts) / 5)
-    return _figure([bars], height=260, xaxis=_column_axis(columns), yaxis=lifts_axis)
+    return figure([bars], height=260, xaxis=_column_axis(columns), yaxis=lifts_axis)
 
 
 def _hourly(summary: Summary, amounts: Mapping[datetime, Mapping[str, float]]) -> list[_Column]:
@@ -106,83 +96,6 @@ def _hourly(summary: Summary, amounts: Mapping[datetime, Mapping[str, float]]) -
 def by_day(summary: Summary) -> Figure:
     return _columns(
         [(at, f"{day.day:%a %d %b}", day.categories) for at, day in enumerate(summary.days)]
-    )
-
-
-def lane_name(lane: Lane, balance: CrewBalance) -> str:
-    if lane.role:
-        alone = sum(each.role == lane.role for each in balance.lanes) == 1
-        return words(lane.role) if alone else f"{words(lane.role)} {lane.number}"
-    others = [each for each in balance.lanes if not each.role]
-    several = sum(each.number == 1 for each in others) > 1
-    by_worker = all(each.worker is not None for each in others)
-    by_worker &= several or len({each.source for each in others}) == 1
-    name = f"worker {lane.worker}" if by_worker else f"lane {lane.number}"
-    return f"{lane.source}, {name}" if several else words(name)
-
-
-def crew_balance(balance: CrewBalance, time_zone: ZoneInfo, *, linked: bool = False) -> Figure:
-    """Chart each lane over time. With `linked`, each bar carries its address in Review."""
-    # One offset throughout, or the hour repeated at a clock change would be drawn over itself.
-    start = balance.start.astimezone(time_zone)
-    clock = timezone(start.utcoffset() or timedelta())
-
-    def local(moment: datetime) -> str:
-        return moment.astimezone(clock).replace(tzinfo=None).isoformat()
-
-    roomy = all(len(lane.stretches) <= MOST_NAMED_STRETCHES for lane in balance.lanes)
-    bars = defaultdict(list)
-    for row, lane in enumerate(balance.lanes):
-        for stretch in lane.stretches:
-            bars[stretch.category].append((row, stretch))
-    data = [
-        {
-            "type": "bar",
-            "orientation": "h",
-            "y": [row for row, _ in bars[category]],
-            "base": [local(each.start) for _, each in bars[category]],
-            "x": [each.seconds * 1000 for _, each in bars[category]],
-            "hovertext": [
-                f"{_plain(words(each.activity))}, {duration(each.seconds)}"
-                for _, each in bars[category]
-            ],
-            "hoverinfo": "text",
-            "customdata": [review_address(each) for _, each in bars[category] if linked],
-            "text": [_plain(words(each.activity)) for _, each in bars[category]] if roomy else [],
-            "textposition": "inside",
-            "insidetextanchor": "middle",
-            "textangle": 0,
-            "width": 0.72,
-            "marker": {
-                "color": category_color(category),
-                "line": {"color": "#fff", "width": 1 if roomy else 0},
-            },
-        }
-        for category in in_order(bars)
-    ]
-    clock_changes = balance.end.astimezone(time_zone).utcoffset() != start.utcoffset()
-    return _figure(
-        data,
-        height=50 + 38 * len(balance.lanes),
-        barmode="overlay",
-        uniformtext={"minsize": 11, "mode": "hide"},
-        xaxis={
-            "type": "date",
-            "range": [local(balance.start), local(balance.end)],
-            "fixedrange": False,
-            "tickformatstops": [
-                {"dtickrange": [None, 59_999], "value": "%H:%M:%S\n%a %d %b"},
-                {"dtickrange": [60_000, 86_399_999], "value": "%H:%M\n%a %d %b"},
-                {"dtickrange": [86_400_000, None], "value": "%a %d %b"},
-            ],
-            "title": {"text": f"All times {start:%Z}" if clock_changes else ""},
-        },
-        yaxis={
-            "tickvals": list(range(len(balance.lanes))),
-            "ticktext": [f"{_plain(lane_name(lane, balance))} " for lane in balance.lanes],
-            "range": [len(balance.lanes) - 0.5, -0.5],
-            "showgrid": False,
-        },
     )
 
 
@@ -224,13 +137,13 @@ def floor_map(floor: FloorMap, camera: CameraSettings | None) -> Figure:
         {
             "x": sum(x for x, _ in shape.polygon) / len(shape.polygon),
             "y": max(z for _, z in shape.polygon),
-            "text": _plain(shape.name),
+            "text": plain(shape.name),
             "showarrow": False,
             "yanchor": "bottom",
         }
         for shape in (camera.zones if camera else ())
     ]
-    return _figure(
+    return figure(
         [heat, *outlines],
         height=340,
         annotations=names,
@@ -247,6 +160,13 @@ def floor_map(floor: FloorMap, camera: CameraSettings | None) -> Figure:
     )
 
 
+def review_address(moment: Moment | Wait | Stretch) -> str:
+    """Link to a worker's stretch of time in the Review view."""
+    at, source = to_ms(moment.start), _quoted(moment.source)
+    until = at + round(moment.seconds * 1000)
+    return f"#review?source={source}&worker={moment.worker}&at={at}&until={until}"
+
+
 def cycle_times(cycles: Cycles, *, linked: bool = False) -> Figure:
     times = {
         "type": "bar",
@@ -258,7 +178,7 @@ def cycle_times(cycles: Cycles, *, linked: bool = False) -> Figure:
         "marker": {"color": "#56677a"},
     }
     every = math.ceil(len(cycles.latest_s) / 8)
-    return _figure(
+    return figure(
         [times],
         height=170,
         xaxis={"dtick": every, "tickformat": "d", "showgrid": False, "title": {"text": "Cycle"}},
@@ -294,7 +214,7 @@ def _columns(columns: Sequence[_Column]) -> Figure:
             "x": places,
             "y": [split.get(category, 0) for split in splits],
             "hovertext": [
-                f"{label}<br>{_plain(words(category))}: {duration(split.get(category, 0))}"
+                f"{label}<br>{plain(words(category))}: {duration(split.get(category, 0))}"
                 f"<br>Direct-work rate {percent_range(direct_work_range(split))}"
                 for label, split in zip(labels, splits, strict=True)
             ],
@@ -314,7 +234,7 @@ def _columns(columns: Sequence[_Column]) -> Figure:
         for place, _, split in columns
         if (rate := direct_work_range(split)) is not None
     ]
-    return _figure(
+    return figure(
         data,
         height=260,
         barmode="stack",
@@ -346,7 +266,7 @@ def _duration_axis(top_s: float, most_ticks: int) -> Figure:
     return {"range": [0, top_s], "tickvals": ticks, "ticktext": labels}
 
 
-def _figure(data: list[Figure], *, xaxis: Figure, yaxis: Figure, **layout: object) -> Figure:
+def figure(data: list[Figure], *, xaxis: Figure, yaxis: Figure, **layout: object) -> Figure:
     axis = {
         "automargin": True,
         "fixedrange": True,
@@ -366,6 +286,6 @@ def _figure(data: list[Figure], *, xaxis: Figure, yaxis: Figure, **layout: objec
     }
 
 
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
     """Escape a name, since Plotly reads links and styling out of text."""
     return html.escape(name, quote=False)

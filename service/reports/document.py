@@ -17,7 +17,7 @@ from service.domain.checks import AuditRecord
 from service.domain.corrections import Edit
 from service.domain.events import to_ms
 from service.domain.site import Site
-from service.reports import charts, wording
+from service.reports import balance_chart, charts, wording
 from service.reports.balance import charted_part, consecutive_recordings, crew_balance
 from service.reports.comparison import compare
 from service.reports.findings import largest_losses, lifts_by_hour, step_times
@@ -203,6 +203,7 @@ def _templates() -> "jinja2.Environment":
         "direct_work_range": direct_work_range,
     }
     templates.globals |= {
+        "balance_chart": balance_chart,
         "charts": charts,
         "address": _address,
         "most_lanes": MOST_LANES,

@@ -238,6 +238,8 @@ class CrewBalance(Schema):
     """If not, the period held too much, and this is its latest part."""
     slot_s: float | None
     """If set, each stretch shows the main activity of slots this long. Totals stay exact."""
+    spans: list[tuple[Timestamp, Timestamp]]
+    """The stretches in which anyone was seen. A chart leaves out the long pauses between them."""
     lanes: list[Lane]
     roles: list[RoleSplit]
 

@@ -6,6 +6,7 @@ import pytest
 
 from capture.errors import InputError
 from service.domain.site import Site
+from service.reports import balance_chart
 from service.reports.balance import crew_balance
 from service.reports.comparison import compare
 from service.reports.periods import named_periods, selected, selected_baseline
@@ -89,3 +90,20 @@ def test_a_baseline_inside_the_period_is_refused_and_an_open_one_stops_at_the_pe
         compared(at("08:40"), at("08:50"))
     assert compared(at("08:00"), None).before.end == at("08:30")
     assert compared(None, at("09:10")).before.start == at("09:00")
+
+
+def test_clips_that_lie_years_apart_both_fill_the_chart(store):
+    second = timedelta(seconds=1)
+    clips = [at("08:00", "2021-07-28"), at("08:00")]
+    store.append(
+        segment(worker, "walk" if n % 9 else "idle", clip + n * second, clip + (n + 1) * second)
+        for worker, clip in enumerate(clips)
+        for n in range(600)
+    )
+    balance = figures(crew_balance, store)
+    assert balance.spans == [(clip, clip + 600 * second) for clip in clips]
+    assert [(each.start, each.seconds) for each in balance.lanes[0].stretches] == [
+        (clip, 600) for clip in clips
+    ]
+    chart = balance_chart.crew_balance(balance, BERLIN)
+    assert sum(chart["data"][0]["x"]) > 0.98 * chart["layout"]["xaxis"]["range"][1]

@@ -2,6 +2,7 @@
 import { address, get, request } from "../api.js";
 import { drawCharts, removeCharts } from "../charts.js";
 import { byId, el, fillSelect, guarded } from "../dom.js";
+import { site } from "../site.js";
 import { showQuantities } from "./quantities.js";
 
 const CUSTOM = "Other dates";
@@ -13,7 +14,7 @@ const results = byId("analysis");
 /** The query on screen. The address holds its times, never a name that would drift to another day. */
 let chosen = {};
 /** The start of the name of a period, such as "Latest day", that Refresh moves on to the present. */
-let followed = "";
+let followed = site.study ? EVERYTHING : "";
 let periods = [];
 let latestRequest = 0;
 let library;
