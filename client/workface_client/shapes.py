@@ -111,6 +111,7 @@ class CrewBalance(TypedDict):
     end: str
     whole_period: bool
     slot_s: float | None
+    spans: list[list[str]]
     lanes: list[Lane]
     roles: list[RoleSplit]
 
