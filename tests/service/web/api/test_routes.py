@@ -85,7 +85,7 @@ def test_the_api_description_works_offline_and_holds_the_streams_shapes(server):
     schemas = server.get("/openapi.json")["components"]["schemas"]
     assert set(schemas["StreamEvent"]["discriminator"]["mapping"]) == {
         *("hello", "current", "status", "pose"),
-        *("segment", "gap", "goal", "deviation"),
+        *("segment", "gap", "goal", "deviation", "alert"),
     }
     event = server.stored_events()[0]
     parsed = TypeAdapter(StreamEvent).validate_python(event)
