@@ -14,7 +14,16 @@ from capture.cores import usable_cores
 PAGES = ROOT / "docs" / "benchmarks"
 UNTIMED = (
     *("long_replay", "recognition", "cad120", "cad120_spliced", "default_model", "kills"),
-    *("crew_accuracy", "goals_simulated", "fuzzing", "long_day", "posture", "delivery"),
+    *(
+        "crew_accuracy",
+        "goals_simulated",
+        "fuzzing",
+        "long_day",
+        "posture",
+        "footage",
+        "real_motion",
+        "delivery",
+    ),
 )
 """These report no speed, so they may share the machine. The longest come first."""
 INTRODUCTION = """\
@@ -29,7 +38,7 @@ environment of their own and rewrites every page, or those that are named:
 
 It takes 45 minutes on two cores, and the machine should be otherwise idle. The public data
 sets and recordings are not in this repository. `WORKFACE_BENCHMARK_DATA` names the folder that
-holds them as `tracks/` and `recordings/`, in [Workface's formats](../formats.md).
+holds them as `tracks/`, `recordings/` and `footage/`, in [Workface's formats](../formats.md).
 """
 
 

@@ -6,7 +6,7 @@ boxes are DETR's, and the categories are model-labelled from still frames. A per
 worker sighted within 0.3 s has the centre of its box inside theirs, matched one to one. A person
 who is missed or `unknown` counts as wrong.
 
-Six calibration figures of the default model are fitted to these clips. Here they are fitted again
+Seven calibration figures of the default model are fitted to these clips. Here they are fitted again
 for each source without that source's clips, so no row is scored on what it was fitted to. The
 design was chosen while looking at all of the clips, though, and the tracker uses DETR too, so
 expect less on other footage. With so few observations, the first column is uncertain by about 7

@@ -29,8 +29,8 @@ LOOKS: dict[str, dict[str, float]] = {
     "put_down": _LIFT,
     "carry": {"carrying": 1},
     # One picture hardly tells walking from standing. Motion does.
-    "walk": {"walking": 0.7, "resting": 0.3, "climbing": 0.3},
-    "idle": {"resting": 0.7, "walking": 0.3},
+    "walk": {"walking": 0.6, "resting": 0.4, "climbing": 0.3},
+    "idle": {"resting": 0.6, "walking": 0.4},
     "climb": {"climbing": 1},
 }
 """How well each appearance suits each activity."""
@@ -39,8 +39,8 @@ _LEVEL = 0.2
 """Where the skeleton is unfamiliar, a picture that suits nothing this well leaves it `unknown`."""
 PRIOR = np.array([1.0, 0, 0, 0, 0])
 """The picture's weight against the skeleton's, then the log odds of each category."""
-_DEPTH_FACTORS = np.array([1.0, 0.3])
-"""On the picture's weight, without and with depth. The footage has none, so this is not fitted."""
+_WEIGHT_WITH_DEPTH = 0.5
+"""The picture's, where depth shows the hands. The footage has none, so this is not fitted."""
 _PRIOR_SPREAD = np.array([1.0, 0.15, 0.15, 0.15, 0.15])
 
 
@@ -48,9 +48,8 @@ def with_vote(model: Model, figures: Doubles) -> Model:
     looks = [[LOOKS[x].get(name, 0) for x in model.activities] for name in APPEARANCES]
     odds = np.exp(figures[1:] - figures[1:].mean())[_categories(model)]
     likelihoods = np.vstack([looks, np.full(len(odds), _ALWAYS)]) * odds / _LEVEL
-    vote = AppearanceModel(
-        likelihoods.astype(np.float32), SCORE_WEIGHT * figures[0] * _DEPTH_FACTORS
-    )
+    weights = np.array([figures[0], min(figures[0], _WEIGHT_WITH_DEPTH)])
+    vote = AppearanceModel(likelihoods.astype(np.float32), SCORE_WEIGHT * weights)
     return replace(model, appearance=vote)
 
 

@@ -62,10 +62,11 @@ def observations(folder: Path, cache: Path) -> Iterator[Observation]:
     """`folder` holds the clips, `clips.csv` and `observations.csv`."""
     sources = {row["clip"]: row["source"] for row in _rows(folder / "clips.csv")}
     rows = sorted(_rows(folder / "observations.csv"), key=_instant)
+    tracks = {x: clip_tracks(next(folder.rglob(x)), cache) for x in {row["clip"] for row in rows}}
     for (clip, t), group in groupby(rows, _instant):
         people = [row for row in group if row["category"] != "ignore"]
         boxes = [[float(row[x]) for x in ("left", "top", "right", "bottom")] for row in people]
-        matches = _match(boxes, t, clip_tracks(next(folder.rglob(clip)), cache))
+        matches = _match(boxes, t, tracks[clip])
         for number, row in enumerate(people):
             yield Observation(clip, sources[clip], t, row["category"], matches.get(number))
 

@@ -28,7 +28,10 @@ _RETAINED = 0.9
 """The share of its examples of an activity that the model must still recognise."""
 _DIVISIBLE = ("direct_work", "material_handling")
 """A new activity may be a finer name for part of these, as drilling is for tool work."""
-_ATTEMPTS = 6
+_SITE_WEIGHT = 4.0
+"""Of each state that the site shows, against each that is rehearsed at first. An online decoder
+changes its mind only for a clear lead."""
+_ATTEMPTS = 7
 
 
 def adapt(base: Model, training_set: TrainingSet, progress: Progress) -> Learned:
@@ -45,8 +48,8 @@ def adapt(base: Model, training_set: TrainingSet, progress: Progress) -> Learned
     start[:, :old] = network.head / SCORE_WEIGHT
 
     shown, states, pictures = _site_examples(network, training_set)
-    # Each state of the site's weighs as much as each that is rehearsed.
-    shown_targets = smoothed_targets(outputs)[states] / np.bincount(states)[states, None]
+    weights = _SITE_WEIGHT / np.bincount(states)[states, None]
+    shown_targets = smoothed_targets(outputs)[states] * weights
     vote = base.appearance and _with_new_activities(base.appearance, pictures, states, count)
     votes = vote(pictures) if vote else np.zeros((len(states), count), np.float32)
 
