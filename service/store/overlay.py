@@ -11,10 +11,11 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from service.domain.corrections import Edit
-from service.domain.events import to_ms
+from service.domain.events import from_ms, to_ms
 from service.store.categories import category_of
 from service.store.corrections import joined_workers, read_edits
 from service.store.pages import LARGEST_INTEGER, SegmentFilter
+from service.store.study import excluded_time
 
 VisitKey = tuple[str, int]
 """A source and a worker's number."""
@@ -89,6 +90,16 @@ def read_overlay(
                 overlay.roles[key] = edit.role
             elif edit.kind == "role":
                 overlay.roles.pop(key, None)
+    # A label may be older than an exclusion zone, and must not bring excluded time back.
+    for source in {source for source, _ in by_worker}:
+        for worker, *times in excluded_time(connection, source):
+            if (key := (source, overlay.worker(source, worker))) in by_worker:
+                start, end = map(from_ms, times)
+                by_worker[key].append(
+                    Edit.model_construct(
+                        kind="drop", source=source, workers=(worker,), start=start, end=end
+                    )
+                )
     for key, its_edits in by_worker.items():
         _apply(connection, overlay, key, _in_force(its_edits), period)
     overlay.shown.sort(key=lambda piece: piece[:1] + piece[2:4])

@@ -1,11 +1,14 @@
 """The queries of a study and of Review: which sources there are, and starting one afresh."""
 
 import sqlite3
+from collections.abc import Sequence
 
 from service.store import rollup
-from service.store.database import Transaction
+from service.store.database import Transaction, read_meta
 from service.store.pages import BLOCK_BITS
 from service.store.rows import TABLES
+
+_Excluded = tuple[int, int, int]
 
 
 def source_spans(connection: sqlite3.Connection) -> dict[str, tuple[int, int]]:
@@ -22,6 +25,15 @@ def corrected_activities(connection: sqlite3.Connection) -> list[str]:
     """List the activities that corrections name, in the order of their first use."""
     query = "SELECT activity FROM edits WHERE activity IS NOT NULL GROUP BY 1 ORDER BY min(n)"
     return [activity for (activity,) in connection.execute(query)]
+
+
+def note_excluded(transaction: Transaction, source: str, spans: Sequence[_Excluded]) -> None:
+    """Record the time that workers spent in exclusion zones, each as a worker and two times."""
+    transaction.put(f"excluded:{source}", spans)
+
+
+def excluded_time(connection: sqlite3.Connection, source: str) -> list[_Excluded]:
+    return read_meta(connection, f"excluded:{source}", list[_Excluded]) or []
 
 
 def delete_events(transaction: Transaction, source: str) -> None:

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from service.cli.options import Host, Port
+from service.cli.options import Fps, Host, Port, Start
 
 
 def study(
@@ -13,8 +13,10 @@ def study(
     ] = Path(),
     host: Host = None,
     port: Port = None,
+    start: Start = None,
+    fps: Fps = None,
 ) -> None:
     """Analyse a folder of videos, and review, teach and report in the browser."""
     from service.cli.startup.study import run_study
 
-    run_study(folder, host=host, port=port)
+    run_study(folder, host=host, port=port, start=start, fps=fps)

@@ -1,6 +1,7 @@
 """Starts the service of a study."""
 
 import sys
+from datetime import datetime
 from pathlib import Path
 
 from capture.errors import InputError
@@ -11,7 +12,9 @@ from service.runtime.supervision.logs import start_logging
 from service.store import Store
 
 
-def run_study(folder: Path, *, host: str | None, port: int | None) -> None:
+def run_study(
+    folder: Path, *, host: str | None, port: int | None, start: datetime | None, fps: float | None
+) -> None:
     """Serve until Ctrl-C or SIGTERM. Run from a terminal, it also opens the browser."""
     folder = folder.expanduser().resolve()
     if folder.is_file():
@@ -34,7 +37,7 @@ def run_study(folder: Path, *, host: str | None, port: int | None) -> None:
         from service.cli.startup.server import serve
         from service.runtime.study.service import StudyService
 
-        study = StudyService(site, store)
+        study = StudyService(site, store, start, fps)
         cleanup.callback(study.stop)
         exposed, browse = is_exposed(listener), sys.stdout.isatty()
         serve(study, listener, folder, exposed=exposed, tasks=(), routers=(), browse=browse)

@@ -129,7 +129,7 @@ class Analyser:
         else:
             # Here, since a long download in the child would be taken for a hang.
             prepare_networks(self._job_for(recording).pose.weights)
-        before = [run for run in recording.runs if run.chunk_ends]
+        before = recording.stored_runs
         job = replace(self._job_for(recording), images=True, image_limit=(PICTURE_PX, PICTURE_HZ))
         if before:
             site, fingerprint = _array(before[-1].camera_to_site), _array(before[-1].fingerprint)
@@ -155,7 +155,7 @@ class Analyser:
         """Copy the pictures again, for a file that was taken out of the folder and put back."""
         messages = self._messages(replace(self._job_for(recording), purpose="footage"))
         frames = (message.frame for message in messages if isinstance(message, Footage))
-        for run in recording.runs:
+        for run in recording.stored_runs:
             for index in range(len(run.chunk_ends)):
                 path = chunk_path(self._library.chunks_folder, recording.id, run, index)
                 with contextlib.closing(PictureFile(path)) as pictures:

@@ -15,7 +15,7 @@ from service.runtime.overlap.doubles import note_source
 from service.runtime.study.replay import ChunkReplay
 from service.runtime.study.sources import StudySource
 from service.store import Store, annotations
-from service.store.study import delete_events
+from service.store.study import delete_events, note_excluded
 
 _KEY = "study:figures"
 """Maps each source in the store to the version of its figures."""
@@ -76,7 +76,12 @@ class FigureMaker:
         versions = self.versions | {name: _version(source, settings)}
         span = (source.chunks[0].start_s, source.chunks[-1].end_s)
         footage = Footage(name, *(source.epoch_ms + round(t * 1000) for t in span))
+        excluded = [
+            (worker, source.epoch_ms + round(from_s * 1000), source.epoch_ms + round(to_s * 1000))
+            for worker, from_s, to_s in state.replay.excluded
+        ]
         with self._store.writing() as transaction:
+            note_excluded(transaction, name, excluded)
             if not state.chunks:
                 delete_events(transaction, name)
             annotations.note_recording(transaction.connection, footage, source.epoch_ms)
@@ -93,6 +98,7 @@ class FigureMaker:
             versions = {other: v for other, v in self.versions.items() if other != name}
             with self._store.writing() as transaction:
                 delete_events(transaction, name)
+                note_excluded(transaction, name, [])
                 annotations.forget(transaction.connection, name)
                 transaction.put(_KEY, versions)
             self.versions = versions

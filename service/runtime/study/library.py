@@ -11,7 +11,13 @@ from zoneinfo import ZoneInfo
 from pydantic import ValidationError
 
 from capture.errors import InputError
-from capture.runtime.recordings import RecordingInfo, describe_recordings, join_recordings, parts_of
+from capture.runtime.recordings import (
+    RecordingInfo,
+    describe_recordings,
+    join_recordings,
+    parts_of,
+    with_start,
+)
 from capture.settings import CameraSettings
 from capture.sources import source_name
 from service.domain.files import write_private
@@ -123,11 +129,20 @@ class Library:
                 self.change(each.id, start_ms=each.start_ms + shift_ms, dated_by="user")
             self._group()
 
+    def date_undated(self, start: float) -> None:
+        """Make the undated recordings of each camera follow one another from a Unix time."""
+        with self.lock:
+            undated = [each for each in self.recordings() if each.dated_by == "guess"]
+            dated = with_start(list(map(self._info, undated)), start)
+            for each, info in zip(undated, dated, strict=True):
+                self.change(each.id, start_ms=round((info.started_at or 0) * 1000), dated_by="user")
+            self._group()
+
     def remove(self, recording_id: str) -> None:
         """Forget a recording and delete its chunks. Its file is the caller's to delete."""
         with self.lock:
             recording = self._recordings[recording_id]
-            runs = tuple(run.model_copy(update={"chunk_ends": ()}) for run in recording.runs)
+            runs = tuple(run.model_copy(update={"removed": True}) for run in recording.runs)
             self.change(recording_id, removed=True, has_file=False, runs=runs, finished=False)
             for path in (self.chunks_folder / recording_id).iterdir():
                 if path.name != _RECORD and path.is_file():
@@ -211,9 +226,10 @@ class Library:
                     self.change(members[info].id, source=name, offset_s=base_s + part.offset_s)
 
     def _info(self, recording: StudyRecording) -> RecordingInfo:
+        path = self.folder / recording.name
         return RecordingInfo(
             # With the id, since the name of a deleted file may be taken again.
-            self.folder / Path(recording.name).with_stem(Path(recording.name).stem + recording.id),
+            path.with_stem(f"{path.stem} {recording.id}"),
             None if recording.dated_by == "guess" else recording.start_ms / 1000,
             recording.duration_s,
             recording.size_px,

@@ -27,6 +27,8 @@ class CaptureRun(Schema):
     """Who was where at the run's two ends, to recognise them in the neighbouring run."""
     last_motion: Matrix | None = None
     camera_to_site: Matrix | None = None
+    removed: bool = False
+    """Its chunks are deleted."""
     fingerprint: Matrix | None = None
 
     @property
@@ -67,11 +69,15 @@ class StudyRecording(Schema):
     has_file: bool = True
     has_pictures: bool = True
     removed: bool = False
-    """Only its runs' counts of workers remain, so that the rest of its source keeps its numbers."""
+    """Only its runs' records remain, so that the rest of its source keeps its numbers."""
+
+    @property
+    def stored_runs(self) -> list[CaptureRun]:
+        return [run for run in self.runs if not run.removed]
 
     @property
     def analysed_s(self) -> float:
-        return max((run.end_s for run in self.runs if run.chunk_ends), default=0.0)
+        return max((run.end_s for run in self.stored_runs), default=0.0)
 
     @property
     def is_pending(self) -> bool:
@@ -79,4 +85,4 @@ class StudyRecording(Schema):
 
     @property
     def has_chunks(self) -> bool:
-        return any(run.chunk_ends for run in self.runs)
+        return bool(self.stored_runs)

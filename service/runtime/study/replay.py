@@ -23,6 +23,10 @@ class ChunkReplay:
     """
 
     def __init__(self, zones: Sequence[Zone]) -> None:
+        self.excluded: list[tuple[int, float, float]] = []
+        """Who was in an exclusion zone, from and until when. No correction may bring that back."""
+        self._inside: dict[int, int] = {}
+        """The place in `excluded` of each worker who is in one now."""
         self._zones = zones
         self._followers = defaultdict[int, ZoneFollower](lambda: ZoneFollower(zones))
         self._features: dict[int, FeatureStream] = {}
@@ -68,10 +72,18 @@ class ChunkReplay:
         first = int(np.searchsorted(rows.track.t, self._last_seen.get(worker, -np.inf), "right"))
         if first == len(rows.track):
             return
-        self._last_seen[worker] = float(rows.track.t[-1])
         turns = (np.flatnonzero(np.diff(excluded[first:])) + first + 1).tolist()
         for start, stop in itertools.pairwise([first, *turns, len(excluded)]):
+            first_s, last_s = rows.track.t[[start, stop - 1]].tolist()
+            if excluded[start] and worker not in self._inside:
+                self._inside[worker] = len(self.excluded)
+                self.excluded.append((worker, self._last_seen.get(worker, first_s), last_s))
+            if (place := self._inside.get(worker)) is not None:
+                until_s = last_s if excluded[start] else first_s
+                self.excluded[place] = (worker, self.excluded[place][1], until_s)
+            self._last_seen[worker] = last_s
             if not excluded[start]:
+                self._inside.pop(worker, None)
                 update = self._update(worker, rows.track[start:stop], zones[start:stop])
                 yield update, stop < len(excluded)
             elif worker in self._features:
@@ -89,4 +101,5 @@ class ChunkReplay:
         for worker in workers:
             self._followers.pop(worker, None)
             self._last_seen.pop(worker, None)
+            self._inside.pop(worker, None)
         return self._end_visits(workers)

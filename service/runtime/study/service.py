@@ -4,6 +4,7 @@ import logging
 import shutil
 import threading
 from collections.abc import Callable, Mapping
+from datetime import datetime
 from pathlib import Path
 
 from capture.errors import InputError
@@ -32,7 +33,11 @@ SCAN_S = 1.0
 class StudyService(Service):
     """A change of model, zones, goals or start time returns once the figures are redone."""
 
-    def __init__(self, site: Site, store: Store) -> None:
+    def __init__(
+        self, site: Site, store: Store, start: datetime | None = None, fps: float | None = None
+    ) -> None:
+        """`start` and `fps` are for the recordings in the folder that lack their own."""
+        self._given_start, self._given_fps = start, fps
         self.library = Library(store.path.parent, self._is_pinned)
         self.pictures = PictureReader()
         self._wake = threading.Event()
@@ -68,6 +73,8 @@ class StudyService(Service):
         if self.site.path is None:
             super().change_site({"name": self.library.folder.name[:100]})
         self._scan(settled=True)
+        if self._given_start:
+            self.library.date_undated(self.site.localize(self._given_start).timestamp())
         for thread in self._threads:
             thread.start()
 
@@ -222,7 +229,8 @@ class StudyService(Service):
         """Without zones, so that they can be changed later and workers keep their numbers."""
         source = str(self.library.folder / recording.name)
         camera = self.saved_camera(recording.source, self.site)
-        changes = {"source": source, "zones": (), "fps": recording.fps or camera.fps}
+        fps = recording.fps or camera.fps or (None if recording.duration_s else self._given_fps)
+        changes = {"source": source, "zones": (), "fps": fps}
         return CaptureJob(camera.model_copy(update=changes), self.site.pose)
 
     def _is_pinned(self, source: str) -> bool:

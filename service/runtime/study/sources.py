@@ -107,14 +107,16 @@ def _place_chunks(folder: Path, recordings: Sequence[StudyRecording]) -> Iterabl
     motion, end_s = np.eye(3), -np.inf
     for recording in recordings:
         offset_s = recording.offset_s
-        for run in (run for run in recording.runs if run.chunk_ends):
+        for run in recording.runs:
             adjoins = offset_s + run.start_s - end_s <= SEAM_S
             continued = _match(leaving, run.first_boxes) if adjoins else {}
             first = first_workers[run.order]
             placed = PlacedRun(
                 run.order, offset_s, first, continued, motion, recording.has_pictures
             )
-            for n, (start, end) in enumerate(itertools.pairwise([run.start_s, *run.chunk_ends])):
+            # A removed run still hands its workers on, so that they keep their numbers.
+            edges = [] if run.removed else [run.start_s, *run.chunk_ends]
+            for n, (start, end) in enumerate(itertools.pairwise(edges)):
                 path = chunk_path(folder, recording.id, run, n)
                 yield PlacedChunk(path, offset_s + start, offset_s + end, placed)
             leaving = {placed.number(worker): box for worker, box in run.last_boxes.items()}

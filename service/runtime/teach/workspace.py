@@ -107,9 +107,13 @@ class Workspace:
     def _replace(self, tracks: Collection[str], new: Sequence[Label]) -> None:
         labels = [label for label in self.labels() if label.sequence not in tracks]
         if new:
-            # The others are sound. One for each name is enough to catch a second spelling.
-            others = {(e.activity, e.subject, e.goal, e.object_state): e for e in labels}.values()
-            checked = _read_bytes("The label file", label_file([*new, *others]), read_labels)
+            # Through the reader, which refuses what it could not read back, and mends spellings.
+            spelt = list(dict.fromkeys(label.activity for label in labels))
+            others = {(e.subject, e.object_state): e for e in labels}.values()
+            content = label_file([*new, *others])
+            checked = _read_bytes(
+                "The label file", content, functools.partial(read_labels, activities=spelt)
+            )
             beside = {label.sequence for label in others}
             labels += [label for label in checked if label.sequence not in beside]
         if not labels:

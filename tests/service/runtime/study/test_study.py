@@ -34,9 +34,9 @@ def right(t):
 
 
 @contextlib.contextmanager
-def opened(folder):
+def opened(folder, **given):
     with Store(folder, durable=False) as store:
-        study = StudyService(with_saved_site(load_site(), folder), store)
+        study = StudyService(with_saved_site(load_site(), folder), store, **given)
         study.start()
         try:
             study.redo_figures()
@@ -140,6 +140,25 @@ def test_time_in_an_excluded_area_is_not_told_even_after_the_footage_is_deleted(
         assert spans(study) == told
 
 
+def test_an_older_label_does_not_bring_excluded_time_back(tmp_path):
+    crew = [
+        standing_at(lambda t: np.where((t > 8) & (t < 14), 0.8, 0.2), 21),
+        standing_at(right, 9),
+    ]
+    add_analysed(tmp_path, "a.mp4", 21, crew)
+    with opened(tmp_path) as study:
+        relabel(study, "a", 1, 5, 18, "measure")
+        relabel(study, "a", 2, 1, 8, "measure")
+
+        def labels():
+            return sorted((w, round(x.start_s), round(x.end_s)) for w, x in study_labels(study))
+
+        study.change_site({"zones": [RIGHT_HALF | {"exclude": True}]}, "a")
+        assert labels() == [(1, 5, 8), (1, 14, 18)]
+        study.change_site({"zones": []}, "a")
+        assert labels() == [(1, 5, 18), (2, 1, 8)]
+
+
 def test_a_still_blurs_heads_and_nothing_else(folder):
     with opened(folder) as study:
         still = study.still("a", (MORNING + 2) * 1000)
@@ -169,9 +188,13 @@ def test_removing_a_clip_leaves_the_other_as_it_was(folder):
     with opened(folder) as study:
         first, second = study.library.recordings()
         late = spans(study, worker=5)
+        relabel(study, "a", 1, 5, 9, "gone")
+        relabel(study, "a", 5, 47, 49, "kept")
         study.remove(first.id)
+        assert [label.activity for _, label in study_labels(study)] == ["kept"]
         assert min(start_s for _, start_s, *_ in spans(study)) == 32
         assert spans(study, worker=5) == late
+        assert {worker for worker, *_ in spans(study)} == {1, 2, 5}
         study.remove(second.id)
         assert (spans(study), study.status().sources) == ([], ())
         assert not find_faults(study.store)
@@ -189,6 +212,26 @@ def test_files_may_be_renamed_copied_and_taken_away(folder):
         assert len(study.library.copies) == 1
         study.redo_figures()
         assert spans(study) == before
+
+
+def test_a_file_that_is_put_back_can_be_watched_again(folder, tmp_path):
+    with opened(folder) as study:
+        before = study.store.hello().newest_seq
+        (folder / "b.mp4").rename(tmp_path / "b.mp4")
+        wait_until(lambda: not study.library.recordings()[1].has_file, "the scan")
+        (tmp_path / "b.mp4").rename(folder / "b.mp4")
+        wait_until(lambda: picture(study, "a", 32), "its pictures")
+        assert study.store.hello().newest_seq == before
+
+
+def test_undated_clips_stay_apart_until_they_are_given_a_start(tmp_path):
+    for name in ("part2.mp4", "part10.mp4"):
+        add_analysed(tmp_path, name, 8, [standing_at(left, 8)], started_at=None)
+    with opened(tmp_path) as study:
+        assert set(study.cameras) == {"part2", "part10"}
+    with opened(tmp_path, start=datetime.fromtimestamp(MORNING, UTC)) as study:
+        assert {each["source"] for each in study.store.all_segments()} == {"part2"}
+        assert spans(study, worker=1)[-1][2] > 15
 
 
 def test_zones_of_one_camera_do_not_reach_another(folder):

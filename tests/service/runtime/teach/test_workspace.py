@@ -72,12 +72,12 @@ def test_a_label_files_subjects_and_goals_survive_editing(workspace):
 
 def test_another_tracks_spelling_and_an_edit_by_hand_are_noticed(workspace, content):
     workspace.add_track("other", content)
-    paint(workspace, 0, 5, "walk")
-    with pytest.raises(InputError, match="only in case"):
-        paint(workspace, 0, 5, "Walk", "other")
+    paint(workspace, 0, 5, "mix mortar")
+    paint(workspace, 0, 5, "Mix mortar", "other")
+    assert {label.activity for label in workspace.labels()} == {"mix mortar"}
     workspace.labels_path.write_text("sequence,start_s,end_s,activity\ncrew,0,1,idle")
-    paint(workspace, 0, 5, "Walk", "other")
-    assert [label.activity for label in workspace.labels()] == ["idle", "Walk"]
+    paint(workspace, 0, 5, "Mix mortar", "other")
+    assert [label.activity for label in workspace.labels()] == ["idle", "Mix mortar"]
 
 
 def test_bad_input_is_named_and_changes_nothing(workspace, content, tmp_path):
@@ -91,7 +91,7 @@ def test_bad_input_is_named_and_changes_nothing(workspace, content, tmp_path):
         "row 2.*no track file": lambda: workspace.add_labels(
             b"sequence,start_s,end_s,activity\nx,0,1,a"
         ),
-        "only in case": lambda: paint(workspace, 6, 7, "Walk"),
+        "row 2": lambda: workspace.add_labels(b"sequence,start_s,end_s,activity\ncrew,0,3840,a"),
     }
     for message, mistake in mistakes.items():
         with pytest.raises(InputError, match=message):
