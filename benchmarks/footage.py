@@ -25,13 +25,13 @@ from benchmarks.page import DATA, table
 from capture.evidence.names import HAND_MOTION
 from service.default_model import DEFAULT_MODEL
 from service.default_model.calibration import calibrate
-from service.default_model.footage import CATEGORIES, Observation, Verdict, judge, observations
+from service.default_model.footage import CATEGORIES, ObservedPerson, Verdict, judge, observations
 from service.recognition.model import Model, load_model
 
 OPPOSITES = {"direct_work", "waiting"}
 
 
-def held_out(model: Model, observed: Sequence[Observation]) -> list[Verdict]:
+def held_out(model: Model, observed: Sequence[ObservedPerson]) -> list[Verdict]:
     verdicts = []
     for source in sorted({one.source for one in observed}):
         fitted = calibrate(model, [one for one in observed if one.source != source])
@@ -39,8 +39,8 @@ def held_out(model: Model, observed: Sequence[Observation]) -> list[Verdict]:
     return verdicts
 
 
-def without_hand_motion(observed: Sequence[Observation]) -> list[Observation]:
-    def blinded(one: Observation) -> Observation:
+def without_hand_motion(observed: Sequence[ObservedPerson]) -> list[ObservedPerson]:
+    def blinded(one: ObservedPerson) -> ObservedPerson:
         if one.track is None:
             return one
         names = tuple(name.replace(HAND_MOTION, "unread") for name in one.track.evidence_names)
@@ -70,7 +70,7 @@ def confusion(verdicts: Sequence[Verdict]) -> str:
     return table(["label", *(f"`{x}`" for x in CATEGORIES), "missed or `unknown`"], rows)
 
 
-def page(observed: Sequence[Observation]) -> str:
+def page(observed: Sequence[ObservedPerson]) -> str:
     model = load_model(DEFAULT_MODEL)
     variants = {
         "**The default model**": held_out(model, observed),

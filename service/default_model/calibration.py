@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 
 from capture.evidence.names import APPEARANCES
 from capture.skeleton.feature_stream import FeatureStream
-from service.default_model.footage import CATEGORIES, Observation, judge
+from service.default_model.footage import CATEGORIES, ObservedPerson, judge
 from service.domain.site import DEFAULT_CATEGORIES
 from service.recognition.appearance import AppearanceModel, appearances, recent_mean
 from service.recognition.arrays import Doubles, Indices, Singles, log_softmax
@@ -53,14 +53,14 @@ def with_vote(model: Model, figures: Doubles) -> Model:
     return replace(model, appearance=vote)
 
 
-def calibrate(model: Model, observed: Sequence[Observation]) -> Model:
+def calibrate(model: Model, observed: Sequence[ObservedPerson]) -> Model:
     model = with_vote(model, fit_vote(model, observed))
     raw = replace(model, rejection=replace(model.rejection, span_odds=RAW_ODDS))
     outcomes = [(x.confidence, x.right, 1.0) for x in judge(raw, observed) if x.category]
     return replace(model, rejection=replace(raw.rejection, span_odds=fit_odds(np.array(outcomes))))
 
 
-def fit_vote(model: Model, observed: Sequence[Observation]) -> Doubles:
+def fit_vote(model: Model, observed: Sequence[ObservedPerson]) -> Doubles:
     """The most probable figures, with each category given the same weight in all."""
     found = [one for one in observed if one.track is not None and one.category in CATEGORIES]
     truth = np.array([CATEGORIES.index(one.category) for one in found])
@@ -87,7 +87,7 @@ def _categories(model: Model) -> Indices:
     return np.array([CATEGORIES.index(DEFAULT_CATEGORIES[x]) for x in model.activities])
 
 
-def _seen(model: Model, one: Observation) -> tuple[Doubles, Singles]:
+def _seen(model: Model, one: ObservedPerson) -> tuple[Doubles, Singles]:
     """The skeleton's score for each state at the observed instant, and the pictures then."""
     assert one.track is not None
     features = FeatureStream().update(one.track.between(one.t - 15, one.t + 2))

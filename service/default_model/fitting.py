@@ -21,7 +21,7 @@ OPTIONS = TrainingOptions(
 )
 STRANGER_MARGIN = 0.1
 """Real people lie further from the prototypes than held-out scripts do, and are not `unknown`."""
-IDLE_HANDICAP = 0.5
+IDLE_HANDICAP = 1.0
 """In log odds. Real work holds stiller than the scripts' does, and a picture tips the balance."""
 
 

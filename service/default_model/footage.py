@@ -24,7 +24,7 @@ SIGHTED_WITHIN_S = 0.3
 
 
 @dataclass(frozen=True)
-class Observation:
+class ObservedPerson:
     """One person at one instant."""
 
     clip: str
@@ -38,7 +38,7 @@ class Observation:
 
 @dataclass(frozen=True)
 class Verdict:
-    observation: Observation
+    observation: ObservedPerson
     category: str | None
     """None if the person was missed or `unknown`."""
     confidence: float
@@ -58,7 +58,7 @@ def clip_tracks(path: Path, cache: Path) -> list[Track]:
     return tracks
 
 
-def observations(folder: Path, cache: Path) -> Iterator[Observation]:
+def observations(folder: Path, cache: Path) -> Iterator[ObservedPerson]:
     """`folder` holds the clips, `clips.csv` and `observations.csv`."""
     sources = {row["clip"]: row["source"] for row in _rows(folder / "clips.csv")}
     rows = sorted(_rows(folder / "observations.csv"), key=_instant)
@@ -68,10 +68,10 @@ def observations(folder: Path, cache: Path) -> Iterator[Observation]:
         boxes = [[float(row[x]) for x in ("left", "top", "right", "bottom")] for row in people]
         matches = _match(boxes, t, tracks[clip])
         for number, row in enumerate(people):
-            yield Observation(clip, sources[clip], t, row["category"], matches.get(number))
+            yield ObservedPerson(clip, sources[clip], t, row["category"], matches.get(number))
 
 
-def judge(model: Model, observed: Sequence[Observation]) -> list[Verdict]:
+def judge(model: Model, observed: Sequence[ObservedPerson]) -> list[Verdict]:
     """A verdict on each observation that has a category."""
     tracks = {id(one.track): one.track for one in observed if one.track is not None}
     spans = {key: recognize(model, track) for key, track in tracks.items()}
