@@ -93,7 +93,7 @@ def requests(server, plan, teach):
         **dict.fromkeys(["setup/categories", "setup/hours", "teach", "teach/labels.csv"], None),
         "teach/track": {"name": "long"},
         "teach/track.npz": {"name": "long"},
-        "teach/frames": {"name": "long", "from_s": 30},
+        "teach/frames": {"name": "long", "from_s": 30, "to_s": 36},
         "teach/models/0/file": None,
     }
     square = {"name": "wall", "polygon": [[0, 1], [1, 1], [1, 2]]}

@@ -115,7 +115,7 @@ def jobs(made: Inputs) -> Iterator[tuple[str, str, int, Callable[[int], tuple[ob
     """The command, what is counted, the small count, and the arguments for a count."""
     bag, out, brief = "s of `.bag`", ("-o", "out"), ("--effort", 0.1)
     yield "analyze", bag, 6, lambda n: (made.bag(n),)
-    yield "analyze --annotate", bag, 3, lambda n: ("out.mp4", made.bag(n))
+    yield "analyze --annotate", bag, 3, lambda n: ("out.webm", made.bag(n))
     yield "analyze", "`.bag` files of 1 s", 1, lambda n: (made.takes(n),)
     yield "analyze", "min of track", 48, lambda n: (made.track(n),)
     yield "analyze --config", "min of track, 3 zones", 48, lambda n: (made.zones(n), made.track(n))

@@ -5,15 +5,18 @@ import os
 import re
 import shutil
 import tempfile
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated, Literal
 
+import numpy as np
 from fastapi import APIRouter, Depends, HTTPException, Query, Request
 from pydantic import Field, NaiveDatetime
 from starlette.requests import ClientDisconnect
 
 from capture.errors import InputError
+from capture.settings import Zone
 from capture.sources.folders import is_recording
 from service.domain.events import Schema, from_ms, to_ms
 from service.runtime.study.recordings import StudyRecording
@@ -89,12 +92,30 @@ def listing(study: Studying) -> StudyListing:
         figured = study.is_figured(source)
         for recording in source.recordings:
             warnings = [_UNEXCLUDED] if recording.size_px in sizes and name not in excluding else []
+            warnings += _unplaced_zones(recording, cameras[name].zones)
             entries.append(_entry(study, recording, source.epoch_ms, warnings, figured=figured))
     return StudyListing(
         folder=str(study.library.folder),
         has_time_zone="time_zone" in study.site.model_fields_set,
         recordings=entries,
     )
+
+
+def _unplaced_zones(recording: StudyRecording, zones: Sequence[Zone]) -> list[str]:
+    """Say where zones cannot be placed, since an exclusion zone then hides everyone."""
+    runs = recording.stored_runs if recording.aspect else []
+    causes = {
+        "floor": any(run.camera_to_site is None for run in runs)
+        and "No floor was found, so zones on the floor plan cannot be placed. Draw them on the "
+        "picture.",
+        "picture": any(np.isnan(run.last_motion or 0).any() for run in runs)
+        and "The view changes part-way, so zones cannot be placed from there on.",
+    }
+    return [
+        cause + " Nobody is counted or shown there." * any(z.exclude for z in zones if z.on == on)
+        for on, cause in causes.items()
+        if cause and any(zone.on == on for zone in zones)
+    ]
 
 
 def _entry(

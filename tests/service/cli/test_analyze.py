@@ -36,7 +36,7 @@ def bag(workface, tmp_path_factory):
 @pytest.fixture(scope="module")
 def analyzed(workface, bag):
     return rows(
-        workface("analyze", bag, "--format", "jsonl", "--annotate", bag.with_suffix(".mp4"))
+        workface("analyze", bag, "--format", "jsonl", "--annotate", bag.with_suffix(".webm"))
     )
 
 
@@ -49,7 +49,7 @@ def test_the_stream_rest_and_analyze_agree(bag, analyzed):
 
 
 def test_the_annotated_video_has_every_frame(bag, analyzed):
-    video = cv2.VideoCapture(str(bag.with_suffix(".mp4")))
+    video = cv2.VideoCapture(str(bag.with_suffix(".webm")))
     assert (video.get(cv2.CAP_PROP_FRAME_COUNT), video.get(cv2.CAP_PROP_FPS)) == (50, 10)
 
 

@@ -25,6 +25,8 @@ def test_the_demo_shows_a_simulated_crew_its_segments_and_a_picture_on_request(p
         expect(page.locator("#editor")).to_have_attribute("data-ready", "floor")
         page.get_by_role("button", name="Picture", exact=True).click()
         expect(page.locator("#editor")).to_have_attribute("data-ready", "picture")
+        page.get_by_role("button", name="Save hours").click()
+        expect(page.locator("#hours-state")).to_contain_text("until this run stops, but not kept")
         fits_a_phone(page)
         page.goto("about:blank")
 

@@ -2,11 +2,19 @@
 
 import re
 
+import cv2
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from capture.crew import Sighting
+from capture.runtime.messages import Picture
 from harness.serving import serve
-from harness.studies import MORNING, add_analysed, standing_at
+from harness.studies import LENS, MORNING, add_analysed, clock_picture, standing_at
+from service.default_model import DEFAULT_MODEL
+from service.pipeline.annotated_video import AnnotatedVideo
+from service.pipeline.segmenter import Segmenter
+from service.recognition.model import load_model
 from tests.service.reports.known import HOSTILE
 from tests.service.web.dashboard.actions import draw, fits_a_phone
 
@@ -140,3 +148,41 @@ def test_unsaved_settings_outlast_a_change_of_view(page, server):
     expect(page.get_by_label("Walk", exact=True)).to_have_value("personal")
     page.get_by_role("button", name="Save hours").click()
     expect(page.locator("#problem")).to_contain_text("from 07:00 to 15:30 has no days")
+
+
+def test_a_dropped_file_that_is_no_recording_is_refused_by_name(page, errors, server):
+    page.goto(f"{server.url}/#review")
+    expect(page.locator("#review-selection")).to_be_visible()
+    dropped = """() => {
+        const transfer = new DataTransfer();
+        transfer.items.add(new File(["x".repeat(2e6)], "notes.txt"));
+        return transfer;
+    }"""
+    page.dispatch_event("body", "drop", {"dataTransfer": page.evaluate_handle(dropped)})
+    expect(page.locator("#problem")).to_contain_text("notes.txt is not a recording")
+    expect(page.locator(".recording")).to_have_count(1)
+    errors.clear()
+
+
+def test_a_live_store_is_reviewed_by_the_time_of_day_with_no_footage(page, known_server):
+    page.goto(f"{known_server.url}/#review?source=north&worker=1")
+    expect(page.locator("#review-selection")).to_contain_text(re.compile(r"Worker 1, 08:\d\d:\d\d"))
+
+
+@pytest.mark.parametrize("suffix", [".webm", ".mp4"])
+def test_an_annotated_video_plays_and_hides_a_head_that_was_found_late(page, tmp_path, suffix):
+    path, segmenter = (
+        tmp_path / f"out{suffix}",
+        Segmenter("a", load_model(DEFAULT_MODEL), None, epoch=None),
+    )
+    nowhere, box = np.full((13, 3), np.nan), np.array([0.4, 0.05, 0.6, 0.95])
+    late = tuple(
+        Sighting(1, n / 10, nowhere, np.zeros(13), nowhere[:, :2], None, box) for n in range(10)
+    )
+    with AnnotatedVideo(path, 2.0) as video:
+        for n in range(10):
+            video.watch(Picture(n / 10, clock_picture(0), late * (n == 9), LENS), segmenter, [])
+    first = cv2.VideoCapture(str(path)).read()[1][..., 0]
+    assert first[22:32, 70:90].std() < 30 < first[22:32, 120:150].std()
+    page.goto(path.as_uri())
+    page.wait_for_function("() => document.querySelector('video').currentTime > 0")
