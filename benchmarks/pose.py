@@ -1,15 +1,14 @@
 """Pose beside MediaPipe's PoseLandmarker
 
-Both get the same decoded frames of real recordings, from the first, and run their networks on
+Both get the same decoded frames of real recordings, from the first, and give a pose for
 every frame. The peer is `mediapipe` 0.10.32 in video mode, once with `num_poses=6`, as a site that
 does not know its head count must run it, and once told the true count, which spares it the
 detector. Figures are process CPU time a frame, the least of three interleaved rounds.
 
-Ours runs inside the real tracker, on one thread. "Pose" is the peer's own job: every crop, detector
-run and landmark run that the tracker asks for. In clips this short about a third of those are its
-start-up search for people whom the detector misses. "Whole tracker" adds what the peer does not do:
-proposals, the floor, painting out neighbours, 3D and identities. The running cost, after that
-search, is in [the cost of following a crew](crew_speed.md).
+Ours runs inside the real tracker, on one thread. "Pose" is the peer's own job: every crop and
+BlazePose run that the tracker asks for, which is none while a worker keeps still. "Whole tracker"
+adds what the peer does not do: DETR, the camera's motion, the floor, 3D and identities. DETR runs
+most at the start, so the running cost is in [the cost of following a crew](crew_speed.md).
 
 Agreement is the distance between the 13 joints' pixels from our loop and from PoseLandmarker in
 image mode, each starting from its own detection, on every fifth frame.

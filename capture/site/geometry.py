@@ -50,6 +50,13 @@ def in_image(pixels: Array, lens: Intrinsics) -> NDArray[np.bool_]:
     return (x >= 0) & (x < lens.width) & (y >= 0) & (y < lens.height)
 
 
+def is_at_edge(point: Array, lens: Intrinsics, within_m: float) -> bool:
+    """Whether a point is this near the left, right or lower edge of the view, or outside it."""
+    x, y = project(point, lens)
+    margin = within_m * lens.fx / max(point[2], 0.5)
+    return not (margin < x < lens.width - margin and 0 < y < lens.height - margin)
+
+
 def transform(matrix: Array, points: Array) -> Array:
     return points @ matrix[:3, :3].T + matrix[:3, 3]
 

@@ -23,6 +23,7 @@ _SAME_VIEW_PX = 9
 """The largest shift at which the view is the same: a turn of about 1.5 degrees."""
 _SEEK_EVERY_S = 0.5
 _RENEW_EVERY_S = 60.0
+_OPENING_S = 3.0
 
 
 class HomeView:
@@ -44,7 +45,10 @@ class HomeView:
     def update(
         self, t: float, thumbnail: Thumbnail, camera: CameraMotion, lens: Intrinsics
     ) -> None:
-        if camera.cut:
+        # A recording that opens on a black frame, or a camera's first exposure, is no view yet.
+        if camera.cut and t < _OPENING_S and len(self.corners) < _FEWEST_CORNERS:
+            self.adopt()
+        elif camera.cut:
             self.motion, self._sought_at = np.full((3, 3), np.nan), -math.inf
         elif camera.step is not None:
             step = rescaled(camera.step, 1 / lens.width, 1 / lens.height)
@@ -69,7 +73,9 @@ class HomeView:
                 self.motion = None
         # The night must not replace the day's corners.
         if t - self._renewed_at >= _RENEW_EVERY_S and 2 * len(corners) >= len(self.corners):
-            self.corners, self._renewed_at = (corners / size).round(4), t
+            self.corners = (corners / size).round(4)
+            if len(corners) >= _FEWEST_CORNERS or t > _OPENING_S:
+                self._renewed_at = t
 
     def adopt(self) -> None:
         """Make the present view home, whatever the earlier run saw."""

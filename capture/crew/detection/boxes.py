@@ -13,6 +13,7 @@ from capture.sources.frames import Intrinsics
 _GRID = np.array([(x, y) for x in (0.3, 0.43, 0.57, 0.7) for y in np.linspace(0.12, 0.62, 6)])
 _PAIRS = np.triu_indices(len(_GRID), 1)
 _FEWEST_POINTS = 5
+_MOST_ZOOM = 1.5
 _THIN_PX, _MOVING_PX = 30, 0.4
 
 
@@ -98,7 +99,8 @@ def box_flows(
         end = end * after.scale
         first, second = (side[good[_PAIRS[0]] & good[_PAIRS[1]]] for side in _PAIRS)
         spans = [np.hypot(*(points[first] - points[second]).T) + 1e-6 for points in (start, end)]
-        flows.append((_median((end - start)[good]), float(_median(spans[1] / spans[0]))))
+        zoom = min(max(float(_median(spans[1] / spans[0])), 1 / _MOST_ZOOM), _MOST_ZOOM)
+        flows.append((_median((end - start)[good]), zoom))
     return flows
 
 

@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from capture.crew.detection.boxes import clipped, holds, iou, share_within, size_of
 from capture.crew.detection.clothing import SAME_CLOTHES, clothing_difference
-from capture.crew.detection.lifting import LiftedPose
+from capture.crew.tracking.duplicates import is_same_body
 from capture.crew.tracking.pose_requests import Detection
 from capture.crew.tracking.worker import Worker
 from capture.site.geometry import Array
@@ -31,8 +31,6 @@ _SCALE_ERROR, _WORST_SCALE = 0.15, 1.5
 _SHARP, _PER_BLUR = 0.7, 10.0
 """A blurred pose is often a blend of two people, and must not claim someone who is lost."""
 _FITS_BOX_IOU = 0.3
-_SAME_BODY_M = {"pose": 0.25, "depth": 0.33}
-"""Two poses whose heads and trunks lie closer than this are of one person."""
 
 
 def assign(costs: Array, gate: float) -> dict[int, int]:
@@ -83,7 +81,7 @@ def without_duplicates(detections: Sequence[Detection], lens: Intrinsics) -> lis
         return blur + min(_cost(detection, sought, lens), POSE_GATE) + 2 * (not sought.posed)
 
     def clashes(detection: Detection, others: Sequence[Detection]) -> bool:
-        return any(o is not detection and _same_body(detection.body, o.body) for o in others)
+        return any(o is not detection and is_same_body(detection.body, o.body) for o in others)
 
     contested = [detection for detection in detections if clashes(detection, detections)]
     kept = [each for each in detections if not any(each is other for other in contested)]
@@ -91,19 +89,6 @@ def without_duplicates(detections: Sequence[Detection], lens: Intrinsics) -> lis
         if not clashes(detection, kept):
             kept.append(detection)
     return kept
-
-
-def apart_m(first: LiftedPose, second: LiftedPose) -> float:
-    """Between two heads and trunks as the camera sees them, whichever way each faces."""
-    offsets = map(math.dist, first.spine.tolist(), second.spine.tolist())
-    return sum(offsets) / 3 * float(min(first.centre[2], second.centre[2]))
-
-
-def _same_body(first: LiftedPose, second: LiftedPose) -> bool:
-    if first.support is None or second.support is None:
-        return apart_m(first, second) < _SAME_BODY_M["pose"]
-    in_range = abs(first.centre[2] - second.centre[2])
-    return bool(max(apart_m(first, second), in_range) < _SAME_BODY_M["depth"])
 
 
 def _cost(detection: Detection, worker: Worker, lens: Intrinsics) -> float:

@@ -14,9 +14,16 @@ from capture.site.geometry import Array
 
 COARSE_CELLS, FINE_CELLS = 112, 300
 """The sizes of the detector's picture, in cells of 32 x 32 pixels: about 448 and 736 wide."""
-INTERVALS_S = {"doubt": 0.25, "box only": 1.0, "routine": 2.5, "empty": 15.0, "fine": 12.0}
-"""Between runs: while something is unexplained, while a worker has no pose, otherwise with and
-without anyone in view, and between fine runs."""
+INTERVALS_S = {
+    "doubt": 0.25,  # something moved unexplained, someone is entering, or a pose was just lost
+    "walking box": 0.7,  # a worker without a pose walks
+    "waiting": 1.0,  # depth or a sign of life will probably settle the doubt
+    "still box": 2.0,
+    "routine": 2.5,
+    "fine": 12.0,  # the larger picture, for small people
+    "empty": 15.0,
+}
+"""Between runs. The shortest that applies counts."""
 RUNS_PER_S, MOST_SAVED_RUNS = 2.0, 8.0
 """The budget, in coarse runs. More finds people sooner in a restless scene, at more CPU."""
 _ENOUGH_PX = 56
@@ -77,18 +84,18 @@ class DetectorSchedule:
                 continue
             if not worker.confirmed:
                 if worker.score > 0 and worker.in_sight:
-                    intervals.append(INTERVALS_S["doubt" if alive else "box only"])
+                    intervals.append(INTERVALS_S["doubt" if alive else "waiting"])
             elif not worker.posed:
                 # Whoever is just entering has outgrown the first box within a moment.
                 if t - worker.first_seen < _ENTERING_S:
                     intervals.append(INTERVALS_S["doubt"])
                 elif worker.boxed and worker.detected_at > worker.posed_at:
                     walking = math.hypot(*worker.filter.velocity) > _WALKING_M_PER_S
-                    intervals.append(INTERVALS_S["box only"] * (0.7 if walking else 2))
+                    intervals.append(INTERVALS_S["walking box" if walking else "still box"])
                 elif worker.misses > 1:
                     # The longer someone has been lost, the less often they are sought.
                     lost_s = max(0.0, self._ran_at - worker.last_seen)
-                    intervals.append(INTERVALS_S["box only" if worker.ranged else "doubt"] + lost_s)
+                    intervals.append(INTERVALS_S["waiting" if worker.ranged else "doubt"] + lost_s)
         return max(min(intervals), INTERVALS_S["doubt"])
 
     def _cells(self, thumbnail: Thumbnail, crew: Sequence[Worker]) -> float:

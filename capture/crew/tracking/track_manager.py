@@ -6,33 +6,31 @@ from collections.abc import Sequence
 import numpy as np
 
 from capture.crew.detection import boxes
-from capture.crew.detection.clothing import clothing_difference
-from capture.crew.detection.lifting import TRUNK, LiftedPose, place_box
-from capture.crew.detection.people import PART_SCORE, DetectorResult, PersonBox
+from capture.crew.detection.lifting import TRUNK, place_box
+from capture.crew.detection.people import DetectorResult
 from capture.crew.detection.proposals import Proposal
-from capture.crew.tracking import association, existence
+from capture.crew.tracking import association, duplicates, existence
 from capture.crew.tracking.pose_requests import Detection
+from capture.crew.tracking.reidentification import FIRST_LOOK_S, lost_worker_like
 from capture.crew.tracking.worker import Worker
 from capture.site.flow import Thumbnail
-from capture.site.geometry import Array, project
-from capture.skeleton.joints import HEAD
+from capture.site.geometry import Array, is_at_edge, project
 from capture.sources.frames import Frame, Intrinsics
 
 SMALL_PX = 48
 """The detector often misses a person who is shorter than this in the picture that it is given."""
 _OBSCURED_SHARE = 0.4
-_HIDDEN_SHARE, _HEAD_SHARE = 0.6, 0.25
-_OVERLAP_M = 0.45
+"""It often misses one who lies this far within another's box, too."""
 _JUST_LOST_S = 1.2
+"""Whoever has been lost for longer could be anywhere, and must come back as a newcomer."""
 _SENSED_S = 0.5
+_LEAVING_M = 0.15
 _WALKED_M = 0.45
 """A trunk that has moved this far across the scene is alive, even if no corner could follow it."""
-_FIRST_LOOK_S = 0.3
-"""How long a newcomer's clothes are watched before they are compared with those of the lost."""
-_RESUME_COSTS = {"at the edge": 0.24, "in mid-view": 0.36}
-"""The difference of clothes up to which a newcomer is a lost worker. Few appear in mid-view."""
-_RESUME_COST_PER_M = 0.025
-_REACH_M, _REACH_M_PER_S = 0.9, 1.8
+_IN_FRONT = 1.2
+"""Ranges are rough, so whoever is less than this many times as far away may be in front."""
+_LEAST_SHARPNESS = {"no depth": 0.35, "depth": 0.3, "known body": 0.2, "low score": 0.7}
+"""That a pose needs to be used. Lower: fewer sightings without a pose, more that are garbled."""
 
 
 class TrackManager:
@@ -54,14 +52,13 @@ class TrackManager:
 
     def take_boxes(self, frame: Frame, result: DetectorResult) -> None:
         """Weigh every track against the detector, and start one for each person left over."""
-        # Whoever has been lost for longer could be anywhere, and must come back as a newcomer.
         known = [w for w in self.workers if w.in_sight or frame.t - w.last_seen <= _JUST_LOST_S]
         lens = frame.calibration.color
         owners = association.assign_boxes([person.box for person in result.people], known, lens)
         for index, person in enumerate(result.people):
             centre, ranged_by = place_box(person.box, frame)
             if (worker := owners.get(index)) is None:
-                if any(_is_second_box(person, centre, other) for other in known):
+                if any(duplicates.is_second_box(person, centre, other) for other in known):
                     continue
                 self.workers.append(worker := Worker(frame.t, person.box, centre, ranged_by))
             worker.see_box(person.box, centre, ranged_by, lens)
@@ -91,7 +88,7 @@ class TrackManager:
                     unused.append(detection)
                     continue
                 self.workers.append(worker := Worker(frame.t, body.box, body.centre, "depth"))
-            covered = any(_covers(other.body, body) for other in usable if other is not detection)
+            covered = any(duplicates.covers(o.body, body) for o in usable if o is not detection)
             worker.see_pose(body, lens, in_the_clear=not covered)
             if detection.found_on is not None:
                 worker.posed_on, worker.posed_at = detection.found_on, frame.t
@@ -99,7 +96,8 @@ class TrackManager:
                 worker.weigh(evidence)
         posed = [worker for worker in self.workers if worker.posed]
         for known in self.workers:
-            if known.boxed and not known.posed and any(_hides(each, known) for each in posed):
+            box_only = known.boxed and not known.posed
+            if box_only and any(duplicates.shadows(known, other) for other in posed):
                 known.miss_box()
         return unused
 
@@ -108,20 +106,20 @@ class TrackManager:
         t, lens = frame.t, frame.calibration.color
         elapsed_s, self._reviewed_at = t - self._reviewed_at, t
         for worker in list(self.workers):
-            if worker.in_sight:
-                worker.last_seen, worker.last_centre = t, worker.centre
-                self._watch(frame, worker)
-            else:
+            if not worker.in_sight:
                 worker.liveness.lose_sight()
                 worker.weigh(existence.of_absence(elapsed_s, _whereabouts(worker, lens)))
                 continue
+            worker.last_seen, worker.last_centre = t, worker.centre
+            self._watch(frame, worker)
             worker.confirmed |= bool(worker.score >= existence.CONFIRM)
             if not worker.confirmed and worker.detected_at < worker.first_seen:
                 # What the detector never saw, and gathers no other evidence, must not linger.
                 worker.weigh(existence.of_absence(elapsed_s, "hidden"))
-            ready = worker.confirmed and t - worker.first_seen >= _FIRST_LOOK_S
+            ready = worker.confirmed and t - worker.first_seen >= FIRST_LOOK_S
             if ready and not worker.reported and worker.liveness.is_alive(t):
-                self._admit(worker, lens)
+                worker.reported, worker.resumes = True, lost_worker_like(worker, self.workers, lens)
+                self.workers = [other for other in self.workers if other is not worker.resumes]
         gone = [worker for worker in self.workers if _has_ended(worker)]
         self.workers = [worker for worker in self.workers if worker not in gone]
         return gone
@@ -135,7 +133,9 @@ class TrackManager:
         in_front = [
             boxes.padded(other.box, 0.05 * boxes.size_of(other.box)[1])
             for other in self.workers
-            if other is not worker and other.in_sight and other.centre[2] < 1.2 * worker.centre[2]
+            if other is not worker
+            and other.in_sight
+            and other.centre[2] < _IN_FRONT * worker.centre[2]
         ]
         box = boxes.clipped(worker.box, lens)
         around = boxes.padded(box, boxes.size_of(box)[0] / 2)
@@ -143,21 +143,10 @@ class TrackManager:
         worker.liveness.watch(
             frame.t, frame.color, box, in_front, doubtful=not (alone and worker.posed)
         )
-        if not worker.liveness.is_alive(frame.t) and worker.posed:
+        if not worker.reported and worker.posed:
             ends = project(np.array([worker.first_centre, worker.centre]), lens)
             if math.dist(*ends) * worker.centre[2] / lens.fx > _WALKED_M:
                 worker.liveness.credit(frame.t)
-
-    def _admit(self, newcomer: Worker, lens: Intrinsics) -> None:
-        """A newcomer who looks like someone just lost, and could have got here, is that worker."""
-        newcomer.reported = True
-        lost = [worker for worker in self.workers if worker.confirmed and not worker.in_sight]
-        lost = [worker for worker in lost if worker.reported or worker.body is not None]
-        likeliest = min(lost, key=lambda worker: _resume_cost(worker, newcomer), default=None)
-        where = "at the edge" if _is_at_edge(newcomer.first_centre, lens, 0.6) else "in mid-view"
-        if likeliest is not None and _resume_cost(likeliest, newcomer) < _RESUME_COSTS[where]:
-            newcomer.resumes = likeliest
-            self.workers.remove(likeliest)
 
 
 def _has_ended(worker: Worker) -> bool:
@@ -166,47 +155,10 @@ def _has_ended(worker: Worker) -> bool:
     # A poster is dropped when something passes it, lest the passer-by take over its past.
     if worker.lifeless and not worker.reported and not worker.in_sight:
         return True
-    unknown = not worker.reported and worker.body is None
-    return worker.score <= existence.DELETE or (
-        unknown and worker.t - worker.last_seen > _JUST_LOST_S
-    )
-
-
-def _hides(posed: Worker, other: Worker) -> bool:
-    """Whether a box without a pose would only follow this posed worker, or is their own."""
-    assert posed.body is not None
-    within = boxes.share_within(other.box, posed.box) > _HIDDEN_SHARE
-    if within and other.detected_at <= other.posed_at:
+    # Without a number or clothes, there is nothing for a newcomer to take over.
+    if not worker.reported and worker.body is None and worker.t - worker.last_seen > _JUST_LOST_S:
         return True
-    around, head = (
-        boxes.padded(other.box, 0.2 * boxes.size_of(other.box)[0]),
-        posed.body.pixels[HEAD],
-    )
-    if not boxes.holds(around, head):
-        return False
-    head_only = boxes.area_of(other.box) < _HEAD_SHARE * boxes.area_of(posed.box)
-    same_head = head[1] - other.box[1] < _HEAD_SHARE * boxes.size_of(other.box)[1]
-    encloses = boxes.share_within(posed.box, other.box) > _HIDDEN_SHARE
-    return bool(within or head_only or (same_head and encloses))
-
-
-def _is_second_box(person: PersonBox, centre: Array, worker: Worker) -> bool:
-    """A box on top of a worker starts a track only if it is sure, and depth does not object."""
-    if not worker.posed or boxes.share_within(person.box, worker.box) < _HIDDEN_SHARE:
-        return False
-    level = worker.ranged and abs(centre[2] - worker.centre[2]) < _OVERLAP_M
-    return bool(level or person.score < PART_SCORE)
-
-
-def _resume_cost(lost: Worker, newcomer: Worker) -> float:
-    offset = newcomer.first_centre - lost.last_centre
-    if not newcomer.ranged:
-        # Distance by apparent size is too rough to count in full.
-        offset = offset - 0.6 * lost.last_centre * offset[2] / lost.last_centre[2]
-    distance = float(np.linalg.norm(offset))
-    if distance > _REACH_M + _REACH_M_PER_S * max(newcomer.first_seen - lost.last_seen, 0):
-        return math.inf
-    return clothing_difference(lost.clothing, newcomer.clothing) + _RESUME_COST_PER_M * distance
+    return worker.score <= existence.DELETE
 
 
 def _is_usable(detection: Detection) -> bool:
@@ -214,14 +166,15 @@ def _is_usable(detection: Detection) -> bool:
     body, sought = detection.body, detection.sought
     if body.framed.sum() < 3:
         return False
+    sure = body.score > 0.5
     if body.support is None:
-        return body.score > 0.5 and body.sharpness > 0.35
+        return sure and body.sharpness > _LEAST_SHARPNESS["no depth"]
     if not (0.6 < body.scale < 1.6 and body.support > 0.3):
         return False
     # Depth that finds a known worker's body in place makes up for a doubtful network.
-    if isinstance(sought, Worker) and sought.confirmed and body.support + body.covered > 0.8:
-        return body.sharpness > 0.2
-    return body.sharpness > (0.3 if body.score > 0.5 else 0.7)
+    known = isinstance(sought, Worker) and sought.confirmed and body.support + body.covered > 0.8
+    case = "known body" if known else "depth" if sure else "low score"
+    return body.sharpness > _LEAST_SHARPNESS[case]
 
 
 def _is_well_framed(detection: Detection) -> bool:
@@ -231,23 +184,13 @@ def _is_well_framed(detection: Detection) -> bool:
     return detection.body.fills(detection.sought.region)
 
 
-def _covers(other: LiftedPose, body: LiftedPose) -> bool:
-    return other.centre[2] < body.centre[2] + 0.3 and association.apart_m(body, other) < _OVERLAP_M
-
-
 def _whereabouts(worker: Worker, lens: Intrinsics) -> str:
     """Return the key of `existence.LIFETIMES_S` for someone who is out of sight."""
     if not worker.confirmed:
         return "tentative"
     sensed = worker.t - worker.sensed_at < _SENSED_S
-    if _is_at_edge(worker.centre, lens, 0.15):
+    if is_at_edge(worker.centre, lens, _LEAVING_M):
         return "hidden" if sensed else "leaving"
     if sensed:
         return "in depth"
     return "hidden" if worker.body is None or worker.body.framed[TRUNK].all() else "half out"
-
-
-def _is_at_edge(centre: Array, lens: Intrinsics, within_m: float) -> bool:
-    x, y = project(centre, lens)
-    margin = within_m * lens.fx / max(centre[2], 0.5)
-    return not (margin < x < lens.width - margin and 0 < y < lens.height - margin)

@@ -18,18 +18,24 @@ from capture.site.flow import Thumbnail
 from capture.site.geometry import Array, project, unproject
 from capture.sources.frames import Intrinsics
 
-_FLOW_TRUSTED_S = {"detection": 2.5, "pose": 1.2, "depth": 0.0}
-"""How long optical flow alone may carry a box on. With depth, a lost pose means a hidden body."""
+_FLOW_TRUSTED_S = {"detection": 2.5, "unproven": 20.0, "pose": 1.2, "depth": 0.0}
+"""How long optical flow alone may carry a box on, by what gave it.
+
+A figure that has yet to move stays where it is. With depth, a lost pose means a hidden body.
+"""
 _TRUNK_PLACES = np.array([[0.3, 0.25], [0.7, 0.75]])
 """The part of a person's box, as fractions of it, in which the middle of the trunk can lie."""
 _SHARP = 0.65
+"""A pose of this sharpness outlines a body better than a detection that is a moment old."""
 _PATIENCE_S = 2.5
+"""Nearly everyone shows a sign of life within this time."""
+_SLIVER_PX = 4
 _PASSING_S = 1.0
 """With depth, a pose that is lost this briefly is behind a passer-by, whom a box would follow."""
 _DEPTH_STEP_M = 0.6
 _INWARDS = np.array([1, 1, -1, -1])
 _MOST_TRIMMED = np.array([0.25, 0.15, 0.25, 0.6])
-_MOST_WIDENED = 0.1
+_MOST_WIDENED, _TRIM_GAIN = 0.1, 0.3
 
 
 class Worker:
@@ -113,12 +119,14 @@ class Worker:
         self.t = t
         self.filter.predict(t)
         if flow is None:
-            self._box_trusted_until = -math.inf
+            self.miss_box()
         if flow is None or not self.boxed:
             self.box = boxes.moved(self.box, project(self.centre, lens) - start, zoom)
             return
         self.box = boxes.moved(self.box, *flow)
-        if not self.posed:
+        if boxes.size_of(boxes.clipped(self.box, lens)).min() < _SLIVER_PX:
+            self.miss_box()
+        elif not self.posed:
             self.filter.update(unproject(start + flow[0], lens) * distance * zoom / flow[1], "pose")
 
     def see_box(self, box: Array, centre: Array, ranged_by: str, lens: Intrinsics) -> None:
@@ -132,7 +140,8 @@ class Worker:
             return
         if self.ranged and self.t - self.posed_at < _PASSING_S:
             return
-        self._box_trusted_until = self.t + _FLOW_TRUSTED_S["detection"]
+        source = "unproven" if self.confirmed and not self.reported else "detection"
+        self._box_trusted_until = self.t + _FLOW_TRUSTED_S[source]
         # An arm that reaches out moves the box, but not the trunk.
         low, high = box[:2] + _TRUNK_PLACES * boxes.size_of(box)
         pixel = project(self.centre, lens).clip(low, high)
@@ -155,7 +164,7 @@ class Worker:
         trust = 1.0 if in_the_clear and body.covered < 0.2 else 0.05
         self.clothing = blend_clothing(self.clothing, body.clothing * (1, 1, 1, trust))
         self.body, self.ranged = body, body.support is not None
-        self._shown_trim += 0.3 * (self._trim - self._shown_trim)
+        self._shown_trim += _TRIM_GAIN * (self._trim - self._shown_trim)
         # A blurred pose flails, so the detector's box is kept for as long as it holds the trunk.
         fresh = self.t - self.detected_at < _FLOW_TRUSTED_S["detection"] and not self.ranged
         if not (fresh and body.sharpness < _SHARP and self._holds_trunk(body, lens)):

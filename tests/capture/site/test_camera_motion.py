@@ -80,6 +80,12 @@ def test_a_cut_loses_the_home_view_until_it_returns():
     assert watch.see(window()).home.motion is None
 
 
+def test_a_black_first_frame_is_not_the_home_view():
+    home = Watch().see(0 * window(), *[window()] * 6).home
+    assert home.motion is None
+    assert len(home.corners) > 100
+
+
 def test_a_light_that_is_dimmed_is_no_cut():
     assert not Watch().see(window(), window() // 3, window()).cuts
 
