@@ -109,9 +109,9 @@ class ShareEstimate:
         if self.half_width <= TARGET:
             return 1.0
         growth, now = np.geomspace(1.002, 500, 3000)[:, None], self._spread
-        # The adverse check is taken as a rate, so that a lucky start promises no early end.
+        # Half the adverse check is taken as a rate, so that a lucky start promises no early end.
         # Plain sampling at an even split is the worst case.
-        variance = now.variance + now.one_check**2 * (1 - 1 / growth)
+        variance = now.variance + now.one_check**2 * (1 - 1 / growth) / 2
         below, above = now._replace(
             variance=np.minimum(variance, 0.25 / now.instants) / growth,
             third_moment=now.third_moment / growth**2,

@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from collections.abc import Collection, Iterable
 from pathlib import PureWindowsPath
 
@@ -32,7 +33,7 @@ NO_ANSWER = {"", "-", "\N{EN DASH}", "\N{EM DASH}", "n/a", "na"}
 
 def _key(name: str) -> str:
     """Ignore case, spaces and punctuation, so that `Pick-up` is `pick_up`."""
-    return re.sub(r"[\W_]+", "", name.casefold()) or name
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
 
 
 class Vocabulary:
