@@ -1,0 +1,1 @@
+"""Figures, audits and documents, worked out from the store."""

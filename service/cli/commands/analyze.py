@@ -1,3 +1,5 @@
+"""The `workface analyze` command."""
+
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated

@@ -1,3 +1,5 @@
+"""The `workface audit` command."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""The `workface check` command."""
+
 from service.cli.options import DataDir, SiteFile
 
 

@@ -1,3 +1,5 @@
+"""The `workface demo` command."""
+
 from service.cli.options import Host, ModelFile, Port
 
 GOALS = (

@@ -1,3 +1,5 @@
+"""The `workface doctor` command."""
+
 from typing import Annotated
 
 from typer import Argument, Exit

@@ -1,3 +1,5 @@
+"""The `workface erase` command."""
+
 from datetime import datetime
 from typing import Annotated
 

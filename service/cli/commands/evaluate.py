@@ -1,3 +1,5 @@
+"""The `workface evaluate` command."""
+
 from pathlib import Path
 from typing import Annotated, Literal
 

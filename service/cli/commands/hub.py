@@ -1,3 +1,5 @@
+"""The `workface hub` command."""
+
 from service.cli.options import DataDir, Host, Port, SiteFile
 
 

@@ -1,3 +1,5 @@
+"""The `workface import` command."""
+
 import re
 from pathlib import Path
 from typing import Annotated

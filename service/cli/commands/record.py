@@ -1,3 +1,5 @@
+"""The `workface record` command."""
+
 import math
 import signal
 import threading

@@ -1,3 +1,5 @@
+"""The `workface report` command."""
+
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated

@@ -1,3 +1,5 @@
+"""The `workface serve` command."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""The `workface simulate` command."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""The `workface study` command."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""The `workface token` command."""
+
 from typing import Annotated, Literal
 
 from typer import Argument, Option

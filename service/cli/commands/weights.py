@@ -1,3 +1,5 @@
+"""The `workface weights` command."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,0 +1,1 @@
+"""The page, its files and the routes that serve its views."""
