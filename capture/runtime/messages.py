@@ -102,7 +102,7 @@ class Picture:
 
 
 @dataclass(frozen=True, slots=True)
-class Footage:
+class FrameToRecord:
     """A frame to record, with exclusion zones blanked."""
 
     frame: Frame
@@ -123,6 +123,6 @@ Message = (
     | SiteFrameFound
     | Preview
     | Picture
-    | Footage
+    | FrameToRecord
     | PoseSpeed
 )

@@ -5,14 +5,14 @@ from collections.abc import Generator
 from contextlib import closing
 
 from capture.runtime.job import CaptureJob
-from capture.runtime.messages import Footage, Message, Opened
+from capture.runtime.messages import FrameToRecord, Message, Opened
 
 
 def observe_footage(job: CaptureJob) -> Generator[Message, None, None]:
     with closing(job.open_source()) as source:
         yield Opened(source.info)
         if not any(zone.exclude for zone in job.camera.zones):
-            yield from (Footage(frame, source.dropped, source.info.notes) for frame in source)
+            yield from (FrameToRecord(frame, source.dropped, source.info.notes) for frame in source)
             return
         from capture.pose import open_backend
         from capture.runtime.observe_frames import SiteReporter, tracker_for
@@ -25,6 +25,6 @@ def observe_footage(job: CaptureJob) -> Generator[Message, None, None]:
                 yield from site.changes(tracker)
                 color, depth = tracker.masked(frame), tracker.masked_depth(frame)
                 notes = source.info.notes + (tracker.notes if tracker.blind else ())
-                yield Footage(
+                yield FrameToRecord(
                     dataclasses.replace(frame, color=color, depth=depth), source.dropped, notes
                 )

@@ -12,7 +12,7 @@ from dataclasses import replace
 from capture.errors import InputError
 from capture.networks.catalogue import prepare_networks
 from capture.runtime.job import CaptureJob
-from capture.runtime.messages import Footage, Message, Opened, SiteFrameFound
+from capture.runtime.messages import FrameToRecord, Message, Opened, SiteFrameFound
 from capture.runtime.process import CaptureFailed, CaptureProcess
 from capture.sources import is_live
 from capture.sources.recorder import RollingRecorder
@@ -70,7 +70,7 @@ class _RecordingSession:
                     self.say("Recording. Ctrl-C stops it.")
                 case SiteFrameFound(placed, fingerprint):
                     self.job = replace(self.job, camera_to_site=placed, fingerprint=fingerprint)
-                case Footage(frame, shed, notes):
+                case FrameToRecord(frame, shed, notes):
                     self._left_s, self.dropped = left_s - frame.t, dropped + shed
                     if self._left_s <= 1e-4:
                         return

@@ -13,6 +13,7 @@ from harness.gestures import act, save
 from service.domain.tables import TableFile
 from service.recognition.dataset import load_recordings
 from service.recognition.labels import Label, read_labels
+from service.runtime.teach.workspace import Workspace
 
 HEADER = "sequence,start_s,end_s,activity\n"
 EXPECTED = [Label("a", 1.5, 62.25, "walk"), Label("a", 62.25, 1250, "Mörtel, 搬运")]
@@ -163,6 +164,10 @@ def test_minutes_that_excel_took_for_hours_are_refused(tmp_path):
     (path := tmp_path / "labels.csv").write_text(HEADER + "a,0,12.5,walk\na,12.5,01:04:00,idle\n")
     with pytest.raises(InputError, match=r"row 3.*runs far past a.*typed 1:04.*write 64"):
         load_recordings(tmp_path, path)
+    teach = Workspace(tmp_path / "teach")
+    teach.add_track("a", (tmp_path / "a.npz").read_bytes())
+    with pytest.raises(InputError, match=r"label file, row 3.*runs far past a"):
+        teach.add_labels(path.read_bytes(), ())
     path.write_text(HEADER + "a,0,12.5,walk\na,12.5,1:10,idle\n")
     assert load_recordings(tmp_path, path)[0].labels[-1].end_s == 70
 
