@@ -14,7 +14,7 @@ from capture.errors import InputError, describe_os_error
 from capture.networks.catalogue import prepare_networks
 from capture.runtime.job import CaptureJob
 from capture.runtime.messages import (
-    Footage,
+    FrameToRecord,
     Message,
 )
 from capture.runtime.observe import is_track_file
@@ -154,7 +154,7 @@ class Analyser:
     def _restore_pictures(self, recording: StudyRecording) -> None:
         """Copy the pictures again, for a file that was taken out of the folder and put back."""
         messages = self._messages(replace(self._job_for(recording), purpose="footage"))
-        frames = (message.frame for message in messages if isinstance(message, Footage))
+        frames = (message.frame for message in messages if isinstance(message, FrameToRecord))
         for run in recording.stored_runs:
             for index in range(len(run.chunk_ends)):
                 path = chunk_path(self._library.chunks_folder, recording.id, run, index)
