@@ -5,11 +5,12 @@ import logging
 import ssl
 import time
 from collections.abc import Generator
+from typing import Any
 
 from websockets.exceptions import InvalidStatus, WebSocketException
-from websockets.sync.client import connect
+from websockets.sync.client import ClientConnection, connect
 
-from workface_client.connection import Connection, Refused, certificate_error, http_error
+from workface_client.connection import Connection, certificate_error, http_error
 from workface_client.shapes import StreamEvent
 
 log = logging.getLogger("workface_client")
@@ -49,13 +50,19 @@ def follow(
         except ssl.SSLCertVerificationError as error:
             raise certificate_error(error) from None
         except (OSError, WebSocketException) as error:
-            if isinstance(error, InvalidStatus):
-                failure = http_error(error.response.status_code, bytes(error.response.body))
-                if isinstance(failure, Refused):
-                    raise failure from None
             log.warning("No link to the service (%s); trying again in %g s.", error, retry_s)
         time.sleep(retry_s)
         retry_s = min(2 * retry_s, LONGEST_RETRY_S)
+
+
+class _Socket(ClientConnection):
+    """Turns a refusal into our own error, since newer `websockets` would follow a redirect."""
+
+    def handshake(self, *arguments: Any, **options: Any) -> None:
+        try:
+            super().handshake(*arguments, **options)
+        except InvalidStatus as error:
+            raise http_error(error.response.status_code, bytes(error.response.body)) from None
 
 
 def _one_connection(
@@ -68,5 +75,6 @@ def _one_connection(
         proxy=None,
         max_size=None,
         close_timeout=_GOODBYE_S,
+        create_connection=_Socket,
     ) as socket:
         yield from map(json.loads, socket)

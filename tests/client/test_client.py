@@ -5,11 +5,13 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 from datetime import date, datetime, timedelta, timezone
 from itertools import islice
 from pathlib import Path
 
 import pytest
+from websockets.sync.server import serve as serve_sockets
 
 from harness.client_shapes import SHAPES, source_text
 from harness.serving import ROOT, serve, write_crew_track
@@ -122,6 +124,22 @@ def test_the_routes_give_what_the_service_holds(tmp_path):
     with pytest.raises(Unavailable):
         client.download("export/cycles.csv", saved)
     assert "fetch" in saved.read_text() and not list(tmp_path.glob("*.part"))
+
+
+def test_the_stream_waits_out_a_proxys_error_and_follows_no_redirect():
+    statuses, asked = iter([502, 302, 404]), []
+
+    def answer(connection, request):
+        asked.append(request.path.partition("?")[0])
+        response = connection.respond(next(statuses), "")
+        response.headers["Location"] = "/login"
+        return response
+
+    with serve_sockets(None, "127.0.0.1", 0, process_request=answer) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        with pytest.raises(Refused, match="HTTP 302"):
+            next(Client(f"http://127.0.0.1:{proxy.socket.getsockname()[1]}").events())
+    assert asked == ["/api/v1/stream"] * 2
 
 
 def test_the_clients_types_are_the_services():
