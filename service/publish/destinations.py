@@ -20,7 +20,7 @@ def publishers(site: Site, *, is_hub: bool, throw_away: bool) -> list[Publisher]
     if site.mqtt.url:
         from service.publish.mqtt import mqtt_publisher
 
-        tasks.append(mqtt_publisher(site.mqtt))
+        tasks.append(mqtt_publisher(site.mqtt, is_hub=is_hub))
     for name, webhook in site.webhooks.items():
         from service.publish.webhooks import webhook_publisher
 

@@ -5,6 +5,7 @@ import json
 import ssl
 import time
 from collections.abc import Sequence
+from functools import partial
 from urllib.parse import quote
 
 from service.domain.publish_settings import MqttSettings
@@ -24,7 +25,7 @@ SETTLE_S = 3.0
 STATE_S = 0.5
 
 
-def mqtt_publisher(settings: MqttSettings) -> Publisher:
+def mqtt_publisher(settings: MqttSettings, *, is_hub: bool = False) -> Publisher:
     """Check the settings at once, and return the task that publishes."""
     tls = tls_context(settings, "mqtt") if (settings.url or "").startswith("mqtts:") else None
 
@@ -32,15 +33,18 @@ def mqtt_publisher(settings: MqttSettings) -> Publisher:
         feed = Feed(service.store, f"mqtt.outbox.{settings.url}/{settings.prefix}", settings)
         link = Link("mqtt", FIRST_PAUSE_S, LONGEST_PAUSE_S)
         service.links.append(lambda: link.status(feed.sent_seq))
-        await link.keep(lambda: _MqttSession(service, settings, tls, feed, link).run())
+        await link.keep(lambda: _MqttSession(service, settings, tls, feed, link, is_hub).run())
 
     return publish
 
 
-def topic(prefix: str, source: str, kind: str) -> str:
-    """Percent-encode what MQTT forbids. The slash of a hub's `BOX/CAMERA` stays a level."""
-    name = "".join(c if c.isprintable() and c not in "+#" else quote(c) for c in source)
-    return f"{prefix}/{name}/{kind}"
+def topic(prefix: str, source: str, kind: str, *, is_hub: bool) -> str:
+    """Percent-encode each name into one level, for the `+` wildcard. A hub has `BOX/CAMERA`."""
+    levels = (
+        "".join(c if c.isprintable() and c not in "/+#%" else quote(c, safe="") for c in name)
+        for name in (source.split("/", 1) if is_hub else [source])
+    )
+    return "/".join([prefix, *levels, kind])
 
 
 class _MqttSession:
@@ -51,8 +55,10 @@ class _MqttSession:
         tls: ssl.SSLContext | None,
         feed: Feed,
         link: Link,
+        is_hub: bool,
     ) -> None:
         self._service, self._prefix, self._feed, self._link = service, settings.prefix, feed, link
+        self._topic = partial(topic, settings.prefix, is_hub=is_hub)
         will = self._availability(online=False)
         self._connection = MqttConnection(settings, tls, service.store.id, will)
         self._states: dict[str, str] = {}
@@ -89,7 +95,7 @@ class _MqttSession:
     async def _publish_events(self, events: Sequence[OutgoingEvent]) -> None:
         due = time.monotonic() + len(events) / EVENTS_A_SECOND
         await self._connection.publish(
-            [MqttMessage(topic(self._prefix, e.source, e.type), e.text) for e in events]
+            [MqttMessage(self._topic(e.source, e.type), e.text) for e in events]
         )
         await asyncio.sleep(due - time.monotonic())
 
@@ -103,7 +109,7 @@ class _MqttSession:
         """Retain each source's state when it changes. An empty message clears one that is gone."""
         states = _states_of(self._service)
         changed = [
-            MqttMessage(topic(self._prefix, name, "state"), text, retain=True)
+            MqttMessage(self._topic(name, "state"), text, retain=True)
             for name, text in (dict.fromkeys(self._states, "") | states).items()
             if text != self._states.get(name)
         ]

@@ -40,7 +40,7 @@ def error_of(box):
 
 @pytest.mark.parametrize("protocol", [5, "3.1.1"])
 def test_each_event_goes_to_its_topic_as_the_stream_sends_it(tmp_path, box, protocol):
-    stored = box.store.append([*one_of_each(), segment(0, 1, source="bay #2+\n")])
+    stored = box.store.append([*one_of_each(), segment(0, 1, source="bay/#2+ 5%\n")])
     with Mosquitto(tmp_path / "broker") as broker, MqttSubscriber(broker) as subscriber:
         with sending(box, url=broker.url, protocol=protocol):
             subscriber.wait_for(len(stored))
@@ -52,8 +52,13 @@ def test_each_event_goes_to_its_topic_as_the_stream_sends_it(tmp_path, box, prot
     kinds = ("segment", "gap", "goal", "deviation", "alert", "alert")
     assert [each.topic for each in events] == [
         *(f"workface/north/{kind}" for kind in kinds),
-        "workface/bay %232%2B%0A/segment",
+        "workface/bay%2F%232%2B 5%25%0A/segment",
     ]
+
+
+def test_a_hubs_topics_have_one_level_for_the_box_and_one_for_the_camera():
+    named = mqtt.topic("workface", "north (2)/gate:554/main", "gap", is_hub=True)
+    assert named == "workface/north (2)/gate:554%2Fmain/gap"
 
 
 def test_a_late_subscriber_finds_the_state_and_a_clean_stop_repeats_nothing(tmp_path, box):
