@@ -1,10 +1,11 @@
 """Publishes each stored event on `workface/SOURCE/TYPE`, with retained state and a last will."""
 
 import asyncio
+import contextlib
 import json
 import ssl
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from urllib.parse import quote
 
@@ -12,6 +13,7 @@ from service.domain.publish_settings import MqttSettings
 from service.publish.feed import POLL_S, Feed, OutgoingEvent, on_stopping
 from service.publish.link import Link, Publisher, PublishingService, tls_context
 from service.publish.mqtt_connection import MqttConnection, MqttMessage
+from service.store import StoreFull
 
 FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.5, 10.0
 WINDOW = 10
@@ -61,7 +63,10 @@ class _MqttSession:
         self._topic = partial(topic, settings.prefix, is_hub=is_hub)
         will = self._availability(online=False)
         self._connection = MqttConnection(settings, tls, service.store.id, will)
-        self._states: dict[str, str] = {}
+        self._retained_key = f"mqtt.retained.{settings.url}/{settings.prefix}"
+        # The broker may still hold the state of a source that was renamed or removed since.
+        retained = service.store.get(self._retained_key, list[str]) or []
+        self._states: Mapping[str, str | None] = dict.fromkeys(retained)
         self._states_due = 0.0
         # What an earlier connection was given last may have died with the broker.
         self._held_seq = feed.sent_seq = feed.saved_seq
@@ -115,6 +120,9 @@ class _MqttSession:
         ]
         for first in range(0, len(changed) or 1, WINDOW):
             await self._connection.publish(changed[first : first + WINDOW])
+        if states.keys() != self._states.keys():
+            with contextlib.suppress(StoreFull):
+                await asyncio.to_thread(self._service.store.put, self._retained_key, list(states))
         self._states, self._states_due = states, time.monotonic() + STATE_S
 
     def _availability(self, *, online: bool) -> MqttMessage:

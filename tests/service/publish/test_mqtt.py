@@ -84,9 +84,12 @@ def test_a_late_subscriber_finds_the_state_and_a_clean_stop_repeats_nothing(tmp_
         wait_until(lambda: not early.latest["works/north/availability"]["availability"]["online"])
         assert early.seqs == [1, 2, 3]
         box.work(1)
+        box.sources, box.in_view = [box.sources[0].model_copy(update={"name": "renamed"})], []
         with sending(box, url=broker.url, **settings):
             early.wait_for(4)
+            wait_until(lambda: "works/north/renamed/state" in early.latest)
         assert early.seqs == [1, 2, 3, 4]
+        assert early.latest["works/north/cam/state"] == {}
 
 
 def test_what_a_broker_acknowledged_and_lost_is_sent_again(tmp_path, box, monkeypatch):
