@@ -78,16 +78,17 @@ class Link:
 
 def tls_context(settings: TlsSettings, table: str) -> ssl.SSLContext:
     """Load the certificates that a table of the site file names."""
-    key = "ca_certificate"
+    keys = ["ca_certificate"]
     try:
         context = ssl.create_default_context(cafile=settings.ca_certificate)
         if settings.certificate:
-            key = "certificate"
+            keys = ["certificate", "private_key"] if settings.private_key else ["certificate"]
             # Given a password, OpenSSL fails on an encrypted key instead of asking the terminal.
             context.load_cert_chain(settings.certificate, settings.private_key, password="")
     except OSError as error:
+        files = " or ".join(f"{table}.{key}: {getattr(settings, key)}" for key in keys)
         raise InputError(
-            f"{table}.{key}: {getattr(settings, key)} cannot be used ({error.strerror}). "
+            f"{files} cannot be used ({error.strerror}). "
             "Name PEM files that this user may read, with no passphrase."
         ) from None
     return context

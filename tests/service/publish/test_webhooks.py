@@ -4,6 +4,7 @@ import base64
 import json
 import logging
 import ssl
+import subprocess
 import time
 
 import pytest
@@ -76,6 +77,23 @@ def test_https_needs_a_trusted_certificate_and_a_secret_may_be_in_base64(box, tm
         assert "Check webhooks.erp.ca_certificate" in error
         with posting(box, receiver.url, secret, ca_certificate=certificate):
             receiver.wait_for(1)
+
+
+def test_a_receiver_that_asks_for_a_certificate_gets_it_and_a_missing_key_is_named(box, tmp_path):
+    own = {"certificate": tmp_path / "box.pem", "private_key": tmp_path / "key.pem"}
+    command = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=a -out box.pem -keyout key.pem"
+    subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
+    certificate, key = tls_files(ServerSettings(), tmp_path)
+    (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate, key)
+    tls.load_verify_locations(own["certificate"])
+    tls.verify_mode = ssl.CERT_REQUIRED
+    box.work(1)
+    with WebhookReceiver(tls=tls) as receiver:
+        with posting(box, receiver.url, ca_certificate=certificate, **own):
+            receiver.wait_for(1)
+        own["private_key"].unlink()
+        with pytest.raises(InputError, match=r"webhooks\.erp\.private_key: .*key\.pem"):
+            posting(box, receiver.url, **own)
 
 
 def test_by_default_nothing_is_sent_anywhere():
