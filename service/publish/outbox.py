@@ -5,10 +5,12 @@ a kill can repeat events, but cannot lose one or change their order.
 """
 
 import contextlib
+from collections.abc import Iterable
 from typing import Annotated, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from service.domain.events import LinkStatus, to_ms
 from service.store import Store, StoreFull, replication
 from service.store.erasure_log import erasure_count
 
@@ -72,3 +74,10 @@ class Outbox(Generic[State]):
         self.state = state
         with contextlib.suppress(StoreFull):  # at worst a restart sends some of it again
             self._store.put(self._key, state.model_dump())
+
+
+def undelivered_from_ms(store: Store, links: Iterable[LinkStatus]) -> int | None:
+    """Return the time from which some destination lacks events. None if all have them all."""
+    sent = [link.sent_seq for link in links if link.sent_seq is not None]
+    waiting = store.events_after(min(sent)) if sent else []
+    return min((to_ms(event.start) for _, event in waiting if event.start), default=None)

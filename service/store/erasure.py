@@ -60,7 +60,7 @@ def expire(
     """Deletes what ended before the retention period, oldest first, until `stop` is set.
 
     A clock that is wrong by years must not empty the store, so a leap of more than a day is
-    believed only once it has held for `DOUBTED_PASSES` calls. What the hub has yet to get is
+    believed only once it has held for `DOUBTED_PASSES` calls. What has yet to be sent is
     kept for up to `DELIVERY_GRACE_MS` longer.
     """
     saved = store.get("retention_clock", tuple[int, int])

@@ -16,7 +16,7 @@ import uvicorn
 from fastapi import APIRouter
 
 from capture.errors import InputError
-from service.publish.fleet.batches import undelivered_from_ms
+from service.publish.outbox import undelivered_from_ms
 from service.runtime.overlap.doubles import mark_doubles
 from service.runtime.supervision.clock import SteadyClock
 from service.runtime.supervision.service import Service, Task
@@ -126,26 +126,32 @@ def serve(
         _check_alerts,
         _apply_retention,
         _mark_doubles,
-        *tasks,
     )
     # What start-up made lives for good; left in, each full collection would pause the stream.
     gc.freeze()
-    asyncio.run(_run(service, _Server(config), listener, chores))
+    asyncio.run(_run(service, _Server(config), listener, tasks, chores))
     if service.fatal:
         raise service.fatal
 
 
 async def _run(
-    service: Service, server: _Server, listener: socket.socket, chores: Sequence[Task]
+    service: Service,
+    server: _Server,
+    listener: socket.socket,
+    tasks: Sequence[Task],
+    chores: Sequence[Task],
 ) -> None:
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         # nohup asks for SIGHUP to be ignored. Windows has none, and no signals in its event loop.
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, lambda *_: stop.set())
+    running = [asyncio.create_task(_attend(service, task)) for task in tasks]
+    # Each publisher takes its position in the store before anything is stored or expires.
+    await asyncio.sleep(0)
     service.start()
     serving = asyncio.create_task(server.serve([listener]))
-    running = [asyncio.create_task(_attend(service, chore)) for chore in chores]
+    running += [asyncio.create_task(_attend(service, chore)) for chore in chores]
     while not (stop.is_set() or service.fatal or serving.done()):
         await asyncio.sleep(0.05)
     await asyncio.to_thread(service.stop)
@@ -157,6 +163,8 @@ async def _run(
     await asyncio.gather(*running, return_exceptions=True)
     await serving
     service.broadcast.close()
+    if service.throw_away and undelivered_from_ms(service.store, service.status().links):
+        log.warning("Some events of this replay were never sent. With --data-dir they would wait.")
 
 
 async def _attend(service: Service, chore: Task) -> None:
@@ -186,13 +194,12 @@ async def _check_alerts(service: Service) -> None:
 
 
 async def _apply_retention(service: Service) -> None:
-    is_box = bool(service.site.fleet.broker and service.site.fleet.box and service.cameras)
     while days := service.site.store.retention_days:
         with contextlib.suppress(StoreFull):
             now_ms = round(time.time() * 1000)
-            kept_ms = undelivered_from_ms(service.store) if is_box else None
+            kept_ms = undelivered_from_ms(service.store, service.status().links)
             if kept_ms is not None and kept_ms < now_ms - days * DAY_MS:
-                log.warning("Events past their retention still wait for the broker.")
+                log.warning("Events past their retention still wait for a broker or a webhook.")
             if deleted := await asyncio.to_thread(
                 expire, service.store, days, now_ms, service.stopping, kept_ms
             ):

@@ -4,7 +4,6 @@ import secrets
 
 from pydantic import TypeAdapter
 
-from service.domain.events import to_ms
 from service.domain.samples import MotionSample
 from service.publish.fleet.protocol import Batch, Entry, Run
 from service.publish.outbox import Outbox, OutboxState, Position
@@ -25,13 +24,6 @@ class _FleetState(OutboxState):
     store_id: str
     inherited: Position = Position()
     runs: tuple[Run, ...] = ()
-
-
-def undelivered_from_ms(store: Store) -> int | None:
-    """Return the time from which the broker lacks events. None if it has them all."""
-    state = store.get(_KEY, OutboxState) or OutboxState()
-    waiting = store.events_after(state.sent.seq, _EVENTS_A_BATCH)
-    return min((to_ms(event.start) for _, event in waiting if event.start), default=None)
 
 
 class BatchOutbox(Outbox[_FleetState]):

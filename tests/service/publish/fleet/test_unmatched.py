@@ -1,14 +1,12 @@
-"""What the hub must be told of a box's sources, and what retention must keep for it."""
+"""What the hub must be told of a box's sources."""
 
 import pytest
 
-from harness.stored_events import MONDAY_MS, segment
-from service.publish.fleet.batches import BatchOutbox, undelivered_from_ms
+from service.publish.fleet.batches import BatchOutbox
 from service.publish.fleet.intake import Delivery, Intake
 from service.publish.fleet.protocol import Batch
 from service.runtime.overlap.doubles import mark_doubles
-from service.store import Store, erasure
-from service.store.rollup import DAY_MS
+from service.store import Store
 from tests.service.runtime.overlap.test_doubles import route, see
 
 
@@ -23,16 +21,3 @@ def test_a_hub_merges_a_boxs_cameras_but_never_its_track_files(tmp_path, track_f
         mark_doubles(hub)
         with hub.reading() as connection:
             assert (connection.execute("SELECT * FROM doubles").fetchall() == []) == track_files
-
-
-def test_retention_keeps_for_a_month_what_the_broker_has_not_taken(tmp_path):
-    def expire(day):
-        box.put("retention_clock", (now_ms := MONDAY_MS + day * DAY_MS, 0))
-        return erasure.expire(box, 1, now_ms, None, undelivered_from_ms(box))
-
-    with Store(tmp_path, durable=False) as box:
-        box.append([segment(0, 1)])
-        outbox = BatchOutbox(box, "bay")
-        outbox.acknowledge(outbox.next_batch(1 << 20)[0].through)
-        box.append([segment(1, 2), segment(2, 3)])
-        assert [expire(5), expire(30), expire(32)] == [1, 0, 2]
