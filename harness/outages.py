@@ -10,9 +10,12 @@ from harness.serving import serve, wait_until, write_crew_track
 SPEED = 20
 
 
-def deliver_through_kills(folder, kills):
-    """Return what was stored in the end, the MQTT subscriber and the webhook receiver."""
-    rng = random.Random(0)
+def deliver_through_kills(folder, kills, reader=None):
+    """Return what was stored in the end, the MQTT subscriber and the webhook receiver.
+
+    A `reader` of the stream is given the service's port, which stays the same.
+    """
+    rng, port = random.Random(0), 0
     track = write_crew_track(folder / "bay.npz", SPEED * 12 * kills)
     with (
         Mosquitto(folder / "broker", f"allow_anonymous true\n{DURABLE}") as broker,
@@ -38,7 +41,10 @@ def deliver_through_kills(folder, kills):
             return not subscriber.latest["workface/availability"]["availability"]["online"]
 
         for number in range(kills):
-            with serve(*arguments, "--speed", SPEED) as server:
+            with serve(*arguments, "--speed", SPEED, "--port", port) as server:
+                port = server.port
+                if reader and number == 0:
+                    reader.follow(port)
                 before = max(subscriber.seqs, default=0)
                 wait_until(lambda b=before: max(subscriber.seqs, default=0) > b, "a new event")
                 time.sleep(rng.uniform(0, 1))
@@ -52,9 +58,9 @@ def deliver_through_kills(folder, kills):
             wait_until(is_offline, "the last will")
             if number % 2:
                 kill_broker()
-        with serve(*arguments, "--speed", 0) as server:
+        with serve(*arguments, "--speed", 0, "--port", port) as server:
             server.wait_finished()
             stored = server.stored_events()
-            for consumer in (subscriber, receiver):
+            for consumer in filter(None, (subscriber, receiver, reader)):
                 consumer.wait_for(stored[-1]["seq"])
     return stored, subscriber, receiver
