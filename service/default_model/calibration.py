@@ -29,8 +29,8 @@ LOOKS: dict[str, dict[str, float]] = {
     "put_down": _LIFT,
     "carry": {"carrying": 1},
     # One picture hardly tells walking from standing. Motion does.
-    "walk": {"walking": 0.6, "resting": 0.4, "climbing": 0.3},
-    "idle": {"resting": 0.6, "walking": 0.4},
+    "walk": {"walking": 0.6, "resting": 0.4, "climbing": 0.2},
+    "idle": {"resting": 0.6, "walking": 0.4, "climbing": 0.2},
     "climb": {"climbing": 1},
 }
 """How well each appearance suits each activity."""
