@@ -45,7 +45,7 @@ class Reader:
         if language == "sh":
             for words in shell_lines(text):
                 self.type(words)
-        # test_client.py runs the client's example, which never ends.
+        # test_outages.py runs the client's example, which never ends.
         elif language == "python" and "workface_client" not in text:
             exec(text, {})
 

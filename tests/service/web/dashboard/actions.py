@@ -1,6 +1,31 @@
 """Steps that the tests of several views take in a page."""
 
+import contextlib
 import csv
+from urllib.parse import urlsplit
+
+from harness.serving import PATIENCE_S
+
+
+@contextlib.contextmanager
+def strict_page(browser, errors, **options):
+    """In another time zone than the site's. An error or an outside request fails the test."""
+
+    def on_request(request):
+        if urlsplit(request.url).hostname not in (None, "127.0.0.1"):
+            errors.append(f"asked for {request.url}")
+
+    options = {"viewport": {"width": 1100, "height": 800}} | options
+    with browser.new_context(
+        timezone_id="Asia/Tokyo", ignore_https_errors=True, **options
+    ) as context:
+        context.set_default_timeout(PATIENCE_S * 1000)
+        page = context.new_page()
+        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+        page.on("pageerror", lambda error: errors.append(error.stack))
+        page.on("request", on_request)
+        yield page
+        assert errors == []
 
 
 def download(page, name):

@@ -1,7 +1,6 @@
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
@@ -10,6 +9,7 @@ from harness.chromium import chromium
 from harness.serving import PATIENCE_S, serve, write_crew_track
 from service.store import Store
 from tests.service.reports import known
+from tests.service.web.dashboard.actions import strict_page
 
 expect.set_options(timeout=PATIENCE_S * 1000)
 
@@ -29,22 +29,8 @@ def errors():
 
 @pytest.fixture
 def page(browser, errors):
-    """In another time zone than the site's. An error or an outside request fails the test."""
-
-    def on_request(request):
-        if urlsplit(request.url).hostname not in (None, "127.0.0.1"):
-            errors.append(f"asked for {request.url}")
-
-    with browser.new_context(
-        viewport={"width": 1100, "height": 800}, timezone_id="Asia/Tokyo", ignore_https_errors=True
-    ) as context:
-        context.set_default_timeout(PATIENCE_S * 1000)
-        page = context.new_page()
-        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-        page.on("pageerror", lambda error: errors.append(error.stack))
-        page.on("request", on_request)
+    with strict_page(browser, errors) as page:
         yield page
-        assert errors == []
 
 
 @pytest.fixture(scope="package")

@@ -1,4 +1,4 @@
-"""The Live view of a real hub, fed through a real broker by simulated boxes."""
+"""The Live view of a real hub, fed through a real broker by simulated boxes, on a phone."""
 
 import contextlib
 import re
@@ -8,12 +8,15 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect
 
+from capture.sources.stream import SourceLost
 from harness.fleet import Broker, SimulatedBox, publishing, run_hub, wait_until_held
+from harness.recordings import opened
+from harness.rtsp import PASSWORD, network_camera
 from harness.stored_events import MONDAY_MS, alert, goal, segment
 from service.domain.events import SourceStatus, from_ms
 from service.store.categories import OWN, CategoryMapping
 from service.store.erasure import erase
-from tests.service.web.dashboard.actions import fits_a_phone
+from tests.service.web.dashboard.actions import fits_a_phone, strict_page
 
 NOW_S = 600
 GUTTER, LANE = 72, 36
@@ -57,6 +60,28 @@ def site(tmp_path_factory):
         yield site
 
 
+@pytest.fixture(scope="module")
+def errors():
+    return []
+
+
+@pytest.fixture(scope="module")
+def phone(browser, errors, site):
+    """One page for all these tests, since opening it costs more than any of them."""
+    with strict_page(
+        browser, errors, viewport={"width": 375, "height": 700}, has_touch=True
+    ) as page:
+        yield page
+
+
+@pytest.fixture
+def page(phone, errors):
+    phone.evaluate("scrollTo(0, 0)")
+    yield phone
+    found, errors[:] = errors[:], []
+    assert found == []
+
+
 def watch(page, site, source):
     page.goto(f"{site.hub.url}/#live?source={source}")
     expect(page.locator("#cameras")).to_contain_text(f"{source}Running")
@@ -72,31 +97,39 @@ def test_each_visitor_has_a_lane_and_a_tap_on_a_phone_names_the_bar(page, site):
     lanes = "".join(f". Worker {number}" for number in range(6, 0, -1))
     timeline = page.locator("#timeline")
     expect(timeline).to_have_attribute("aria-label", re.compile(f"6 final segments{lanes}$"))
-    phone = {"viewport": {"width": 375, "height": 700}, "has_touch": True}
-    with page.context.browser.new_context(**phone) as context:
-        watch(page := context.new_page(), site, "north/door")
-        timeline = page.locator("#timeline")
-        expect(timeline).to_have_attribute("aria-label", re.compile("6 final segments"))
-        width = timeline.bounding_box()["width"] - GUTTER
-        for worker in (1, 4):
-            x, y = GUTTER + width * (10 * worker - 6) / 60, (6.5 - worker) * LANE
-            timeline.tap(position={"x": x, "y": y})
-            since = f"08:09:{10 * worker - 10:02}"
-            said = f"Worker {worker}: Walk (travel), 90% sure, from {since} for 8.0 s."
-            expect(page.locator("#timeline-caption")).to_have_text(said)
-        fits_a_phone(page)
+    width = timeline.bounding_box()["width"] - GUTTER
+    for worker in (1, 4):
+        x, y = GUTTER + width * (10 * worker - 6) / 60, (6.5 - worker) * LANE
+        timeline.tap(position={"x": x, "y": y})
+        since = f"08:09:{10 * worker - 10:02}"
+        said = f"Worker {worker}: Walk (travel), 90% sure, from {since} for 8.0 s."
+        expect(page.locator("#timeline-caption")).to_have_text(said)
+    fits_a_phone(page)
 
 
-def test_a_camera_that_fails_is_named_at_the_top_while_another_is_chosen(page, site):
+def error_after_a_power_cut(folder):
+    with network_camera(folder) as mock:
+        address = f"rtsp://admin:{PASSWORD}@{mock.host}/main"
+        with opened(address) as source:
+            next(iter(source))
+    with pytest.raises(SourceLost) as lost, opened(address):
+        pass
+    return str(lost.value)
+
+
+def test_a_camera_that_loses_power_is_named_at_the_top_while_another_is_chosen(
+    page, site, tmp_path
+):
     watch(page, site, "south/cam")
     expect(page.locator("#connection")).to_have_text("Connected")
-    well = site.north.sources
-    site.north.sources = [*well[:2], camera("wall", state="failed", error="Check its cable.")]
+    well, error = site.north.sources, error_after_a_power_cut(tmp_path)
+    site.north.sources = [*well[:2], camera("wall", state="failed", error=error)]
     try:
-        expect(page.locator("#live-trouble")).to_have_text(
-            "No frames from north/wall. Check its cable."
-        )
-        expect(page.locator("#live-trouble")).to_be_in_viewport()
+        banner = page.locator("#live-trouble")
+        expect(banner).to_have_text(f"No frames from north/wall. {error}")
+        expect(banner).to_contain_text("Check the camera's power and its network cable")
+        expect(banner).not_to_contain_text("password")
+        expect(banner).to_be_in_viewport()
         expect(page.locator("#connection.bad")).to_have_text("1 camera down")
         expect(page.locator("#live-sources .pill")).to_have_text(
             ["Running", "Running", "Failed", "Running"]
@@ -141,9 +174,9 @@ def test_each_camera_keeps_its_own_goals_in_time_order(page, site):
     )
     site.north.store.append([late, early, *(goal(t, t + 1, source="line") for t in range(60))])
     wait_until_held(site.hub, [site.north])
-    for _ in ("from the stream", "from the store"):
-        expect(page.locator("#feed b")).to_have_text(["Late", "Early"])
-        page.reload()
+    expect(page.locator("#feed b")).to_have_text(["Late", "Early"])
+    page.reload()  # they came from the stream, and now come from the store
+    expect(page.locator("#feed b")).to_have_text(["Late", "Early"])
     page.get_by_role("link", name="north/line").click()
     expect(page.locator("#feed li")).to_have_count(50)
     expect(page.locator("#feed li").first).to_contain_text("08:01:00")
@@ -163,7 +196,7 @@ def test_an_alert_of_any_box_shows_until_it_is_cleared(page, site):
 
 
 def test_a_killed_service_marks_its_facts_and_the_address_outlasts_its_restart(page, errors, site):
-    page.goto(site.hub.url)
+    watch(page, site, "north/door")
     page.get_by_role("link", name="south/cam").click()
     page.get_by_label("Time shown").select_option("300")
     page.reload()
