@@ -47,11 +47,8 @@ def back_up(
             if copy_more:
                 copy_more(folder, draft)
             _gather_site(store, site_file, draft)
-            with (
-                store.reading() as live,
-                contextlib.closing(sqlite3.connect(draft / FILE_NAME)) as copy,
-            ):
-                live.backup(copy)
+            with contextlib.closing(sqlite3.connect(draft / FILE_NAME)) as copy:
+                store.copy_to(copy)
                 # Once restored it gives out the original's later numbers again, for other events.
                 with copy:
                     # So that a hub knows the restored box for the one whose history it holds.

@@ -121,10 +121,10 @@ class Store:
                 raise InputError(
                     f"{data_dir} holds no store. Name the folder that `workface serve` uses."
                 )
-            self._address = self.path.absolute().as_uri()
+            self._address = self._original = self.path.absolute().as_uri()
             try:
                 if for_reading:
-                    self._address = access.readable_address(self.path)
+                    self._address = self._original = access.readable_address(self.path)
                     self._copy_if_outdated(opened)
                 self._writer = opened.enter_context(contextlib.closing(self._connect()))
                 self._writer.executescript(
@@ -266,6 +266,11 @@ class Store:
         while page := self.segments(wanted, after):
             yield from (segment for _, segment in page)
             after = page[-1][0]
+
+    def copy_to(self, copy: sqlite3.Connection) -> None:
+        """Copy the file as of one instant, in its own version even if it is read upgraded."""
+        with contextlib.closing(sqlite3.connect(self._original, _PATIENCE_S, uri=True)) as original:
+            original.backup(copy)
 
     def empty_log(self) -> bool:
         """Moves the write-ahead log into the file, leaving no copy of what was deleted.

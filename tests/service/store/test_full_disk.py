@@ -1,9 +1,11 @@
 """The commands that read a store whose service is stopped, and what a killed one leaves."""
 
+import contextlib
 import os
 import resource
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
 
@@ -64,6 +66,8 @@ def test_an_older_store_is_read_through_a_copy_and_left_as_it_is(tmp_path, monke
             back_up(store, tmp_path / "copy")
         with old_service.reading() as connection:
             assert schema.is_outdated(connection)
+    with contextlib.closing(sqlite3.connect(tmp_path / "copy" / "workface.db")) as backup:
+        assert schema.is_outdated(backup), "the older version could not be restored from it"
     with Store(tmp_path / "copy") as copy:
         assert copy.events_after(0) == [(1, segment(0, 1))]
 
