@@ -55,6 +55,13 @@ def room_before(store: Store, source: str, gap: StoredGap) -> int:
 def redate(transaction: Transaction, source: str, move: Redating) -> None:
     """Move events, positions, their totals and annotations. Ids and `seq` stay as they are."""
     connection, given = transaction.connection, move._asdict() | {"source": source}
+    # What began before a false gap and ended after it must not keep the gap's length.
+    for table in ("alerts", "audit_rounds") if move.gap else ():
+        connection.execute(
+            f"UPDATE {table} SET end_ms = max(start_ms, end_ms + :by_ms) WHERE source = :source"
+            " AND start_ms < :from_ms AND end_ms >= :from_ms AND end_ms < :to_ms",
+            given,
+        )
     times: list[int] = []
     for table in (
         *(table.name for table in TABLES.values()),
@@ -73,14 +80,7 @@ def redate(transaction: Transaction, source: str, move: Redating) -> None:
         if table == SEGMENTS.name:
             rollup.remap_blocks(connection, (seq for seq, _, _ in rows))
             times += [ms for row in rows for ms in row[1:]]
-    times += [
-        ms
-        for (ms,) in connection.execute(
-            "UPDATE OR REPLACE samples SET time_ms = time_ms + :by_ms WHERE source = :source"
-            " AND time_ms >= :from_ms AND time_ms < :to_ms RETURNING time_ms",
-            given,
-        )
-    ]
+    times += _move_samples(connection, source, move)
     connection.execute(
         "UPDATE audit_checks SET time_ms = time_ms + :by_ms WHERE source = :source"
         " AND time_ms >= :from_ms AND time_ms < :to_ms",
@@ -97,6 +97,22 @@ def redate(transaction: Transaction, source: str, move: Redating) -> None:
         )
         rollup.rebuild(connection, first_ms - move.by_ms, last_ms - move.by_ms)
         rollup.rebuild(connection, first_ms, last_ms)
+
+
+def _move_samples(connection: sqlite3.Connection, source: str, move: Redating) -> list[int]:
+    """Return their new times. They go by way of the far future, so that none lands on another."""
+    given = move._asdict() | {"source": source, "aside": OPEN_END_MS}
+    connection.execute(
+        "UPDATE samples SET time_ms = time_ms + :aside WHERE source = :source"
+        " AND time_ms >= :from_ms AND time_ms < :to_ms",
+        given,
+    )
+    moved = connection.execute(
+        "UPDATE OR REPLACE samples SET time_ms = time_ms - :aside + :by_ms"
+        " WHERE time_ms >= :aside RETURNING time_ms",
+        given,
+    )
+    return [ms for (ms,) in moved]
 
 
 def find_misdated(connection: sqlite3.Connection, now_ms: int) -> list[tuple[str, int]]:

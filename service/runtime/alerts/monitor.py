@@ -123,6 +123,8 @@ class AlertMonitor:
 
     def _hold(self, timer: _Timer, now_ms: int, held_s: float) -> None:
         timer.last_ms, timer.held_s, timer.lapsed_s = now_ms, held_s, 0.0
+        if timer.start_ms > now_ms:  # it began under a clock that was ahead
+            timer.start_ms = now_ms - round(1000 * held_s)
         self._timers[timer.source, timer.rule] = timer
         if timer.raised is None and held_s > 60 * timer.rule.minutes:
             timer.raised = _raised(timer.rule, timer.source, timer.start_ms)

@@ -38,6 +38,7 @@ STEP_MS = 5000
 DRIFT_MS = 500
 CLOCK_CHECK_S = 2.0
 LONGEST_REDATING_MS = 7 * DAY_MS
+BOOTED_WITHOUT_TIME = "The box was off, and started without the right time."
 
 
 @dataclass(slots=True)
@@ -49,6 +50,8 @@ class _ClockMemory:
     """The record's time less the box's uptime."""
     latest_ms: int = 0
     """The latest date that the record has reached. It may have fallen back from there."""
+    guessed_start: tuple[int, int] | None = None
+    """If this boot's clock had lost its time: where the record went on, and where it had ended."""
 
 
 class LiveHistory(History):
@@ -73,13 +76,19 @@ class LiveHistory(History):
         return CaptureJob(camera, pose, speed=1.0, camera_to_site=placed, fingerprint=fingerprint)
 
     def begin(self, first: CrewUpdate, started_at: float | None) -> None:
-        wall_ms = self._wall_ms(first)
-        if wall_ms < UNSET_CLOCK_MS:
+        wall_ms, rebooted = self._wall_ms(first), self._memory.boot != clock.boot_id()
+        if is_set := wall_ms >= UNSET_CLOCK_MS:
+            self._redate_before_run(wall_ms)
+        elif rebooted:
             wall_ms = max(wall_ms, self.record.seen_until_ms or 0)
         else:
-            self._redate_before_run(wall_ms)
+            wall_ms = self._memory.offset_ms + clock.uptime_ms() - _waited_ms(first)
+        start_ms, ended_ms = self._free_from(wall_ms), self.record.seen_until_ms or 0
+        if rebooted:
+            lost = not is_set or wall_ms + DAY_MS < ended_ms
+            self._memory.guessed_start = (start_ms, ended_ms) if lost else None
         self.first_worker = self.record.last_worker + 1
-        self.epoch_ms = self._free_from(wall_ms) - round(first.t * 1000)
+        self.epoch_ms = start_ms - round(first.t * 1000)
         self._shifts, self._checked_s = [(-math.inf, 0)], first.t
         self._remember(first)
 
@@ -125,6 +134,7 @@ class LiveHistory(History):
         record, memory = self.record, self._memory
         if move := self._redating:
             redate(transaction, self.name, move)
+            transaction.append(self._time_off(move))
             seen_ms = record.seen_until_ms and move.moved(record.seen_until_ms)
             record, memory = replace(record, seen_until_ms=seen_ms), self._moved_memory(move)
         save_source(transaction, record)
@@ -143,6 +153,16 @@ class LiveHistory(History):
             -move.by_ms / 1000,
             extra={"source": self.name},
         )
+
+    def _time_off(self, move: Redating) -> list[Gap]:
+        """Return the gap that opens before a guessed start when it moves to its right date."""
+        start_ms, ended_ms = self._memory.guessed_start or (None, 0)
+        if move.from_ms != start_ms or ended_ms < UNSET_CLOCK_MS:
+            return []
+        since_ms = max(move.from_ms, ended_ms)
+        gap = gap_between(self.name, since_ms, move.moved(move.from_ms), BOOTED_WITHOUT_TIME)
+        # A gap that has just moved away may have started at the same time.
+        return [gap.model_copy(update={"id": f"{gap.id}:boot"})]
 
     def _moved_memory(self, move: Redating) -> _ClockMemory:
         memory, seen_ms = self._memory, self.record.seen_until_ms or 0
@@ -192,6 +212,8 @@ class LiveHistory(History):
     def _correction(self, wall_ms: int, record_ms: int) -> Redating | None:
         """Return the move that undoes a wrong clock, if it reads `wall_ms` for `record_ms`."""
         ahead_ms = record_ms - wall_ms
+        if move := self._correction_of_guess(ahead_ms, record_ms):
+            return move
         if self._fell_back:
             from_ms, by_ms = self._fell_back
             # Only for a day is the record known to have had that past time to itself.
@@ -208,6 +230,20 @@ class LiveHistory(History):
             elif not (spare_ms > 0 and gap.end_ms > wall_ms):
                 continue
             return Redating(gap.end_ms, OPEN_END_MS, -ahead_ms, gap.seq)
+        return None
+
+    def _correction_of_guess(self, ahead_ms: int, record_ms: int) -> Redating | None:
+        """Return the move that dates this boot's record, once the clock has found the time."""
+        if self._memory.guessed_start is None:
+            return None
+        start_ms, ended_ms = self._memory.guessed_start
+        # In the past, the record is known to have had only a day to itself.
+        in_the_past = start_ms < ended_ms
+        until_ms = (start_ms if in_the_past else record_ms) + DAY_MS
+        if record_ms >= until_ms or (abs(ahead_ms) <= STEP_MS and not in_the_past):
+            self._memory.guessed_start = None
+        elif ahead_ms < -STEP_MS and start_ms - ahead_ms > ended_ms:
+            return Redating(start_ms, until_ms, -ahead_ms)
         return None
 
     def _redate_before_run(self, wall_ms: int) -> None:

@@ -104,6 +104,14 @@ def test_a_timer_and_a_raised_alert_outlast_a_restart(store, stopped_s):
     assert told(store) == [("raised", 0, None), ("cleared", 0, 199)]
 
 
+def test_trouble_that_began_under_a_clock_that_was_ahead_gets_its_right_date(store):
+    monitor, (rule,) = AlertMonitor(store), site_with({"kind": "waiting"}).alerts
+    for second in range(1, 62):
+        error_ms = 400 * 86_400_000 * (second < 30)
+        monitor.observe("north", MONDAY_MS + 1000 * second + error_ms, {rule: 0.0})
+    assert [to_ms(alert.start) for alert in monitor.open] == [MONDAY_MS]
+
+
 def test_waits_on_either_side_of_a_long_outage_are_not_one(store):
     site, script = site_with({"kind": "waiting"}), [waits(0, 9000, 1), waits(0, 9000, 2)]
     play(store, site, script, 0, 104)

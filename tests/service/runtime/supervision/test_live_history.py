@@ -204,6 +204,38 @@ def test_a_clock_that_starts_behind_carries_on_from_the_record(box, clock_s):
     assert box.spans(Segment)[-1] == (14, 15)
 
 
+@pytest.mark.parametrize("off_s", [20, 600])
+@pytest.mark.parametrize("restarted", [False, True])
+@pytest.mark.parametrize("error_s", [-50 * YEAR, -400 * DAY])
+def test_work_after_a_boot_with_no_time_moves_to_its_date(box, error_s, restarted, off_s):
+    box.run(10, busy=True)
+    box.true_s, box.error_s, box.boot = 10 + off_s, error_s, "second"
+    box.start()
+    box.run(30, busy=True)
+    if restarted:
+        box.true_s += 7
+        box.start()
+    box.run(70, busy=True, error_s=0)
+    resumed_s = 40 + off_s + 7 * restarted
+    seconds = [*range(10), *range(10 + off_s, 40 + off_s), *range(resumed_s, resumed_s + 70)]
+    assert box.spans(Segment) == [(s, s + 1) for s in seconds]
+    assert sorted(box.spans(Gap)) == [(10, 10 + off_s), *[(40 + off_s, resumed_s)] * restarted]
+    assert len(box.store.samples_after(0)) == len(seconds)
+    assert_all_on_monday(box)
+
+
+def test_an_audit_round_across_a_false_gap_loses_the_gap(box):
+    box.run(10, busy=True)
+    box.run(50, busy=True, error_s=400 * DAY)
+    with box.store.writing() as transaction:
+        round_ = MONDAY_MS, round(1000 * box.wall_s)
+        transaction.connection.execute("INSERT INTO audit_rounds VALUES (1, 'north', ?, ?)", round_)
+    box.run(70, error_s=0)
+    with box.store.reading() as connection:
+        (length_ms,) = connection.execute("SELECT end_ms - start_ms FROM audit_rounds").fetchone()
+    assert length_ms == 60_000
+
+
 def test_a_frozen_picture_is_a_gap_from_its_last_good_frame(box):
     box.run(6)
     box.run(7, blackout=Blackout(3, "The picture is frozen."))
