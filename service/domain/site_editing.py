@@ -1,7 +1,7 @@
 """Changes a site from the dashboard, leaving the rest of its file as the operator wrote it."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +18,15 @@ from service.domain.site_file import build_site, load_site, read_site_text
 
 
 def change_site(
-    site: Site, path: Path, changes: Mapping[str, object], camera: CameraSettings | None
+    site: Site,
+    path: Path,
+    changes: Mapping[str, object],
+    camera: CameraSettings | None,
+    check: Callable[[Site], None] = lambda _: None,
 ) -> Site:
     """Saves top-level keys, or those of `camera`, and returns the site that results.
 
-    None removes a key. Nothing is written unless the whole file would load.
+    None removes a key. Nothing is written unless the whole file would load, and passes `check`.
     """
     for key in ["cameras"] if camera else changes:
         if (variable := f"WORKFACE_{key.upper()}") in os.environ:
@@ -43,6 +47,7 @@ def change_site(
             table[key] = _plain(value)
     text = tomlkit.dumps(document)
     changed = build_site(tomlkit.parse(text).unwrap(), path)
+    check(changed)
     write_private(path, text.encode())
     return changed
 

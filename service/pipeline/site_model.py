@@ -14,13 +14,18 @@ from service.recognition.model import Model, load_model
 
 def load_model_for(site: Site, path: Path | None) -> Model:
     model = load_model(path or DEFAULT_MODEL)
+    check_fit(site, model)
+    return model
+
+
+def check_fit(site: Site, model: Model) -> None:
+    """Refuse a site whose goals, alerts or categories misname what the model reports."""
     try:
         check_names(site.goals, activities=model.activities)
         check_alert_names(site.alerts, goal=goal_names(site, model))
     except ValueError as error:
         raise InputError(f"The site's goals or alerts do not fit the model: {error}.") from None
     _check_spellings(site, model.activities)
-    return model
 
 
 def goal_names(site: Site, model: Model) -> list[str]:

@@ -4,6 +4,7 @@ import contextlib
 import logging
 import threading
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from capture.errors import InputError
@@ -13,7 +14,8 @@ from service.default_model import DEFAULT_MODEL
 from service.domain.events import Current, LinkStatus, SourceStatus, Status
 from service.domain.site import Site
 from service.domain.site_file import SAVED_SITE, load_site
-from service.pipeline.site_model import load_model_for
+from service.pipeline.site_model import check_fit, load_model_for
+from service.recognition.model import Model
 from service.reports.provenance import note_model
 from service.runtime.alerts.monitor import AlertMonitor
 from service.runtime.supervision.broadcast import Broadcast
@@ -171,7 +173,7 @@ class Service:
                 # Relative, so that a backup finds its own copy of the model.
                 folder = self._site_file.absolute().parent
                 beside = path and path.is_relative_to(folder) and path.relative_to(folder)
-                self.change_site({"model": beside or path})
+                self._save_site({"model": beside or path}, None, model)
             self.model, self.model_path = model, path
             self._note_model()
             self._note_site()
@@ -188,6 +190,9 @@ class Service:
 
     def change_site(self, changes: Mapping[str, object], camera: str | None = None) -> None:
         """Saves top-level keys, or a camera's, and applies them. A changed camera is reopened."""
+        self._save_site(changes, camera, self.model)
+
+    def _save_site(self, changes: Mapping[str, object], camera: str | None, model: Model) -> None:
         from service.domain.site_editing import change_site
 
         if camera is not None and camera not in self._runners:
@@ -196,7 +201,9 @@ class Service:
             path = self._site_file
             running = None if camera is None else self._runners[camera].camera
             try:
-                self.site = change_site(self.site, path, changes, running)
+                # A site that does not fit its model would stop the next start.
+                check = partial(check_fit, model=model)
+                self.site = change_site(self.site, path, changes, running, check)
             except OSError as error:
                 raise not_writable(path, error.strerror) from None
             self._note_site()

@@ -39,7 +39,7 @@ def save_alert_rules(service: Running, edit: AlertEdit) -> None:
     with service.editing:
         site = service.saved_site()
         try:
-            check_alert_names(edit.rules, goal=goal_names(site, service.model))
+            check_alert_names(edit.rules)
         except ValueError as error:
             raise InputError(f"Nothing was saved: {error}.") from None
         versions = (edit.based_on.rules if edit.based_on else site.alerts, edit.rules, site.alerts)

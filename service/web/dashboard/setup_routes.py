@@ -13,7 +13,7 @@ from capture.errors import InputError
 from capture.settings import Station, Zone
 from service.domain.events import Schema
 from service.domain.merging import StaleSave, merge
-from service.domain.site import DEFAULT_CATEGORIES, Category, Shift
+from service.domain.site import Category, Shift, Site
 from service.recognition.dataset import UNKNOWN
 from service.store.categories import CategoryMapping
 from service.web.api.dependencies import ADMIN, Running
@@ -134,10 +134,11 @@ def save_categories(service: Running, edit: CategoryEdit) -> None:
 
 
 def _changed(mapping: CategoryMapping) -> dict[str, Category]:
+    defaults = Site.model_construct()
     return {
         activity: category
         for activity, category in mapping.categories.items()
-        if category != DEFAULT_CATEGORIES.get(activity, "unclassified")
+        if category != defaults.categorize(activity)
     }
 
 

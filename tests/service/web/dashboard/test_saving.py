@@ -90,6 +90,22 @@ def test_categories_hours_and_alerts_merge_too(http, site_file):
     assert [rule.name for rule in site.alerts] == ["a", "b"]
 
 
+def test_a_goal_that_an_alert_times_cannot_be_deleted_from_under_it(http, site_file):
+    goal = {"name": "round", "steps": [{"activity": "walk"}, {"activity": "idle"}]}
+    rule = {"name": "slow", "kind": "overrun", "goal": "round", "minutes": 1}
+    assert save(http, "goals", {"goals": [goal]}, None).status_code == 204
+    assert save(http, "alerts", {"rules": [rule]}, None).status_code == 204
+    refusal = save(http, "goals", {"goals": []}, None)
+    assert (refusal.status_code, "'slow'" in refusal.text) == (400, True)
+    assert [each.name for each in load_site(site_file).goals] == ["round"]
+
+
+def test_an_activity_named_like_a_category_can_be_left_unclassified(http, site_file):
+    mine = {"categories": {"travel": "unclassified"}, "zone_categories": {}}
+    assert save(http, "categories", mine, None).status_code == 204
+    assert load_site(site_file).categorize("travel") == "unclassified"
+
+
 def test_a_full_disk_is_named_and_is_no_server_error(http, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
