@@ -17,8 +17,10 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from capture.errors import InputError
+from service.domain.events import to_ms
 from service.domain.files import write_private
 from service.domain.site import ServerSettings
+from service.runtime.supervision.clock import UNSET_CLOCK_MS
 from service.web.api.access import own_names
 
 LIFE = timedelta(days=820)
@@ -55,6 +57,8 @@ def _keep_valid(path: Path, key_path: Path, signer_path: Path, settings: ServerS
         if key_path.exists() and set(wanted) <= set(names):
             # Programs may have pinned one that has no authority, so it stays as it is.
             current = chain[0].not_valid_before_utc <= now < chain[0].not_valid_after_utc - MARGIN
+            # By a clock that has lost its time, the new one would have expired for everyone else.
+            current |= to_ms(now) < UNSET_CLOCK_MS
             if len(chain) > 1 and signer_path.exists() and not current:
                 key, signer = _read_key(key_path), _read_key(signer_path)
                 _write_chain(path, key, names, chain[1], signer, now)

@@ -2,12 +2,15 @@
 
 import contextlib
 import hmac
+import logging
 import secrets
 import time
 from pathlib import Path
 from typing import Literal
 
 from service.domain.files import write_private
+
+log = logging.getLogger(__name__)
 
 Role = Literal["viewer", "admin"]
 ROLES: tuple[Role, ...] = ("admin", "viewer")
@@ -63,10 +66,17 @@ class Tokens:
         if self.role_of_login(given) is None:
             return
         self._signed_out.add(name := given.partition(".")[0])
-        # An empty file for each, which even a full disk has room for.
         marks = self.folder / _SIGNED_OUT
-        marks.mkdir(mode=0o700, exist_ok=True)
-        (marks / name).touch()
+        try:
+            marks.mkdir(mode=0o700, exist_ok=True)
+            (marks / name).touch()  # empty, so that it seldom needs room
+        except OSError as error:
+            log.warning(
+                "A sign-out could not be saved (%s), so it holds only until a restart. "
+                "`workface token --renew` ends a token's logins for good.",
+                error.strerror,
+            )
+            return
         for mark in marks.iterdir():
             # Long after its end, so that a clock that is wrong for a while brings none back.
             with contextlib.suppress(ValueError, OSError):

@@ -104,6 +104,13 @@ def test_signing_out_ends_every_copy_of_that_cookie_and_no_other_login(server, t
     assert roles == [None, "admin"]
 
 
+def test_signing_out_holds_when_it_cannot_be_saved(tmp_path):
+    tokens = Tokens(tmp_path)
+    (tmp_path / ".signed-out").touch()
+    tokens.sign_out(login := tokens.login("admin"))
+    assert tokens.role_of_login(login) is None
+
+
 def test_a_login_cannot_be_forged_or_outlive_its_date(tmp_path, monkeypatch):
     tokens = Tokens(tmp_path)
     name, signature = tokens.login("viewer").split(".")

@@ -40,6 +40,17 @@ def test_it_is_within_apples_limit_and_a_pin_outlasts_renewal(tmp_path, monkeypa
     assert served.not_valid_after_utc > datetime.now(UTC) + timedelta(days=700)
 
 
+def test_a_clock_that_has_lost_its_time_does_not_replace_a_good_one(tmp_path, monkeypatch):
+    class Unset(datetime):
+        @classmethod
+        def now(cls, zone):
+            return datetime(1970, 1, 2, tzinfo=zone)
+
+    good = tls.tls_files(ServerSettings(), tmp_path)[0].read_bytes()
+    monkeypatch.setattr(tls, "datetime", Unset)
+    assert tls.tls_files(ServerSettings(), tmp_path)[0].read_bytes() == good
+
+
 def test_whoever_trusts_the_box_trusts_it_for_its_own_names_only(tmp_path):
     path, key_path = tls.tls_files(ServerSettings(), tmp_path)
     pinned, authority = tmp_path / "pinned", x509.load_pem_x509_certificates(path.read_bytes())[1]
