@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Annotated
 
-from fastapi import APIRouter, Depends
+from fastapi import APIRouter, Depends, Request
 from fastapi.responses import HTMLResponse, StreamingResponse
 
 from capture.errors import InputError
@@ -14,6 +14,7 @@ from service.reports.balance import crew_balance
 from service.reports.comparison import compare
 from service.reports.document import (
     ReportRequest,
+    Still,
     analysis_html,
     dated_name,
     findings_of,
@@ -142,15 +143,24 @@ def name_site(service: Running, heading: SiteName) -> None:
     service.change_site({"name": heading.name})
 
 
+async def _stills(service: Running, request: Request) -> Still | None:
+    """Pictures of workers are for admins, in a report as on the other pages."""
+    return service.still if request.state.role == "admin" else None
+
+
+Stills = Annotated[Still | None, Depends(_stills)]
+
+
 @router.get("/analysis.html", include_in_schema=False)
-def analysis(service: Running, wanted: Wanted, baseline: Baseline) -> HTMLResponse:
-    return HTMLResponse(analysis_html(_request(service, _settled(service, wanted), baseline)))
+def analysis(service: Running, wanted: Wanted, baseline: Baseline, still: Stills) -> HTMLResponse:
+    request = _request(service, _settled(service, wanted), baseline, still)
+    return HTMLResponse(analysis_html(request))
 
 
 @router.get("/report.html", response_class=HTMLResponse)
-def report(service: Running, wanted: Wanted, baseline: Baseline) -> HTMLResponse:
+def report(service: Running, wanted: Wanted, baseline: Baseline, still: Stills) -> HTMLResponse:
     """One self-contained, printable file."""
-    request = _request(service, wanted, baseline)
+    request = _request(service, wanted, baseline, still)
     name = dated_name(request, "report", ".html")
     return HTMLResponse(report_html(request), headers=attachment(name))
 
@@ -172,10 +182,13 @@ def shares_csv(service: Running, wanted: Wanted) -> StreamingResponse:
 
 
 def _request(
-    service: Service, wanted: SegmentFilter, baseline: SegmentFilter | None = None
+    service: Service,
+    wanted: SegmentFilter,
+    baseline: SegmentFilter | None = None,
+    still: Still | None = None,
 ) -> ReportRequest:
     return ReportRequest(
-        service.store, service.site, service.cameras, wanted, baseline, still=service.still
+        service.store, service.site, service.cameras, wanted, baseline, still=still
     )
 
 
