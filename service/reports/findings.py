@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from service.domain.events import from_ms
-from service.reports.shapes import UNCLASSIFIED, HourLifts, Loss, Step, Wait
+from service.reports.shapes import UNCLASSIFIED, HourLifts, Loss, StepTime, Wait
 from service.reports.site_clock import SiteClock
 from service.store.period_events import goal_runs
 from service.store.period_segments import SegmentColumns, longest_stretches
@@ -72,7 +72,7 @@ def longest_waits(
 
 def step_times(
     connection: sqlite3.Connection, scope: Scope, segments: SegmentColumns
-) -> dict[str, list[Step]]:
+) -> dict[str, list[StepTime]]:
     """Time each activity within each goal's completed cycles, in the order in which they come."""
     runs = defaultdict(list)
     for run in goal_runs(connection, scope):
@@ -101,7 +101,7 @@ def step_times(
                 seconds[step].append(total / 1000)
         whole_s = sum(map(sum, seconds.values()))
         steps[goal] = [
-            Step(
+            StepTime(
                 activity=step[0],
                 category=step[1],
                 cycles=len(times),

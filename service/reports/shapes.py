@@ -296,7 +296,7 @@ class Loss(Schema):
     longest: Wait | None
 
 
-class Step(Schema):
+class StepTime(Schema):
     """One activity's time within the cycles in which it occurs."""
 
     activity: str
@@ -328,7 +328,7 @@ class Productivity(Schema):
 class Findings(Schema):
     productivity: list[Productivity]
     losses: list[Loss]
-    steps: dict[str, list[Step]]
+    steps: dict[str, list[StepTime]]
     """By goal. These and the lifts cover the same time as the crew balance."""
     lifts: list[HourLifts]
     lifts_per_worker_hour: float | None
