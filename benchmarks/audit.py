@@ -1,4 +1,4 @@
-"""Audits: coverage, width and speed
+"""Audits: coverage and width
 
 Each row is 1,000 simulated audits of a simulated site whose true shares are known. The site has
 four categories (50, 20, 15 and 15%), one worker and a model that is right 90% of the time, unless
@@ -9,43 +9,24 @@ interval is within 5 points, as the page says.
 
 Widths are half the direct-work rate's interval, in points, as a mean. Plain sampling is Wilson's
 interval from the same answers without the model.
-
-Speed is Chromium's in the synthetic [eight-hour study](study.md), from the last answer's key until
-the next question's frame is drawn. Answers follow one another at once, far faster than a person's.
 """
-
-import tempfile
-from pathlib import Path
 
 import numpy as np
 
 from benchmarks.page import table
-from benchmarks.study import fill
-from harness.chromium import chromium
-from harness.serving import serve
 from harness.simulated_audits import SITES, Population, SimulatedSite
 
-AUDITS, QUESTIONS = 1000, 150
-_ANSWER = """async () => {
-    const stage = document.getElementById("audit-stage").dataset;
-    const picture = document.querySelector("#audit-player canvas").dataset;
-    const instant = () => stage.asking.split(" ")[0];
-    const [asked, began] = [instant(), performance.now()];
-    while (instant() === asked) {
-        const key = stage.asking.endsWith(" ") ? "Enter" : "dwt"[Math.floor(3 * Math.random())];
-        document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
-    }
-    while (!instant() || picture.shown !== instant()) await new Promise(requestAnimationFrame);
-    return (performance.now() - began) / 1000;
-}"""
+AUDITS = 1000
 
 
 def coverage() -> str:
     rows = []
     for name, site in SITES.items():
         population = Population(site)
-        drawn = (population.draw(AUDITS, instants) for instants in (30, 100, 300))
-        covered = [population.covers(population.estimate(each)) for each in drawn]
+        covered = [
+            np.concatenate([population.covers(population.estimate(each)) for each in batches])
+            for batches in (np.split(population.draw(AUDITS, n), 20) for n in (30, 100, 300))
+        ]
         stopped, instants = population.audit_until_enough(AUDITS)
         least = [f"{each.mean(axis=0).min():.1%}" for each in (*covered, stopped)]
         rows.append([name, *least, f"{np.median(instants):.0f}"])
@@ -76,19 +57,5 @@ def widths() -> str:
     return table(["model", "categories", "answers", "width", "plain sampling", "ratio"], rows)
 
 
-def speed() -> str:
-    with tempfile.TemporaryDirectory() as folder, chromium() as browser:
-        fill(Path(folder))
-        with serve(folder, command="study") as server:
-            server.wait_finished()
-            page = browser.new_page(viewport={"width": 1366, "height": 768})
-            page.goto(f"{server.url}/#audit")
-            page.wait_for_selector("#audit-player [data-shown]:not([data-shown=''])")
-            seconds = [page.evaluate(_ANSWER) for _ in range(QUESTIONS)]
-    figures = [f"{each:.2f}" for each in np.percentile(seconds, [50, 95, 100])]
-    header = ["seconds", "median", "95th percentile", "slowest"]
-    return table(header, [[f"Next question, {QUESTIONS} in a row", *figures]])
-
-
 def measure() -> str:
-    return f"## Coverage\n\n{coverage()}\n\n## Width\n\n{widths()}\n\n## Speed\n\n{speed()}"
+    return f"## Coverage\n\n{coverage()}\n\n## Width\n\n{widths()}"
