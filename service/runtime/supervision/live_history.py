@@ -157,7 +157,7 @@ class LiveHistory(History):
     def _time_off(self, move: Redating) -> list[Gap]:
         """Return the gap that opens before a guessed start when it moves to its right date."""
         start_ms, ended_ms = self._memory.guessed_start or (None, 0)
-        if move.from_ms != start_ms or ended_ms < UNSET_CLOCK_MS:
+        if move.gap or move.from_ms != start_ms or ended_ms < UNSET_CLOCK_MS:
             return []
         since_ms = max(move.from_ms, ended_ms)
         gap = gap_between(self.name, since_ms, move.moved(move.from_ms), BOOTED_WITHOUT_TIME)
