@@ -18,11 +18,11 @@ from service.reports.shares import coverage
 from service.reports.site_clock import merged
 from service.reports.wording import words
 from service.store import Store
+from service.store.annotations import QUANTITIES_KEY
 from service.store.database import read_meta
 from service.store.scope import Scope
 from service.store.totals import time_totals
 
-_KEY = "quantities"
 _ROUNDING_MS = 60_000
 """A period that is typed to the minute still holds a quantity entered for the exact one."""
 
@@ -56,7 +56,7 @@ def parse_quantity(text: str) -> tuple[float, str]:
 
 
 def read_quantities(connection: sqlite3.Connection) -> list[Quantity]:
-    return read_meta(connection, _KEY, list[Quantity]) or []
+    return read_meta(connection, QUANTITIES_KEY, list[Quantity]) or []
 
 
 def change_quantities(store: Store, quantity: Quantity, *, keep: bool) -> None:
@@ -68,7 +68,7 @@ def change_quantities(store: Store, quantity: Quantity, *, keep: bool) -> None:
             if each.model_copy(update={"amount": quantity.amount}) != quantity
         ]
         kept = [*others, quantity] if keep else others
-        transaction.put(_KEY, [each.model_dump(mode="json") for each in kept])
+        transaction.put(QUANTITIES_KEY, [each.model_dump(mode="json") for each in kept])
 
 
 def quantities_in(quantities: Sequence[Quantity], scope: Scope) -> list[Quantity]:

@@ -8,6 +8,7 @@ import sqlite3
 from service.domain.checks import Footage
 from service.store.pages import OF_BOX
 
+QUANTITIES_KEY = "quantities"
 SCHEMA = """
 -- `epoch_ms` is the Unix time of a recording's second zero.
 CREATE TABLE footage (
@@ -101,3 +102,13 @@ def erase_period(
         connection.execute(
             statement, {"from_ms": from_ms, "to_ms": to_ms, "box": box, "source": source}
         )
+
+
+def expire_quantities(connection: sqlite3.Connection, cutoff_ms: int) -> None:
+    """Delete quantities whose period has begun to expire, since their rates would come out high."""
+    connection.execute(
+        "UPDATE meta SET value = (SELECT json_group_array(json(entry.value))"
+        " FROM json_each(meta.value) entry"
+        " WHERE 1000 * strftime('%s', json_extract(entry.value, '$.start')) >= ?) WHERE key = ?",
+        (cutoff_ms, QUANTITIES_KEY),
+    )

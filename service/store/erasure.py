@@ -73,7 +73,9 @@ def expire(
     if undelivered_from_ms is not None:
         cutoff_ms = max(min(cutoff_ms, undelivered_from_ms), cutoff_ms - DELIVERY_GRACE_MS)
     deleted = _delete(store, EARLIEST_MS, cutoff_ms, ended_by_ms=cutoff_ms, stop=stop)
-    store.put("retention_clock", (now_ms, doubts))
+    with store.writing() as transaction:
+        annotations.expire_quantities(transaction.connection, cutoff_ms)
+        transaction.put("retention_clock", (now_ms, doubts))
     if deleted:
         store.empty_log()
     return deleted
