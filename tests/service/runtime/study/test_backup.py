@@ -29,4 +29,4 @@ def test_a_backup_holds_the_tracks_that_cannot_be_made_again(tmp_path):
 def test_retention_that_would_leave_the_footage_is_refused(tmp_path):
     (tmp_path / "site.toml").write_text("[store]\nretention_days = 7\n")
     with pytest.raises(InputError, match="cannot honour"):
-        run_study(tmp_path, host=None, port=0)
+        run_study(tmp_path, host=None, port=0, start=None, fps=None)
