@@ -52,11 +52,12 @@ def test_labelling_leads_to_a_model_that_is_switched_in_and_rolled_back(page, er
         (tmp_path / "labels.csv").write_text("\n".join(["sequence;start_s;end_s;activity", *rows]))
         page.locator("#track-files").set_input_files(tmp_path / "labels.csv")
         expect(page.locator("#review-palette")).to_contain_text(HOSTILE)
+        new_key = page.locator("#review-palette kbd").last.inner_text()
         expect(page.locator("#problem")).to_be_hidden()
         for _ in worth_a_look:
             expect(page.locator("#review-selection")).to_contain_text(" to ")
             said = page.locator("#review-selection").inner_text()
-            page.keyboard.press("9" if re.search("Overhead|cannot tell", said) else "Enter")
+            page.keyboard.press(new_key if re.search("Overhead|cannot tell", said) else "Enter")
             expect(page.locator("#review-selection")).not_to_have_text(said)
         page.reload()
         expect(page.locator("#review-selection")).to_contain_text("Nothing is selected")
@@ -65,11 +66,12 @@ def test_labelling_leads_to_a_model_that_is_switched_in_and_rolled_back(page, er
         # An arrow selects one label of the file, and a key changes that one alone.
         page.get_by_role("button", name="day1").click()
         imported = [each for each in read_labels(teach / "labels.csv") if each.sequence == "day1"]
+        expect(page.locator("#review-selection")).to_contain_text("The model")
         for key in ("Escape", "Home", "ArrowDown"):
             page.keyboard.press(key)
         expect(page.locator("#review-selection")).to_have_text("0:00.0 to 0:04.0. Labelled Idle.")
         page.keyboard.press("ArrowDown")
-        page.keyboard.press("9")
+        page.keyboard.press(new_key)
         expect(page.locator("#review-selection")).to_contain_text(f"Labelled {HOSTILE}")
         first, changed = read_labels(teach / "labels.csv")[:2]
         assert (first, changed.start_s, changed.activity) == (imported[0], 4, HOSTILE)
