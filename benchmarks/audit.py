@@ -5,7 +5,8 @@ four categories (50, 20, 15 and 15%), one worker and a model that is right 90% o
 the row says otherwise. `harness/simulated_audits.py` gives each site's settings. Coverage is how
 often the 95% interval held the truth, for the category where that was least often; with 1,000
 audits it is known to about 1.3 points. "Until enough" stops at the first instant at which every
-interval is within 5 points, as the page says.
+interval is within 5 points, as the page says. Where that comes out under 94%, further audits of the
+same site tell whether it was chance, and both figures are given.
 
 Widths are half the direct-work rate's interval, in points, as a mean. Plain sampling is Wilson's
 interval from the same answers without the model.
@@ -17,6 +18,7 @@ from benchmarks.page import table
 from harness.simulated_audits import SITES, Population, SimulatedSite
 
 AUDITS = 1000
+LEAST_COVERAGE = 0.94
 
 
 def coverage() -> str:
@@ -29,6 +31,9 @@ def coverage() -> str:
         ]
         stopped, instants = population.audit_until_enough(AUDITS)
         least = [f"{each.mean(axis=0).min():.1%}" for each in (*covered, stopped)]
+        if stopped.mean(axis=0).min() < LEAST_COVERAGE:
+            more = np.concatenate([population.audit_until_enough(AUDITS)[0] for _ in range(5)])
+            least[-1] += f" ({more.mean(axis=0).min():.1%} in {len(more):,} more)"
         rows.append([name, *least, f"{np.median(instants):.0f}"])
     header = ["site", "30 instants", "100", "300", "until enough", "median instants until enough"]
     return table(header, rows)
