@@ -81,16 +81,12 @@ def test_any_box_gives_a_picture_that_the_network_takes(box):
     assert np.linalg.norm(embed(picture_network(None), picture)) == pytest.approx(1)
 
 
-def test_real_work_is_told_from_rest(shared_data):
-    head, network, photos = (
-        AppearanceHead.load(),
-        picture_network(None),
-        read_photos(shared_data / "photos"),
-    )
-    for appearance in ("working", "resting"):
+def test_real_work_looks_more_like_work_than_rest_does(shared_data):
+    head, network = AppearanceHead.load(), picture_network(None)
+    photos = read_photos(shared_data / "photos")
+
+    def working(appearance):
         own = [photo for photo in photos if photo.appearance == appearance][::50]
-        scores = np.array([head(embed(network, portrait(x.image(), x.box_px))) for x in own])
-        says_work = (
-            scores[:, APPEARANCES.index("working")] > scores[:, APPEARANCES.index("resting")]
-        )
-        assert (says_work == (appearance == "working")).mean() > 0.8
+        return np.array([head(embed(network, portrait(x.image(), x.box_px)))[0] for x in own])
+
+    assert (working("working")[:, None] > working("resting")).mean() > 0.9
