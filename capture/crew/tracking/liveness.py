@@ -30,6 +30,8 @@ _PATCH = np.stack(np.meshgrid(*[np.arange(-5, 6)] * 2), -1).reshape(-1, 2)
 _CREDIT_S, _MOST_CREDIT_S = 20.0, 180.0
 """Each sign of life excuses this much stillness, up to the second figure."""
 _SECOND_SIGN_S = 0.3
+_PATIENCE_S, _LONGEST_PATIENCE_S = 2.5, 15.0
+"""Nearly everyone shows life within the first time in plain view, or the second in all."""
 _EAGER_S, _TEST_EVERY_S = 2.0, 0.5
 _RENEW_S, _UNCOVERED_SHARE = 10.0, 0.15
 
@@ -49,12 +51,18 @@ class Liveness:
     def __init__(self, t: float) -> None:
         self._born, self._tested_at, self._alive_until = t, -math.inf, -math.inf
         self._first_sign_at = -math.inf
+        self._watched_at, self._clear_s = t, 0.0
         self._reference: _Reference | None = None
         self._to_picture = np.eye(3)
         """Takes the reference crop's pixels to the same places in the present picture."""
 
     def is_alive(self, t: float) -> bool:
         return t < self._alive_until
+
+    def is_lifeless(self, t: float) -> bool:
+        """It has been watched for long enough without a sign of life, and may be a poster."""
+        watched = self._clear_s > _PATIENCE_S or t - self._born > _LONGEST_PATIENCE_S
+        return watched and not self.is_alive(t)
 
     def credit(self, t: float, *, doubtful: bool = False) -> None:
         """Count a sign of life. A doubtful one, which a passer-by could cause, needs a second."""
@@ -81,6 +89,8 @@ class Liveness:
         doubtful: bool,
     ) -> None:
         """Look for a sign of life in the box, except within the boxes `in_front` of it."""
+        elapsed, self._watched_at = min(t - self._watched_at, _TEST_EVERY_S), t
+        self._clear_s += elapsed * (_covered(box, in_front) < _UNCOVERED_SHARE)
         eager = not self.is_alive(t) and t - self._born < _EAGER_S
         if self._alive_until - t > _MOST_CREDIT_S / 2:
             return
@@ -129,10 +139,16 @@ class Liveness:
         # A corner that slid along an edge fits no better there than where it was.
         moved = found & reference.on_figure & (1 - alike < 0.5 * (1 - alike_in_place))
         steps, around = ends - corners, found & ~reference.on_figure
-        least = _LEAST_MOVE_PX + _PARALLAX * self._camera_travel(reference)
+        travel = self._camera_travel(reference)
+        least = _LEAST_MOVE_PX + _PARALLAX * travel
         moved &= np.hypot(*steps.T) > least
         if around.sum() >= _MOVED_CORNERS:
             moved &= np.hypot(*(steps - np.median(steps[around], axis=0)).T) > least
+        # The camera's measured motion drifts, which shifts and stretches a whole figure alike.
+        if travel and moved.sum() >= _MOVED_CORNERS:
+            drift, _ = cv2.estimateAffine2D(corners[found], ends[found], method=cv2.LMEDS)
+            if drift is not None:
+                moved &= np.hypot(*(ends - corners @ drift[:, :2].T - drift[:, 2]).T) > least
         return bool(
             moved.sum() >= max(_MOVED_CORNERS, _MOVED_SHARE * (found & reference.on_figure).sum())
         )

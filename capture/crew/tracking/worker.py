@@ -27,8 +27,6 @@ _TRUNK_PLACES = np.array([[0.3, 0.25], [0.7, 0.75]])
 """The part of a person's box, as fractions of it, in which the middle of the trunk can lie."""
 _SHARP = 0.65
 """A pose of this sharpness outlines a body better than a detection that is a moment old."""
-_PATIENCE_S = 2.5
-"""Nearly everyone shows a sign of life within this time."""
 _SLIVER_PX = 4
 _PASSING_S = 1.0
 """With depth, a pose that is lost this briefly is behind a passer-by, whom a box would follow."""
@@ -96,8 +94,7 @@ class Worker:
 
     @property
     def lifeless(self) -> bool:
-        """It has been watched for a while without a sign of life, and may be a poster."""
-        return self.t - self.first_seen > _PATIENCE_S and not self.liveness.is_alive(self.t)
+        return self.liveness.is_lifeless(self.t)
 
     def weigh(self, evidence: float) -> None:
         self.score = min(self.score + evidence, existence.CEILING)
