@@ -26,16 +26,30 @@ UniformTransitions = Annotated[
 ]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")]
 Effort = Annotated[float, typer.Option(help="A factor on the amount of training.")]
+States = Annotated[
+    int | None, typer.Option(help="States of each activity, for discrete and gaussian. Default 5.")
+]
+Codebook = Annotated[
+    int | None,
+    typer.Option(help="Poses for bag-of-poses (default 128), or symbols for discrete (32)."),
+]
 
 
 def training_options(
-    method: Method, base: Path | None, uniform_transitions: bool, seed: int, effort: float
+    method: Method,
+    base: Path | None,
+    uniform_transitions: bool,
+    seed: int,
+    effort: float,
+    states: int | None,
+    codebook: int | None,
 ) -> "TrainingOptions":
     from service.recognition.model import load_model
     from service.recognition.training.options import TrainingOptions
 
     if not 0 < effort <= 100:
         raise InputError(f"--effort is {effort:g}. Give more than 0 and at most 100.")
+    model = load_model(base) if base else None
     return TrainingOptions(
-        method, seed, load_model(base) if base else None, effort, uniform_transitions
+        method, seed, model, effort, uniform_transitions, states=states, codebook=codebook
     )

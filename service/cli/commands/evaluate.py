@@ -30,6 +30,8 @@ def evaluate(
     uniform_transitions: shared.UniformTransitions = False,
     seed: shared.Seed = 0,
     effort: shared.Effort = 1.0,
+    states: shared.States = None,
+    codebook: shared.Codebook = None,
 ) -> None:
     """Score a model on labels with the code that serves, or cross-validate by subject."""
     import json
@@ -45,7 +47,9 @@ def evaluate(
     from service.recognition.model import load_model
     from service.recognition.training.options import TrainingOptions
 
-    options = shared.training_options(method, base, uniform_transitions, seed, effort)
+    options = shared.training_options(
+        method, base, uniform_transitions, seed, effort, states, codebook
+    )
     if model and options != TrainingOptions():
         raise InputError("--model scores a finished model. Leave out the options for training.")
     if not max_delay > 0:

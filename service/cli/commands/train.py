@@ -19,6 +19,8 @@ def train(
     uniform_transitions: shared.UniformTransitions = False,
     seed: shared.Seed = 0,
     effort: shared.Effort = 1.0,
+    states: shared.States = None,
+    codebook: shared.Codebook = None,
 ) -> None:
     """Learn a model from the sequences that the labels name."""
     import sys
@@ -29,7 +31,9 @@ def train(
     from service.recognition.evaluation.summary import describe_training
     from service.recognition.model import check_replaceable, save_model
 
-    options = shared.training_options(method, base, uniform_transitions, seed, effort)
+    options = shared.training_options(
+        method, base, uniform_transitions, seed, effort, states, codebook
+    )
     taught = options.base.activities if options.base else ()
     recordings = load_recordings(folder, labels, background, taught)
     check_output(output, [labels, base])

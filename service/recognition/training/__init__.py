@@ -123,7 +123,7 @@ def _learn(
         return adapt(options.base, training_set, progress)
     if options.method == "hybrid":
         return learn_hybrid(training_set, progress, pilot)
-    return _CLASSIC[options.method](training_set, progress)
+    return _CLASSIC[options.method](training_set, options, progress)
 
 
 def _activities(recordings: Sequence[Recording], base: Model | None) -> tuple[str, ...]:

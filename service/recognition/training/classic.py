@@ -16,7 +16,7 @@ from service.recognition.dataset import UNLABELLED
 from service.recognition.emitters import Mixtures, PoseBag, Symbols, nearest_matrix
 from service.recognition.network import affine
 from service.recognition.training.examples import Steps
-from service.recognition.training.options import Progress
+from service.recognition.training.options import Progress, TrainingOptions
 from service.recognition.training.training_set import Learned, TrainingSet
 
 _STATES = 5
@@ -30,7 +30,9 @@ _MOST_SUPPORT_STEPS = 15_000
 _RESTART = -6.0
 
 
-def learn_gaussian(training_set: TrainingSet, progress: Progress) -> Learned:
+def learn_gaussian(
+    training_set: TrainingSet, options: TrainingOptions, progress: Progress
+) -> Learned:
     examples, inputs = _examples(training_set)
     projection = _stream_axes(training_set, inputs)
     projected = [affine(x, projection) for x in inputs]
@@ -41,6 +43,7 @@ def learn_gaussian(training_set: TrainingSet, progress: Progress) -> Learned:
         training_set,
         examples,
         projected,
+        options.states or _STATES,
         progress,
         emissions="diagonal",
         components=3,
@@ -56,22 +59,26 @@ def learn_gaussian(training_set: TrainingSet, progress: Progress) -> Learned:
     )
 
 
-def learn_discrete(training_set: TrainingSet, progress: Progress) -> Learned:
+def learn_discrete(
+    training_set: TrainingSet, options: TrainingOptions, progress: Progress
+) -> Learned:
     examples, inputs = _examples(training_set)
     projection = _stream_axes(training_set, inputs)
     projected = [affine(x, projection) for x in inputs]
     streams = np.arange(projection.shape[1]).reshape(-1, _STREAM_COMPONENTS).tolist()
+    symbols = options.codebook or _SYMBOLS
     quantizer = hmm_core.Quantizer.fit(
-        np.concatenate(projected), _SYMBOLS, streams, training_set.rng
+        np.concatenate(projected), symbols, streams, training_set.rng
     )
     codes, priors = [quantizer.encode(x) for x in projected], hmm_core.Priors(counts=2.0)
     models = _fit_each(
         training_set,
         examples,
         codes,
+        options.states or _STATES,
         progress,
         emissions="discrete",
-        n_symbols=_SYMBOLS,
+        n_symbols=symbols,
         priors=priors,
     )
     tables = [cast(hmm_core.Discrete, model.emissions).probabilities for model in models]
@@ -81,14 +88,17 @@ def learn_discrete(training_set: TrainingSet, progress: Progress) -> Learned:
     )
 
 
-def learn_pose_bag(training_set: TrainingSet, progress: Progress) -> Learned:
+def learn_pose_bag(
+    training_set: TrainingSet, options: TrainingOptions, progress: Progress
+) -> Learned:
     from sklearn.svm import LinearSVC
 
     progress(0.0, "Finding typical poses")
     examples, inputs = _examples(training_set)
     projection = _principal_axes(inputs, _motion_columns(training_set), _COMPONENTS)
     poses = affine(np.concatenate(inputs), projection).astype(float)
-    nearest = nearest_matrix(find_centres(poses, _POSES, training_set.rng).astype(np.float32))
+    centres = find_centres(poses, options.codebook or _POSES, training_set.rng)
+    nearest = nearest_matrix(centres.astype(np.float32))
     codebook = projection @ nearest[:-1]
     codebook[-1] += nearest[-1]
 
@@ -127,6 +137,7 @@ def _fit_each(
     training_set: TrainingSet,
     examples: Sequence[Steps],
     observations: Sequence[NDArray[Any]],
+    states: int,
     progress: Progress,
     **kind: Any,
 ) -> list["hmm_core.HMM"]:
@@ -135,13 +146,13 @@ def _fit_each(
     for steps, observed in zip(examples, observations, strict=True):
         for activity, rows in steps.segments():
             # A gesture too quick to visit every state is slowed down.
-            gestures[activity].append(observed[rows].repeat(-(-_STATES // len(observed[rows])), 0))
+            gestures[activity].append(observed[rows].repeat(-(-states // len(observed[rows])), 0))
     models = []
     for index, name in enumerate(training_set.activities):
         progress(index / len(gestures), f"Fitting {name}")
         fitted = hmm_core.fit(
             gestures[index],
-            hmm_core.Chain.left_right(_STATES, 0.7),
+            hmm_core.Chain.left_right(states, 0.7),
             restarts=1,
             seed=training_set.rng,
             iterations=_ITERATIONS,
@@ -155,7 +166,8 @@ def _fit_each(
 def _repeatable(chain: "hmm_core.Chain") -> "hmm_core.Chain":
     """Let a gesture follow itself, so that two repeats are one span."""
     moves = chain.log_transitions.copy()
-    moves[-1, 0] = chain.log_end[-1]
+    if len(moves) > 1:
+        moves[-1, 0] = chain.log_end[-1]
     np.fill_diagonal(moves, np.maximum(moves.diagonal(), _RESTART))
     return hmm_core.Chain(chain.log_start, moves, chain.log_end)
 

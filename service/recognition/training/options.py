@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from capture.errors import InputError
 from service.recognition.metadata import Method
 from service.recognition.model import Model
 from service.recognition.training.augmentation import Variation
@@ -25,6 +26,20 @@ class TrainingOptions:
     """Trust the labels' lengths little, as when they come from a script."""
     variation: Variation = field(default_factory=Variation)
     """How much the examples are varied."""
+    states: int | None = None
+    """Of each activity's left-right HMM. By default 5."""
+    codebook: int | None = None
+    """How many poses a bag has, by default 128, or how many symbols a stream, by default 32."""
+
+    def __post_init__(self) -> None:
+        for name, size, least, most, methods in (
+            ("states", self.states, 1, 30, ("discrete", "gaussian")),
+            ("codebook", self.codebook, 2, 1024, ("discrete", "bag-of-poses")),
+        ):
+            if size is not None and self.method not in methods:
+                raise InputError(f"--{name} needs --method {' or '.join(methods)}.")
+            if size is not None and not least <= size <= most:
+                raise InputError(f"--{name} is {size}. Give a number from {least} to {most}.")
 
 
 def part_of(progress: Progress, start: float, stop: float) -> Progress:
