@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from capture.evidence.names import LOAD, LOAD_SIZE, station_occupied, station_of
+from capture.evidence.names import LOAD, LOAD_SIZE, WORKER_LOOKS, station_occupied, station_of
 from service.recognition.goals.normal import FEWEST_EXAMPLES, Moments
 
 # First guesses at the odds against the hidden context. Evidence of other kinds shares its odds.
@@ -71,8 +71,9 @@ class Causes:
 def _suspects(
     evidence: Mapping[str, float], normal: Mapping[str, Moments], needs: Collection[str]
 ) -> Iterator[_Suspect]:
-    # A load follows from what the worker does, and a station's height is told by its occupancy.
-    others = [n for n in evidence if n not in (LOAD, LOAD_SIZE) and station_of(n) is None]
+    # A load and the worker's looks follow from the work. A station is told by its occupancy.
+    own = (LOAD, LOAD_SIZE, *WORKER_LOOKS)
+    others = [n for n in evidence if n not in own and station_of(n) is None]
     known = [name for name in others if name in normal and normal[name][0] >= FEWEST_EXAMPLES]
     ratios = [_oddness(evidence[name], normal[name]) for name in known]
     total = sum(ratios) + _USUAL_FEATURES
