@@ -56,7 +56,8 @@ class HomeView:
             self.motion = motion / np.linalg.norm(motion)
         size = np.array(thumbnail.grey.shape[::-1])
         away = self.turned or self.motion is not None
-        wait_s = _SEEK_EVERY_S if self.turned or self.lost else 10 * _SEEK_EVERY_S
+        urgent = self.turned or self.lost or (t < _OPENING_S and not away)
+        wait_s = _SEEK_EVERY_S if urgent else 10 * _SEEK_EVERY_S
         if t - self._sought_at < wait_s or not (away or t - self._renewed_at >= _RENEW_EVERY_S):
             return
         self._sought_at = t
