@@ -7,7 +7,7 @@ scored by `workface evaluate`: online, at most 2 s behind, with no segment bound
 
 **The input is annotated boxes, not this project's camera or tracking.** Koppula et al. report 63.4%
 of frames and 75.0% of goals from their own tracking, which is a harder task, so the figures do not
-compare like for like. `benchmarks/cad120_tracks.py` turns the boxes of the head, the hands and all
+compare like for like. `harness/cad120_tracks.py` turns the boxes of the head, the hands and all
 objects, used or not, into causal evidence. Annotated states are training targets only: an
 `object_state` is what is held and whether the microwave is open, for most of a labelled segment.
 
