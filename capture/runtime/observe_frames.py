@@ -63,7 +63,7 @@ def observe_frames(
             t = frame.t
             arrived = frame.arrived if live else pacer.wait_for(t)
             started = time.monotonic()
-            crew = tracker.update(frame)
+            crew = outages.since_outage(frame, tracker.update(frame))
             yield from site.changes(tracker)
             update = CrewUpdate(t, tuple(describer.describe(frame, crew)), crew.departed, arrived)
             meter.count(time.monotonic() - started)

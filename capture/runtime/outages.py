@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from capture.crew.sighting import Sighting
+from capture.crew.sighting import CrewFrame, Sighting
 from capture.runtime.freezes import FreezeDetector
 from capture.runtime.messages import CrewUpdate, Message, Outage, Picture
 from capture.skeleton.features import MAX_GAP_S
@@ -47,6 +47,7 @@ class OutageFilter:
         self._interrupted = self._was_sparse = False
         self._t: float | None = None
         self._sighted_until = 0.0
+        self._resumed_at = -math.inf
         self._sent = CrewUpdate(0.0)
 
     @property
@@ -54,9 +55,15 @@ class OutageFilter:
         """A recording's outages are told with their times, so they need no note."""
         return (*([self.cause] if self.cause and self._live else []), *self._rate_notes)
 
+    def since_outage(self, frame: Frame, crew: CrewFrame) -> CrewFrame:
+        """Drop the earlier sightings that a new worker brings, if they reach into an outage."""
+        earliest = frame.t if self.cause or self._follows_hole(frame) else self._resumed_at
+        return replace(crew, sightings=tuple(s for s in crew.sightings if s.t >= earliest))
+
     def filter(
         self, frame: Frame, sightings: Sequence[Sighting], update: CrewUpdate, *extras: Message
     ) -> list[Message]:
+        hole = self._follows_hole(frame)
         before, self._t = frame.t if self._t is None else self._t, frame.t
         self._freeze.update(frame, sightings)
         sparse = frame.t - before > MAX_GAP_S + 0.01
@@ -69,11 +76,10 @@ class OutageFilter:
             self._held.clear()
             messages += self._begin(self._freeze.since, FROZEN)
         else:
-            # A live source that falls silent is lost, and one that was not read has shed frames.
-            if frame.t - before > FROZEN_S and not self._live:
+            if hole:
                 messages += self._begin(before, NO_PICTURES)
             if self.cause:
-                self.cause = None
+                self.cause, self._resumed_at = None, frame.t
                 messages.append(Outage(frame.t, None))
         if self.cause:
             self._held = [CrewUpdate(frame.t, arrived=update.arrived), *extras]
@@ -88,6 +94,10 @@ class OutageFilter:
             return [*self._release(), self._everyone_departs()]
         end = replace(self._sent, t=t + colorless_tail_s, workers=(), departed=())
         return [*self._begin(t, NO_COLOR if self._has_depth else NO_PICTURES), end]
+
+    def _follows_hole(self, frame: Frame) -> bool:
+        # A live source that falls silent is lost, and one that was not read has shed frames.
+        return not self._live and self._t is not None and frame.t - self._t > FROZEN_S
 
     def _begin(self, t: float, cause: str) -> list[Message]:
         if self.cause:

@@ -1,15 +1,23 @@
 """Pictures pass through a real codec, and a stand-in for the tracker always sees one worker."""
 
 from dataclasses import replace
+from unittest.mock import MagicMock
 
 import cv2
 import numpy as np
 import pytest
 
-from capture.crew.sighting import Sighting
+from capture.crew.sighting import CrewFrame, Sighting
 from capture.runtime import outages
+from capture.runtime.job import CaptureJob
 from capture.runtime.messages import CrewUpdate, Outage, WorkerUpdate
+from capture.runtime.observe_frames import observe_frames
 from capture.runtime.outages import OutageFilter
+from capture.settings import CameraSettings, PoseSettings
+from capture.simulator.body import Body
+from capture.simulator.camera import Camera
+from capture.simulator.scene import Scene
+from capture.simulator.script import Script
 from capture.sources.frames import Frame, SourceInfo
 from capture.sources.video import silence_opencv
 from harness.recordings import CALIBRATION, frames_of, opened, write_timed
@@ -78,6 +86,29 @@ def test_an_empty_picture_may_repeat_for_longer_if_it_is_compressed():
         filtered(frames[:20], workers=(), has_depth=True),
     ):
         assert outage.cause == outages.FROZEN and outage.t <= 0.5
+
+
+def test_a_worker_found_after_a_freeze_brings_no_sightings_from_within_it():
+    script = Script(Body.random(1), (0, 4), 180, 1).work("tool_work", 4)
+    camera = Camera(2.0, 15, 0, width=480, height=270, fps=5, has_depth=False)
+    moving = [frame for frame, _ in Scene([script.motion()], camera).frames(2)]
+    frames = [replace(frame, t=n / 5) for n, frame in enumerate(moving[:1] * 20 + moving)]
+    # A depth camera's colour is not compressed, so a short freeze is enough.
+    source = MagicMock(info=SourceInfo(live=False, has_depth=True, fps=5), dropped=0)
+    source.__iter__.return_value = frames
+    job = CaptureJob(CameraSettings(source="x"), PoseSettings(threads=1, appearance_hz=0))
+    messages = list(observe_frames(job, source=source))
+    begins, ends = (each for each in messages if isinstance(each, Outage))
+    sighted = [w.track.t[0] for m in messages if isinstance(m, CrewUpdate) for w in m.workers]
+    assert begins.cause == outages.FROZEN and min(sighted) == ends.t == 4.2
+
+
+def test_nor_any_from_before_a_hole():
+    watch = OutageFilter(SourceInfo(live=False, has_depth=False, fps=10))
+    before, after = (Frame(t, ROOM, None, CALIBRATION) for t in (0.0, 9.0))
+    watch.filter(before, (), CrewUpdate(0.0))
+    held = CrewFrame(tuple(Sighting(1, t, None, None, None, None) for t in (0.0, 9.0)))
+    assert [each.t for each in watch.since_outage(after, held).sightings] == [9.0]
 
 
 def test_a_hole_and_a_time_lapse():
