@@ -59,6 +59,9 @@ class PersonDetector:
         self._camera_moved = np.eye(3)
 
     def cancel(self) -> None:
+        # Left in the queue, the frames of one cut after another would pile up on a live camera.
+        if self._pending is not None:
+            self._pending[0].cancel()
         self._pending = None
 
     def follow_camera(self, step: Array | None) -> None:

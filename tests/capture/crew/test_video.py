@@ -120,6 +120,16 @@ def test_a_live_camera_does_not_wait_for_the_detector(run, pair, monkeypatch):
     may_answer.set()
 
 
+def test_cuts_do_not_queue_frames_behind_a_busy_detector(run, pair, monkeypatch):
+    may_answer, asked = threading.Event(), []
+    monkeypatch.setattr(people, "find_people", lambda *a: asked.append(a) or may_answer.wait(60))
+    flips = [replace(f, color=f.color[:: (-1) ** n].copy()) for n, f in enumerate(pair[:8])]
+    tracker = run(live=True).feed(flips).tracker
+    may_answer.set()
+    tracker._detector._thread.shutdown()
+    assert 1 <= len(asked) <= 2
+
+
 @pytest.mark.parametrize(
     ("height", "tilt", "lane", "expected"),
     [
