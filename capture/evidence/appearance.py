@@ -103,6 +103,8 @@ class AppearanceReader:
 
     def read(self, frame: Frame, sightings: Sequence[Sighting]) -> Floats:
         """`[len(sightings), len(names)]`: each worker's latest scores, or NaN before the first."""
+        if self._network.done():
+            self._network.result()  # A fault in the weights must not wait for the first worker.
         unknown = np.full(len(self.names), np.nan, np.float32)
         for seen in {seen.worker: seen for seen in sightings}.values():
             latest = self._latest.setdefault(seen.worker, _LatestPicture(-np.inf, unknown, None))

@@ -1,5 +1,6 @@
 """Appearance and hand motion, read from rendered frames at the true joints."""
 
+from concurrent.futures import wait
 from contextlib import closing
 from dataclasses import replace
 
@@ -7,6 +8,8 @@ import numpy as np
 import pytest
 
 from capture.crew import CrewFrame, Sighting
+from capture.errors import InputError
+from capture.evidence import appearance
 from capture.evidence.appearance import AppearanceHead, embed, picture_network, portrait
 from capture.evidence.hand_motion import HandMotionReader
 from capture.evidence.names import APPEARANCE, APPEARANCES
@@ -67,6 +70,17 @@ def test_only_named_probabilities_leave_and_a_replay_gets_them_at_fixed_times():
     assert scores.sum(axis=1) == pytest.approx(1, abs=1e-5)
     assert np.flatnonzero(np.diff(scores[:, 0])).tolist() == [5]
     assert APPEARANCES[scores[0].argmax()] == "carrying"
+
+
+def test_a_fault_in_the_weights_is_raised_while_nobody_is_in_view(monkeypatch):
+    def fail(_):
+        raise InputError("no weights")
+
+    monkeypatch.setattr(appearance, "picture_network", fail)
+    with closing(appearance.AppearanceReader(PoseSettings(), live=True)) as reader:
+        wait([reader._network])
+        with pytest.raises(InputError, match="no weights"):
+            reader.read(None, [])
 
 
 def test_appearance_can_be_turned_off():
