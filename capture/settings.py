@@ -20,7 +20,7 @@ class Settings(BaseModel):
 class PoseSettings(Settings):
     backend: Literal["litert", "mediapipe"] = "litert"
     weights: str | None = None
-    """A folder with the two networks, or a `.task` bundle. By default they are fetched once."""
+    """A folder that `workface weights` filled, or a `.task` bundle of the pose networks alone."""
     rate_hz: float = Field(15.0, gt=0, le=1000)
     """Poses a second for each worker. More follows fast strokes better and costs more CPU."""
     appearance_hz: float = Field(1.0, ge=0, le=10)

@@ -7,15 +7,17 @@ from capture.networks.detr import DETR
 from capture.networks.hub import HubNetwork, load_graph
 from capture.networks.siglip import SIGLIP
 from capture.networks.weights import fetch_weights, load_weights
+from capture.settings import PoseSettings
 
 HUB_NETWORKS: tuple[HubNetwork, ...] = (DETR, SIGLIP)
 
 
-def prepare_networks(named: str | None = None) -> None:
+def prepare_networks(pose: PoseSettings) -> None:
     """Fetch and build whatever is missing, so that no capture process has to."""
-    load_weights(named)
-    for network in HUB_NETWORKS:
-        load_graph(network, named)
+    load_weights(pose.weights)
+    load_graph(DETR, pose.weights)
+    if pose.appearance_hz:
+        load_graph(SIGLIP, pose.weights)
 
 
 def fill_folder(folder: Path) -> Path:

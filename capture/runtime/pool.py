@@ -25,8 +25,8 @@ class CapturePool:
         self._idle: list[CaptureProcess] = []
 
     def __enter__(self) -> Self:
-        for weights in {job.pose.weights for job in self.jobs if _needs_child(job)}:
-            prepare_networks(weights)
+        for pose in {job.pose for job in self.jobs if _needs_child(job)}:
+            prepare_networks(pose)
         first = filter(_needs_child, self.jobs[: self.size])
         self._begun = {id(job): CaptureProcess(job) for job in first}
         return self

@@ -66,7 +66,7 @@ def _check_model(path: Path | None) -> Finding:
 def _check_pose(pose: PoseSettings) -> Finding:
     job = CaptureJob(CameraSettings(source="demo", name="poses"), pose, purpose="pose speed")
     try:
-        prepare_networks(pose.weights)
+        prepare_networks(pose)
         with CaptureProcess(job) as capture:
             (rate,) = (m.poses_a_second for m in capture.messages() if isinstance(m, PoseSpeed))
     except InputError as error:

@@ -26,7 +26,7 @@ def record_camera(
 ) -> None:
     """Record until `duration_s` are written, the source ends or `stop` is set."""
     if any(zone.exclude for zone in job.camera.zones):
-        prepare_networks(job.pose.weights)
+        prepare_networks(job.pose.model_copy(update={"appearance_hz": 0}))
     session = _RecordingSession(replace(job, purpose="footage"), recorder, duration_s, stop)
     run_with_restarts(session, stop, _LONGEST_BACK_OFF_S)
     if session.dropped:

@@ -128,7 +128,7 @@ class Analyser:
             recording = recording.model_copy(update={"runs": ()})
         else:
             # Here, since a long download in the child would be taken for a hang.
-            prepare_networks(self._job_for(recording).pose.weights)
+            prepare_networks(self._job_for(recording).pose)
         before = recording.stored_runs
         job = replace(self._job_for(recording), images=True, image_limit=(PICTURE_PX, PICTURE_HZ))
         if before:

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from capture.errors import InputError
+from capture.networks.catalogue import prepare_networks
 from capture.runtime.job import CaptureJob
+from capture.runtime.observe import is_track_file
 from capture.runtime.process import CaptureProcess
 from capture.settings import CameraSettings, PoseSettings
 from capture.sources import is_live, source_name
@@ -40,6 +42,9 @@ def plan_sources(
     throw_away: bool,
     unattended: bool,
 ) -> list[PlannedSource]:
+    # Here, since a long download in the child would be taken for a hang.
+    if not all(is_track_file(camera.source) for camera in cameras):
+        prepare_networks(pose)
     planned: list[PlannedSource] = []
     contents: dict[str, str] = {}
     for camera in cameras:

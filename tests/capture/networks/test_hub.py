@@ -10,6 +10,7 @@ from capture.errors import InputError
 from capture.networks import cache, catalogue
 from capture.networks.hub import HubNetwork, load_graph
 from capture.networks.onnx_runtime import OnnxNetwork
+from capture.settings import PoseSettings
 
 RANDOM = np.random.default_rng(0)
 WEIGHT, BIAS = RANDOM.normal(size=(8, 64)).astype("f"), RANDOM.normal(size=8).astype("f")
@@ -64,6 +65,16 @@ def test_a_filled_folder_needs_neither_hub_nor_cache(network, tmp_path, monkeypa
     assert load_graph(network, str(folder))
     with pytest.raises(InputError, match=r"maker/tiny .*no route.*workface weights --to"):
         load_graph(network)
+
+
+def test_the_appearance_network_is_fetched_only_if_it_is_used(network, monkeypatch):
+    monkeypatch.setattr(catalogue, "DETR", network)
+    load_graph(network)
+    go_offline(monkeypatch)
+    catalogue.prepare_networks(PoseSettings(appearance_hz=0))
+    monkeypatch.setattr(catalogue, "SIGLIP", replace(network, repository="maker/looks"))
+    with pytest.raises(InputError, match="maker/looks could not be fetched"):
+        catalogue.prepare_networks(PoseSettings())
 
 
 def test_weights_with_the_wrong_checksum_are_not_used(network):

@@ -11,6 +11,7 @@ import time
 import psutil
 import pytest
 
+from capture.errors import InputError
 from capture.runtime.messages import CrewUpdate, Opened, Outage
 from capture.runtime.process import CaptureProcess
 from capture.settings import CameraSettings
@@ -317,3 +318,10 @@ def test_model_categories_and_zones_change_with_no_restart(track, whole, tmp_pat
 
 def _last(segments, worker):
     return [each for each in segments if each.worker == worker][-1]
+
+
+def test_weights_are_fetched_before_any_child_can_be_taken_for_hung(tmp_path, monkeypatch):
+    monkeypatch.setenv("WORKFACE_WEIGHTS", str(tmp_path))
+    with pytest.raises(InputError, match="pose weights"), running(tmp_path / "data", "demo"):
+        pass
+    assert not children()
