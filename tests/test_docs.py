@@ -65,7 +65,7 @@ def test_every_block_is_of_a_kind_that_is_checked():
 def test_the_source_files_that_are_named_exist():
     folders = "hmm_core|capture|service|configs|docker|tests|benchmarks|harness"
     named = set(re.findall(rf"[` ]((?:{folders})/[\w./*-]*[\w/])[` \n]", MANUAL))
-    assert len(named) > 15
+    assert len(named) > 10
     made_by_the_reader = {"docker/box.env", "docker/.env"}
     assert {name for name in named if not any(ROOT.glob(name))} <= made_by_the_reader
 

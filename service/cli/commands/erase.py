@@ -9,7 +9,7 @@ from service.cli.options import PERIOD_END, PERIOD_START, DataDir, SiteFile
 
 
 def erase(
-    start: Annotated[datetime, PERIOD_START],
+    period_start: Annotated[datetime, PERIOD_START],
     end: Annotated[datetime, PERIOD_END],
     yes: Annotated[bool, Option("--yes", help="Do not ask first.")] = False,
     data_dir: DataDir = None,
@@ -32,11 +32,13 @@ def erase(
                 "Remove the recording on its Footage page instead."
             )
         site = with_served_time_zone(site, Served.of(store).time_zone)
-        first, last = (to_ms(site.localize(moment)) for moment in (start, end))
+        first, last = (to_ms(site.localize(moment)) for moment in (period_start, end))
         if first >= last:
             raise InputError("--to must be later than --from; the period's end is not included.")
         if not yes:
-            question = f"Erase {start} to {end} (site clock: {site.time_zone}) from {store.path}?"
+            question = (
+                f"Erase {period_start} to {end} (site clock: {site.time_zone}) from {store.path}?"
+            )
             confirm(question, abort=True, err=True)
         tracks = erase_captured(store, first, last)
         also = f", and {tracks} of Teach's tracks" if tracks else ""

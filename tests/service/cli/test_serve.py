@@ -58,7 +58,7 @@ def test_a_killed_service_leaves_no_child_and_a_store_that_the_commands_keep(
     wait_until(lambda: not child.is_running() or child.status() == psutil.STATUS_ZOMBIE)
     for folder in (data, copy):
         assert int(command("check", "--data-dir", folder).split()[-1][:-1]) >= len(published)
-    assert "take a time" in command("erase", "--from", "1/2/27", "--to", "now", "--data-dir", copy)
+    assert "Give a time" in command("erase", "--from", "1/2/27", "--to", "now", "--data-dir", copy)
     erased = command(
         "erase", "--from", "2000-01-01", "--to", "2999-01-01", "--yes", "--data-dir", copy
     )

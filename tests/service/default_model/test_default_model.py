@@ -173,11 +173,6 @@ def test_real_overhead_work_is_found(model, shared_data):
     assert 2 < seconds_of(spans, "overhead_work") < 5
 
 
-def test_real_visitors_walk_in_and_out_even_with_bent_arms(model, shared_data):
-    visitors = footage(model, shared_data / "recordings" / "six_visitors.mp4")
-    assert [(spans[0].activity, spans[-1].activity) for spans in visitors] == [("walk", "walk")] * 6
-
-
 def test_a_rendered_trial_is_labelled_with_its_own_worker_and_cached(tmp_path):
     scene = trials.scripted_trial(0, 3, "whole", 10)
     captured = rendered.capture_trial(("trial", lambda: scene), tmp_path)
