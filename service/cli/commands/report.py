@@ -68,6 +68,8 @@ def report(
     from capture.errors import InputError
     from capture.files import replace_file
     from service.domain.site_file import load_site
+    from service.recognition.labels import read_labels
+    from service.reports.audit.sheet import filled_table
     from service.reports.document import report_html, summary_of
     from service.reports.periods import selected, selected_baseline
     from service.reports.productivity import parse_quantity
@@ -89,8 +91,10 @@ def report(
         )
     # Before the long work, not after it.
     quantities = [parse_quantity(each) for each in quantity or ()]
-    for path in filter(None, (audit, labels)):
-        path.open("rb").close()
+    if audit:
+        filled_table(audit)
+    if labels:
+        read_labels(labels)
 
     with ExitStack() as cleanup:
         request, errors = open_inputs(

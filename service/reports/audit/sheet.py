@@ -2,7 +2,7 @@
 
 import re
 import sqlite3
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from capture.errors import InputError
-from service.domain.checks import Answer, AuditRecord, Check, Footage
+from service.domain.checks import CANNOT_TELL, Answer, AuditRecord, Check, Footage
 from service.domain.spreadsheet import table_csv
-from service.domain.tables import TimeReader, read_table
-from service.reports.audit.frames import SamplingFrame
+from service.domain.tables import MissingColumns, Row, TimeReader, read_table
+from service.reports.audit.frames import BY_CHANCE, SamplingFrame
 from service.reports.audit.vocabulary import NO_ANSWER, Vocabulary, find_source
 from service.store.annotations import epoch_ms, recorded_footage
 from service.store.audits import workers_in_view
@@ -24,6 +24,7 @@ STEP_MS = 10
 """Instants have two decimals. With three, a decimal comma would look like a thousands mark."""
 NEAR_MS = 500
 """A time that is typed this near to a drawn instant, or to the footage's end, means that."""
+MISTAKES_SHOWN = 20
 _ALIASES = {"category": "activity", "answer": "activity", "time": "time_s", "sequence": "source"}
 _WORKER = re.compile(r"(?:worker|w|no\.?|#)? ?(\d{1,15})(?:[.,]0+)?", re.IGNORECASE)
 
@@ -79,11 +80,31 @@ def checks_csv(connection: sqlite3.Connection, checks: Iterable[Check]) -> Itera
 
 
 def holds_answers(path: Path) -> bool:
+    """A file that cannot be read may hold some, such as a sheet with one stray comma."""
     try:
-        rows = read_table(path, ["time_s", "activity"], aliases=_ALIASES)
-    except InputError:
+        return _any_answer(_table(path))
+    except MissingColumns:
         return False
-    return any(row["activity"] for _, row in rows)
+    except InputError:
+        return path.stat().st_size > 0
+
+
+def filled_table(path: Path) -> list[Row]:
+    """Return a sheet's rows as text, or refuse it. This needs no analysis of the footage."""
+    if not _any_answer(table := _table(path)):
+        raise InputError(
+            f"No row of {path} has an activity yet. Fill in what each worker was doing, or leave "
+            "out --audit."
+        )
+    return table
+
+
+def _table(path: Path) -> list[Row]:
+    return read_table(path, ["time_s", "activity"], ["source", "worker"], _ALIASES)
+
+
+def _any_answer(table: Iterable[Row]) -> bool:
+    return any(row["activity"].casefold() not in NO_ANSWER for _, row in table)
 
 
 def read_sheet(
@@ -92,11 +113,6 @@ def read_sheet(
     """Read a sheet that is filled in wholly or partly. Also return notes for the user."""
     footage, notes = all_footage(connection), list[str]()
     rows = _snapped(connection, _read_rows(connection, path, footage, vocabulary, notes))
-    if not any(row.answer.activity for row in rows):
-        raise InputError(
-            f"No row of {path} has an activity yet. Fill in what each worker was doing, or leave "
-            "out --audit."
-        )
     answers: dict[_Instant, list[Answer]] = defaultdict(list)
     for before, row in zip([None, *rows], rows, strict=False):
         earlier, worker = answers[row.instant], row.answer.worker
@@ -116,8 +132,16 @@ def read_sheet(
     done = _checked(connection, answers)
     if len(done) < len(answers):
         notes.append(f"{len(done)} of the {len(answers)} instants of {path.name} are filled in.")
+    short = {each for each in done if len(answers[each]) < len(workers_in_view(connection, *each))}
+    if short:
+        first = next(row.number for row in rows if row.instant in short)
+        notes.append(
+            f"At {len(short)} of the instants, first in row {first} of {path.name}, a tracked "
+            "worker has no row and so counts as not a worker. Unless you deleted such rows, check "
+            "the time, and give `report` the inputs and options that `audit` had."
+        )
     checks = [Check(n, 0, *each, answers[each]) for n, each in enumerate(done)]
-    return AuditRecord({0: footage}, checks), notes
+    return AuditRecord({0: footage}, _skipped_as_untold(checks, notes)), notes
 
 
 def _read_rows(
@@ -127,12 +151,12 @@ def _read_rows(
     vocabulary: Vocabulary,
     notes: list[str],
 ) -> list[_Row]:
-    table = read_table(path, ["time_s", "activity"], ["source", "worker"], _ALIASES)
+    table = filled_table(path)
     clock = TimeReader(row["time_s"] for _, row in table)
     spans = {each.source: (epoch_ms(connection, each.source), *each[1:]) for each in footage}
     names = {name: find_source(name, spans) for name in {row.get("source", "") for _, row in table}}
     drawn = {row.get("source") for _, row in table if _WORKER.fullmatch(row.get("worker", ""))}
-    rows, foreign = [], set()
+    rows, foreign, mistakes = [], set(), dict[str, int]()
     name, time = next(iter(spans)) if len(spans) == 1 else "", ""
     for number, row in table:
         # An added row may leave its source and time to the row above.
@@ -151,9 +175,13 @@ def _read_rows(
             worker = _WORKER.fullmatch(row.get("worker", ""))
             activity = _activity(row["activity"], vocabulary)
         except ValueError as error:
-            raise InputError(f"{path}, row {number}: {error}") from None
+            mistakes.setdefault(str(error), number)
+            continue
         answer = Answer(worker=int(worker[1]) if worker else None, activity=activity)
         rows.append(_Row(number, (source, time_ms), answer))
+    # All at once, since each new try analyses the footage again.
+    if lines := [f"{path}, row {number}: {error}" for error, number in mistakes.items()]:
+        raise InputError("\n".join(lines[:MISTAKES_SHOWN]))
     if foreign:
         notes.append(f"The checks of {', '.join(sorted(foreign))} are left out: it is no input.")
     return rows
@@ -186,12 +214,16 @@ def _activity(written: str, vocabulary: Vocabulary) -> str | None:
 
 def _snapped(connection: sqlite3.Connection, rows: Sequence[_Row]) -> list[_Row]:
     """Move an added row whose time was typed roughly to the instant that it is about."""
-    numbered = {row.instant for row in rows if row.answer.worker is not None}
+    crews = {
+        instant: {each.worker for each in workers_in_view(connection, *instant)}
+        for instant in {row.instant for row in rows}
+    }
+    numbered = {row.instant for row in rows if row.answer.worker in crews[row.instant]}
 
     def snapped(row: _Row) -> _Row:
         source, time_ms = row.instant
         # The sheet has no instant without numbers at which the tracker saw anyone.
-        if row.instant in numbered or not workers_in_view(connection, source, time_ms):
+        if row.instant in numbered or not crews[row.instant]:
             return row
         near = [(abs(ms - time_ms), ms) for name, ms in numbered if name == source]
         distance, nearest = min(near, default=(NEAR_MS + 1, 0))
@@ -222,3 +254,38 @@ def _checked(
             blank += [] if instant in filled else [instant]
     done = filled.union(blank[: max(quota, 0)])
     return [instant for instant in answers if instant in done]
+
+
+def _skipped_as_untold(checks: Sequence[Check], notes: list[str]) -> list[Check]:
+    """Count a worker whom the checker evidently passed over as one who cannot be told.
+
+    Otherwise the others would speak for them, as in a sheet that is sorted by worker and half done.
+    """
+    rows, blank = Counter[tuple[str, int]](), Counter[tuple[str, int]]()
+    for check in checks:
+        for answer in check.answers:
+            if answer.worker is not None:
+                rows[check.source, answer.worker] += 1
+                blank[check.source, answer.worker] += answer.activity is None
+    rate = blank.total() / max(rows.total(), 1)
+    skipped = {
+        key for key, count in rows.items() if blank[key] == count and rate**count < BY_CHANCE
+    }
+    if skipped:
+        source, worker = min(skipped)
+        others = f", nor of {len(skipped) - 1} more" if len(skipped) > 1 else ""
+        notes.append(
+            f"No row of worker {worker} of {source} is filled in{others}. Those rows count as "
+            "'cannot tell', which widens the intervals."
+        )
+    return [
+        check._replace(
+            answers=[
+                Answer(worker=each.worker, activity=CANNOT_TELL)
+                if (check.source, each.worker) in skipped
+                else each
+                for each in check.answers
+            ]
+        )
+        for check in checks
+    ]

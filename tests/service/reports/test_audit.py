@@ -3,6 +3,7 @@
 import csv
 import io
 import random
+import re
 from datetime import timedelta
 
 import pytest
@@ -143,7 +144,7 @@ def test_a_missed_person_may_be_added_in_any_way(site_store, audited):
     rows = filled(drawn(site_store, 40))
     source, time, _, _ = rows[last := [row[2] for row in rows].index("2")]
     ways = [["", "", ""], [source, time, ""], [source, time, "9"], [source, time, "2"]]
-    ways.append([source, f"{float(time):.0f}", "missed"])
+    ways += [[source, f"{float(time):.0f}", worker] for worker in ("missed", "9")]
     found = [audited([*rows[: last + 1], [*way, "break"], *rows[last + 1 :]]) for way in ways]
     assert found[0].categories["personal"].share > 0
     assert all(each == found[0] for each in found)
@@ -274,3 +275,25 @@ def test_a_model_is_not_scored_on_the_answers_that_trained_it(store):
     assert (audit.checks, audit.trained_on, audit.agreement, audit.confusions) == (30, 30, None, [])
     later = answer(store, 10)
     assert summary_of(store).audit.scored_answers == sum(len(each.workers) for each in later)
+
+
+def test_every_kind_of_mistake_is_named_in_one_go(audited):
+    wrong = [["bay", "1", "1", "wating"], ["bay", "2", "1", "wating"], ["bay", "x", "1", "idle"]]
+    with pytest.raises(InputError) as refusal:
+        audited(wrong)
+    assert re.findall(r"row (\d):", str(refusal.value)) == ["2", "4"]
+
+
+def test_a_worker_whom_the_checker_passed_over_is_not_spoken_for_by_others(site_store, audited):
+    rows = sorted(filled(drawn(site_store)), key=lambda row: row[2])
+    audit = audited([[*row[:3], ""] if row[2] == "2" else row for row in rows])
+    assert holds_truth(audit) and audit.cannot_tell == sum(row[2] == "2" for row in rows)
+    assert "No row of worker 2 of 07 is filled in, nor of 1 more" in audited.notes[0]
+
+
+def test_a_tracked_worker_without_a_row_is_pointed_out(site_store, audited):
+    rows = filled(drawn(site_store, 40))
+    audited(rows)
+    assert audited.notes == []
+    audited([*rows, ["bay", "30", "", "carry"]])
+    assert f"At 1 of the instants, first in row {len(rows) + 2}" in audited.notes[0]
