@@ -4,7 +4,6 @@ import re
 import sqlite3
 from collections.abc import Collection, Mapping
 from functools import cache
-from itertools import pairwise
 from pathlib import Path
 
 from capture.errors import InputError
@@ -16,7 +15,7 @@ from service.reports.audit.sheet import all_footage
 from service.reports.audit.vocabulary import Vocabulary, find_source
 from service.store.annotations import epoch_ms
 from service.store.categories import category_of
-from service.store.corrections import JOIN_OVERLAP_MS, visit_spans
+from service.store.corrections import seen_together, visit_spans
 
 
 def label_edits(
@@ -28,7 +27,7 @@ def label_edits(
     epochs = cache(lambda source: epoch_ms(connection, source))
     place = cache(lambda sequence: _place(sequence, footage))
     labels = read_labels(path)
-    edits, foreign, unmapped = [], set(), set()
+    edits, foreign, unmapped, untracked, unplaced = [], set(), set(), set(), []
     for label in labels:
         source, worker = place(label.sequence)
         activity = vocabulary.find(label.activity) or label.activity
@@ -43,7 +42,11 @@ def label_edits(
         start, end = max(start, first), min(end, last)
         if (worker := label.worker if worker is None else worker) is None:
             stretches = _in_view(path, label, start, end, visits(source))
+            if not stretches:
+                unplaced.append(label.row)
         else:
+            if worker not in visits(source):
+                untracked.add(f"worker {worker} of {source}")
             stretches = [(start, end, worker)] if start < end else []
         false = activity == NOT_A_WORKER
         if not false and category_of(connection, source, activity, None) == "unclassified":
@@ -65,6 +68,13 @@ def label_edits(
             f"called {_some(footage)}."
         )
     notes = [f"The labels of {_some(foreign)} are left out: no input is so called."] * bool(foreign)
+    if unplaced:
+        notes.append(
+            f"Nobody was tracked during {len(unplaced)} of the labels, first in row {unplaced[0]}, "
+            "so they are left out. Give them a `worker` to count that time."
+        )
+    if untracked:
+        notes.append(f"The tracker has no {_some(untracked)}, so those labels add time in view.")
     if unmapped := unmapped - {"unclassified"}:
         notes.append(f"No category is set for {_some(unmapped)}, so that time is unclassified.")
     return edits, notes
@@ -82,16 +92,15 @@ def _in_view(
     path: Path, label: Label, start_ms: int, end_ms: int, visits: Mapping[int, tuple[int, int]]
 ) -> list[tuple[int, int, int]]:
     """Give a label that names no worker to whoever is alone in view."""
-    cut = ((max(start_ms, a), min(end_ms, b), worker) for worker, (a, b) in visits.items())
-    stretches = [each for each in cut if each[0] < each[1]]
-    for one, other in pairwise(stretches):
-        if min(one[1], other[1]) - other[0] > JOIN_OVERLAP_MS:
-            raise InputError(
-                f"{path}, row {label.row}: workers {one[2]} and {other[2]} of {label.sequence} are "
-                "both in view then. Give the number in a `worker` column; `workface analyze` "
-                "lists them."
-            )
-    return stretches
+    cut = {worker: (max(start_ms, a), min(end_ms, b)) for worker, (a, b) in visits.items()}
+    spans = {worker: (a, b) for worker, (a, b) in cut.items() if a < b}
+    if both := seen_together(spans):
+        raise InputError(
+            f"{path}, row {label.row}: workers {both[0]} and {both[1]} of {label.sequence} are "
+            "both in view then. Give the number in a `worker` column; `workface analyze` "
+            "lists them."
+        )
+    return [(*span, worker) for worker, span in spans.items()]
 
 
 def _some(names: Collection[str]) -> str:

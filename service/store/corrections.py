@@ -3,8 +3,8 @@
 import json
 import sqlite3
 import time
-from collections.abc import Sequence
-from itertools import groupby, pairwise
+from collections.abc import Mapping, Sequence
+from itertools import groupby
 
 from capture.errors import InputError
 from service.domain.corrections import Correction, Edit
@@ -99,6 +99,17 @@ def joined_workers(edits: Sequence[Edit]) -> dict[tuple[str, int], frozenset[int
     return groups
 
 
+def seen_together(spans: Mapping[int, tuple[int, int]]) -> tuple[int, int] | None:
+    """Return two visits that share too much time to be one person, if there are any."""
+    last: int | None = None  # the visit that ends latest so far
+    for worker, (start, end) in sorted(spans.items(), key=lambda item: item[1]):
+        if last is not None and min(spans[last][1], end) - start > JOIN_OVERLAP_MS:
+            return last, worker
+        if last is None or end > spans[last][1]:
+            last = worker
+    return None
+
+
 def _checked(connection: sqlite3.Connection, edit: Edit) -> Edit:
     """Refuse an edit that cannot be meant, and cut a stretch at its recording's ends."""
     earlier = read_edits(connection, SegmentFilter(edit.source, from_ms=LARGEST_INTEGER))
@@ -106,12 +117,11 @@ def _checked(connection: sqlite3.Connection, edit: Edit) -> Edit:
     spans = visit_spans(connection, edit.source, [*edit.workers, *group])
     for worker in set(edit.workers) - spans.keys():
         raise InputError(f"{edit.source} has no worker {worker}. Reload the page.")
-    for (a, first), (b, second) in pairwise(spans.items()) if edit.kind == "join" else ():
-        if min(first[1], second[1]) - second[0] > JOIN_OVERLAP_MS:
-            raise InputError(
-                f"Workers {a} and {b} are in view at the same time, so they cannot be joined. "
-                "If they are one person seen twice, drop one of them."
-            )
+    if edit.kind == "join" and (both := seen_together(spans)):
+        raise InputError(
+            f"Workers {both[0]} and {both[1]} are in view at the same time, so they cannot be "
+            "joined. If they are one person seen twice, drop one of them."
+        )
     if not (edit.start and edit.end):
         return edit
     times = [moment for span in spans.values() for moment in span]

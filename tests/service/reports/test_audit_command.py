@@ -65,3 +65,19 @@ def test_labels_override_the_model_where_they_speak(tracks, tmp_path):
     assert coverage["in_view_s"] == pytest.approx(22, abs=0.1)
     with pytest.raises(InputError, match="has no label for these inputs"):
         run("report", tracks / "b.npz", "--labels", labels, "-o", summary)
+
+
+def test_a_sheet_that_cannot_be_read_is_kept_and_refused_before_any_analysis(tmp_path):
+    sheet = tmp_path / "sheet.csv"
+    sheet.write_text("source,time_s,worker,activity\na,1.5,1,idle\na,2,5,1,walk\n")
+    with pytest.raises(InputError, match="holds answers"):
+        run("audit", tmp_path / "absent.mp4", "-o", sheet)
+    with pytest.raises(InputError, match="row 3 has more cells"):
+        run("report", tmp_path / "absent.mp4", "--audit", sheet, "-o", tmp_path / "a.json")
+
+
+def test_labels_that_meet_no_tracked_worker_are_pointed_out(tmp_path):
+    track, labels = write_crew_track(tmp_path / "a.npz", 6), tmp_path / "labels.csv"
+    labels.write_text("sequence,start_s,end_s,activity,worker\na,0,4,walk,71\n")
+    told = run("report", track, "--labels", labels, "-o", tmp_path / "a.json")
+    assert "no worker 71 of a" in told

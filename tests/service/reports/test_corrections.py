@@ -14,12 +14,19 @@ from capture.errors import InputError
 from service.domain.checks import Footage
 from service.domain.corrections import Edit
 from service.domain.events import from_ms, to_ms
+from service.reports.audit.vocabulary import Vocabulary
 from service.reports.balance import crew_balance
 from service.reports.export import segments_csv
+from service.reports.labelling import label_edits
 from service.reports.summary import floor_map
 from service.store import SegmentFilter, Store, annotations, erasure
 from service.store.backup import back_up
-from service.store.corrections import add_correction, read_corrections, undo_correction
+from service.store.corrections import (
+    add_correction,
+    read_corrections,
+    seen_together,
+    undo_correction,
+)
 from service.store.overlay import labelled
 from service.store.scope import make_scope
 from service.store.timeline import visits
@@ -189,3 +196,20 @@ def test_any_edits_add_up_as_painting_minute_by_minute_does(runs, edits, period)
     assert sum(sum(lane.categories.values()) for lane in lanes) == 60 * expected.total()
     drawn = [row[2] for v in timeline for row in v.stretches for _ in range(*row[:2], 60_000)]
     assert drawn == list(filter(None, painted[slice(*period)]))
+
+
+def test_a_brief_visit_between_two_does_not_hide_that_they_overlap():
+    assert seen_together({1: (0, 60_000), 2: (5000, 5500), 3: (9000, 20_000)}) == (1, 3)
+    assert seen_together({1: (0, 60_000), 2: (5000, 5500), 3: (59_500, 70_000)}) is None
+
+
+def test_a_label_of_time_with_nobody_tracked_is_pointed_out(store, tmp_path_factory):
+    start, path = to_ms(at("08:00")), tmp_path_factory.mktemp("labels") / "labels.csv"
+    path.write_text("sequence,start_s,end_s,activity\nnorth,0,60,walk\nnorth,600,660,walk\n")
+    with store.writing() as transaction:
+        transaction.append([segment(1, "idle", at("08:00"), at("08:05"), None, "north")])
+        footage = Footage("north", start, to_ms(at("09:00")))
+        annotations.note_recording(transaction.connection, footage, start)
+    with store.reading() as connection:
+        edits, notes = label_edits(connection, path, Vocabulary([]))
+    assert len(edits) == 1 and "1 of the labels, first in row 3" in notes[0]
