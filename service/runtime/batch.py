@@ -176,7 +176,7 @@ def _followed(
     name = source_name(job.camera)
     task = progress.add_task(name, total=None)
     remarks = _Remarks(lambda line: progress.console.out(f"{name}: {line}", highlight=False))
-    if later := [Path(part.path).name for part in job.parts[1:]]:
+    if later := [f"{Path(part.path).name} from {part.offset_s:.2f} s" for part in job.parts[1:]]:
         remarks.say(f"Read as one camera with the files that follow it: {', '.join(later)}.")
     first_s = reached_s = None
     try:
