@@ -1,5 +1,6 @@
 """A period's figures, as JSON, as the page's HTML, as a report and as spreadsheets."""
 
+import time
 from dataclasses import replace
 from typing import Annotated
 
@@ -34,6 +35,8 @@ router = APIRouter(prefix="/api/v1", tags=["analysis"])
 
 _NEWCOMER_MS = 5000
 """A worker who is first reported now was first sighted no longer ago than this."""
+_SETTLING_WAIT_S = 10
+"""The longest that Analysis waits for the last seconds of a period that has just ended."""
 CSV: dict[int | str, dict[str, object]] = {200: {"content": {"text/csv": {}}}}
 
 
@@ -196,14 +199,28 @@ def _settled(service: Service, wanted: SegmentFilter) -> SegmentFilter:
     """End a period that is still being recorded where its figures will change no more.
 
     The page downloads that very period, so a report made minutes later agrees with the screen.
+    A period that has just ended, as after a live audit, is waited for and shown whole.
     """
+    deadline = time.monotonic() + _SETTLING_WAIT_S
+    while True:
+        settled, now = _settled_now(service, wanted)
+        # A live audit's period ends one millisecond after its last question.
+        has_ended = wanted.to_ms is not None and wanted.to_ms <= now + 1
+        if settled == wanted or not has_ended or time.monotonic() > deadline:
+            return settled
+        time.sleep(0.2)
+
+
+def _settled_now(service: Service, wanted: SegmentFilter) -> tuple[SegmentFilter, int]:
+    """Return the part of a period that is decided, and the time of the running sources."""
     sources = [each for each in service.status().sources if wanted.source in (None, each.name)]
     clocks = [to_ms(each.time) for each in sources if each.state == "running" and each.time]
     if not clocks:
-        return wanted
+        return wanted, 0
     with service.store.reading() as connection:
         end = settled_until_ms(connection, wanted.source) or max(clocks) - _NEWCOMER_MS
         scope, recorded = make_scope(connection, wanted), recorded_span(connection, wanted.source)
     # A recording that is being replayed may lie before what else the store holds.
     is_latest = recorded is not None and recorded[1] <= max(clocks) + _NEWCOMER_MS
-    return replace(wanted, to_ms=end) if is_latest and scope.from_ms < end < scope.to_ms else wanted
+    is_cut = is_latest and scope.from_ms < end < scope.to_ms
+    return replace(wanted, to_ms=end) if is_cut else wanted, max(clocks)
