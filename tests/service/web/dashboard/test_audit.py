@@ -2,11 +2,12 @@
 
 import re
 
+import cv2
 import pytest
 from playwright.sync_api import expect
 
 from harness.serving import serve, wait_until, write_crew_track
-from harness.studies import add_analysed, standing_at
+from harness.studies import LENS, add_analysed, clock_picture, standing_at
 from tests.service.web.dashboard.actions import download, downloaded_rows, fits_a_phone
 
 
@@ -53,6 +54,24 @@ def test_an_audit_on_the_spot_from_the_first_question_to_the_report(page, runnin
     assert "Direct-work rate, audited" in download(page, "Download report").path().read_text()
     page.locator("[name=period]").select_option("Everything")
     expect(page.locator("#provenance")).to_contain_text("An audit of 4 moments covers only")
+
+
+def test_a_live_audit_shows_the_cameras_pictures_or_says_at_once_that_it_has_none(
+    page, errors, running
+):
+    page.goto(f"{running.url}/#audit")
+    page.get_by_role("button", name="Start").click()
+    expect(page.get_by_text("To go on without pictures")).to_be_visible(timeout=15_000)
+    errors.clear()
+
+    # A track file has no pictures, so these stand in for a camera's.
+    jpeg = cv2.imencode(".jpg", clock_picture(0))[1].tobytes()
+    page.route("**/preview?*", lambda route: route.fulfill(body=jpeg, content_type="image/jpeg"))
+    page.evaluate("() => { Math.random = () => 0.001; }")
+    page.get_by_role("button", name="Start").click()
+    expect(page.locator("#audit-picture")).to_have_js_property("naturalWidth", LENS.width)
+    page.get_by_role("button", name="Stop").click()
+    expect(page.locator("#audit-picture")).to_be_hidden()
 
 
 def test_an_audit_of_footage_from_the_first_question_to_the_report(page, tmp_path):
@@ -103,6 +122,12 @@ def test_an_audit_of_footage_from_the_first_question_to_the_report(page, tmp_pat
         wait = server.get("/api/v1/summary")["longest_waits"][0]
         page.locator("#waits a").first.click()
         expect(page).to_have_url(re.compile(f"#review.*worker={wait['worker']}"))
+        expect(page.locator("#review-view")).to_be_visible()
         page.go_back()
-        page.locator("#balance .barlayer .point").first.click(force=True)
+        # The earlier chart stays on screen until the new one is drawn.
+        expect(page.locator("#analysis[aria-busy=false]")).to_be_visible()
+        bar = page.locator("#balance .barlayer .point").first
+        bar.hover(force=True)
+        expect(page.locator("#balance .hovertext")).to_be_visible()
+        bar.click(force=True)
         expect(page.locator("#review-view")).to_be_visible()
