@@ -13,7 +13,8 @@ For real time, six workers are replayed from a `.bag` at their own pace, at defa
 through the capture process and the default model. Latency runs from the moment a frame is due until
 every worker's `current` event has been built from it in the receiving process; the socket is not
 included. The first three seconds are left out: a replay catches up there on the frames that fell
-due while the kernels loaded, which a live camera would shed.
+due while the kernels loaded, which a live camera would shed. A replay also waits for the detector
+and the appearance network, to give the same result on every run. A live camera does not.
 """
 
 import tempfile
