@@ -48,7 +48,7 @@ def test_six_visitors_are_six_unbroken_visits_with_hands_hidden(replay):
     ("name", "people"), [("two_standing.mp4", 2), ("overhead_measuring.mp4", 1)]
 )
 def test_workers_seen_from_the_thighs_up_stand_upright(replay, name, people):
-    visits = replay(name, count=45).visits.values()
+    visits = replay(name, count=150).visits.values()
     assert len(visits) == people
     assert all(
         1.3 < s.joints[HEAD, 1] < 1.8 for visit in visits for s in visit if s.confidence.any()

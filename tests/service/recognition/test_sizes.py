@@ -11,7 +11,7 @@ from service.recognition.training import TrainingOptions, train
 
 @pytest.mark.parametrize(
     ("method", "states", "codebook"),
-    [("discrete", 3, 9), ("gaussian", 1, None), ("bag-of-poses", None, 12)],
+    [("discrete", 3, 9), ("gaussian", 1, None), ("bag-of-poses", None, 40)],
 )
 def test_a_model_has_the_sizes_asked_for(method, states, codebook, tmp_path):
     work, options = shift(0), TrainingOptions(method, effort=0.05, states=states, codebook=codebook)
