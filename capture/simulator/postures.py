@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from math import radians
-from typing import Literal, get_args
+from typing import Literal
 
 import numpy as np
 from numpy.random import Generator
@@ -13,7 +13,6 @@ from capture.simulator.rig import FEET, HANDS, SIDES
 
 Stance = Literal["stand", "lean", "stoop", "squat", "kneel", "half_kneel", "sit"]
 Grip = Literal["box", "panel", "small", "bucket", "shoulder", "sheet", "high", "push", "pull"]
-GRIPS: tuple[Grip, ...] = get_args(Grip)
 WHEELED: tuple[Grip, ...] = ("push", "pull")
 
 Range = tuple[float, float]

@@ -20,6 +20,7 @@ from capture.networks.hub import fetch_safetensors
 from capture.networks.onnx_graph import Graph
 from capture.networks.onnx_runtime import OnnxNetwork
 from capture.networks.siglip import CAPTION_TOKENS, SIGLIP, build_captions
+from capture.simulator.body import unit
 from service.default_model.captions import PHRASES, SETTINGS
 from service.default_model.photos import Photo, read_photos
 
@@ -47,8 +48,8 @@ def caption_embeddings() -> Floats:
             tokens = tokenizer.encode(setting.format(phrase))
             row[: len(tokens)] = tokens
         embeddings = network.run(ids)[0][:, 0]
-        rows.append(_unit(_unit(embeddings).mean(axis=0)))
-    return np.array(rows)
+        rows.append(unit(unit(embeddings.astype(float)).mean(axis=0)))
+    return np.array(rows, np.float32)
 
 
 def photo_embeddings(photos: Sequence[Photo]) -> Floats:
@@ -75,10 +76,6 @@ def fit_head(captions: Floats, photos: Floats, labels: list[str]) -> dict[str, F
         "biases": biases.astype(np.float32),
         "appearances": appearances,
     }
-
-
-def _unit(vectors: Floats) -> Floats:
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))
 
 
 def build(

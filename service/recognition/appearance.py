@@ -25,7 +25,7 @@ def appearances(features: Features) -> Singles:
     """
     steps, names = len(features.t), features.evidence_names
     columns = select_evidence(steps, features.evidence, names, (*APPEARANCE, LOAD)).clip(0, 1)
-    columns[:, -1] = np.isfinite(columns[:, -1]) + 0 * columns[:, 0]
+    columns[:, -1] = np.where(np.isnan(columns[:, 0]), np.nan, np.isfinite(columns[:, -1]))
     return columns
 
 
