@@ -18,7 +18,7 @@ from capture.runtime.process import CaptureProcess
 from capture.settings import CameraSettings
 from capture.sources.folders import natural_order
 from capture.sources.joined import FilePart
-from capture.sources.video_dates import stamps_end, start_time
+from capture.sources.video_dates import ZONE_STEP_S, stamps_end, start_time
 from capture.sources.video_header import VideoHeader, read_video_header
 
 STAMP_ERROR_S = 2.0
@@ -221,11 +221,12 @@ def _meetings(recordings: Sequence[RecordingInfo]) -> int:
 
 def _with_chapters_in_turn(recordings: Sequence[RecordingInfo]) -> list[RecordingInfo]:
     """A GoPro cuts a long take into chapters, and may stamp each with the start of the first."""
-    takes: defaultdict[tuple[Hashable, str, float], list[RecordingInfo]] = defaultdict(list)
-    for each in recordings:
+    takes: defaultdict[Hashable, list[RecordingInfo]] = defaultdict(list)
+    for each in sorted(recordings, key=lambda each: natural_order(each.path)):
         if each.started_at and (chapter := _GOPRO_CHAPTER.fullmatch(each.path.stem)):
-            takes[each.view, chapter[1], each.started_at].append(each)
-    changed = (_in_turn(chapters, start) for (*_, start), chapters in takes.items())
+            # Only the first one's timecode shows whether that stamp is UTC or local time.
+            takes[each.view, chapter[1], each.started_at % ZONE_STEP_S].append(each)
+    changed = (_in_turn(chapters, chapters[0].started_at or 0) for chapters in takes.values())
     return _updated(recordings, itertools.chain(*changed))
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from capture.sources.video_header import VideoHeader
 
 _TIME_IN_NAME = re.compile(r"20\d\d\D?\d\d\D?\d\d\D{0,4}\d\d\D?(\d\d)\D?(\d\d)")
-_ZONE_STEP_S = 900
+ZONE_STEP_S = 900
 """Time zones differ by multiples of this, so a name in local time can be compared with UTC."""
 _AGREE_S = 3.0
 
@@ -18,7 +18,7 @@ def stamps_end(path: Path, header: VideoHeader) -> bool | None:
     if named and header.created and header.filmed_s:
         ahead = 60 * (header.created.minute - int(named[1])) + header.created.second - int(named[2])
         as_start, as_end = (
-            (ahead - length + _AGREE_S) % _ZONE_STEP_S <= 2 * _AGREE_S
+            (ahead - length + _AGREE_S) % ZONE_STEP_S <= 2 * _AGREE_S
             for length in (0, header.filmed_s)
         )
         if as_start != as_end:

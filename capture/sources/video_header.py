@@ -3,7 +3,7 @@
 import contextlib
 import re
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,10 @@ from capture.sources.media_info import describe_media
 
 _FIRST_CREDIBLE_YEAR = 2001
 """A camera whose clock was never set stamps 1904, 1970 or 2000."""
+_SLOW_MOTION_FPS = 100
+"""Below this, fewer frames than were asked for mean dim light, not slow motion."""
+_TIMECODE_LAG = timedelta(minutes=2)
+"""A timecode at 29.97 frames a second falls 86 s behind the clock in a day."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,11 +60,16 @@ def read_video_header(path: Path) -> VideoHeader:
         return VideoHeader(is_video=True, fps=_declared_rate(path, general.format), size=size)
 
     played, filmed = _number(video.frame_rate), _number(video.real_frame_rate)
-    retimed = played and filmed and not 2 / 3 < played / filmed < 3 / 2
+    retimed = played and filmed and _is_retimed(played, filmed)
     duration_ms, whole_ms = _number(video.duration), _number(general.duration)
     # The Apple tag is the start of filming, even in a copy that was exported later.
     apple = _date(general.comapplequicktimecreationdate)
     dates = map(_date, (general.recorded_date, general.encoded_date, general.mastered_date))
+    created = apple or next(filter(None, dates), None)
+    if created and any(_shows_time(each, created) for each in found.other_tracks):
+        created = created.replace(tzinfo=None)
+    # A Pixel names no version, but like other Android phones it states the rate that it filmed at.
+    android = general.comandroidversion or (general.format == "MPEG-4" and filmed)
     return VideoHeader(
         is_video=True,
         has_times=True,
@@ -73,10 +82,28 @@ def read_video_header(path: Path) -> VideoHeader:
         and abs((duration_ms or 0) - (whole_ms or 0)) < 1000,
         frame_count=int(_number(video.frame_count) or 0) or None,
         size=size,
-        created=apple or next(filter(None, dates), None),
+        created=created,
         # Android writes the header, and its time, when recording stops.
-        stamps_end=False if apple else True if general.comandroidversion else None,
+        stamps_end=False if apple else True if android else None,
     )
+
+
+def _is_retimed(played_fps: float, filmed_fps: float) -> bool:
+    """Whether it is a time lapse or slow motion."""
+    slowed = filmed_fps >= _SLOW_MOTION_FPS and filmed_fps >= 1.5 * played_fps
+    return slowed or played_fps >= 1.5 * filmed_fps
+
+
+def _shows_time(track: Any, created: datetime) -> bool:
+    """Whether the track's timecode is that time of day, which is then not UTC but local.
+
+    A GoPro's timecode is its own clock. Older models write that clock where UTC belongs too.
+    """
+    clock = re.match(r"([01]\d|2[0-3]):([0-5]\d):([0-5]\d)", track.time_code_of_first_frame or "")
+    if not clock or created.utcoffset():
+        return False
+    hour, minute, second = map(int, clock.groups())
+    return abs(created - created.replace(hour=hour, minute=minute, second=second)) < _TIMECODE_LAG
 
 
 def _declared_rate(path: Path, codec: str) -> float | None:

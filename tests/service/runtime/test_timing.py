@@ -64,28 +64,72 @@ def test_a_stamp_that_is_not_the_files_start(tmp_path, clips, offsets):
     assert planned(tmp_path) == {clips[0][0]: (pytest.approx(0, abs=1), offsets)}
 
 
-def with_tag(path, key, value):
-    """Adds QuickTime metadata to the `moov` box, which OpenCV writes last."""
+def box(name, *parts):
+    return struct.pack(">I", 8 + sum(map(len, parts))) + name + b"".join(parts)
 
-    def box(name, *parts):
-        return struct.pack(">I", 8 + sum(map(len, parts))) + name + b"".join(parts)
 
+def with_tag(path, key, value, kind=1):
+    """Adds QuickTime metadata to the `moov` box, which OpenCV writes last. Kind 1 is text."""
     content = path.read_bytes()
     tags = box(
         b"meta",
         box(b"hdlr", bytes(8), b"mdta", bytes(13)),
         box(b"keys", struct.pack(">II", 0, 1), box(b"mdta", key)),
-        box(b"ilst", box(b"\0\0\0\1", box(b"data", struct.pack(">II", 1, 0), value))),
+        box(b"ilst", box(b"\0\0\0\1", box(b"data", struct.pack(">II", kind, 0), value))),
     )
     at = content.rindex(b"moov")
     path.write_bytes(content[: at - 4] + box(b"moov", content[at + 4 :], tags))
     return path
 
 
+def android_rate(fps):
+    return b"com.android.capture.fps", struct.pack(">f", fps), 23
+
+
+def with_timecode(path, seconds):
+    """Adds a timecode track that starts at that second of the day."""
+    content = path.read_bytes()
+    at = content.rindex(b"moov") - 4
+    entry = box(b"tmcd", struct.pack(">6xHIIIIBx", 1, 0, 0, 30, 1, 30))
+    tables = box(
+        b"stbl",
+        box(b"stsd", struct.pack(">II", 0, 1), entry),
+        box(b"stts", struct.pack(">4I", 0, 1, 1, 30)),
+        box(b"stsc", struct.pack(">5I", 0, 1, 1, 1, 1)),
+        box(b"stsz", struct.pack(">3I", 0, 4, 1)),
+        box(b"stco", struct.pack(">3I", 0, 1, at + 8)),
+    )
+    media = box(
+        b"mdia",
+        box(b"mdhd", struct.pack(">12xII4x", 30, 30)),
+        box(b"hdlr", bytes(8), b"tmcd", bytes(13)),
+        box(b"minf", tables),
+    )
+    track = box(b"trak", box(b"tkhd", struct.pack(">12xI68x", 2)), media)
+    sample = box(b"mdat", struct.pack(">I", 30 * seconds))
+    path.write_bytes(content[:at] + sample + box(b"moov", content[at + 8 :], track))
+
+
+@pytest.mark.parametrize("stamp_s", [3600, 0], ids=["local time", "UTC"])
+def test_a_gopro_is_dated_whichever_clock_it_stamps(tmp_path, stamp_s):
+    nine_by_the_timecode = 9 * 3600 - 32
+    with_timecode(clip(tmp_path, "GH010042", 100, stamp_s), nine_by_the_timecode)
+    with_timecode(clip(tmp_path, "GH020042", 4, stamp_s), nine_by_the_timecode + 500)
+    assert planned(tmp_path) == {"GH010042": (0, [0, 100])}
+
+
+@pytest.mark.parametrize(("filmed_fps", "seconds"), [(60, 2), (120, 0.5), (2, 30)])
+def test_a_phone_that_drops_its_rate_in_dim_light_is_no_slow_motion(tmp_path, filmed_fps, seconds):
+    path = write_video(tmp_path / "a.mp4", count=60, fps=30)
+    with opened(with_tag(path, *android_rate(filmed_fps))) as source:
+        assert source.info.duration_s == pytest.approx(seconds)
+
+
 @pytest.mark.parametrize(
     "tag",
     [
         (b"com.android.version", b"14"),
+        android_rate(2),
         (b"com.apple.quicktime.creationdate", b"2027-01-04T09:00:00+0100"),
     ],
 )
