@@ -18,7 +18,7 @@ OPTIONAL_COLUMNS = ("subject", "goal", "object_state", "worker")
 # `source`, so that the output of `analyze`, once corrected, is a label file.
 _ALIASES = {"source": "sequence", "video": "sequence"}
 _BORIS_MEDIA = dict.fromkeys(("media_file_name", "media_file_path", "media_file"), "media")
-_BORIS_COLUMNS = ("media", "observation_id", "subject", "time_offset_s")
+_BORIS_COLUMNS = ("media", "source", "observation_id", "subject", "time_offset_s")
 _WORKER = re.compile(r"(?:.*worker\W?_?)?(\d{1,6})", re.IGNORECASE)
 _FILE_NAME = re.compile(r"\.\w{2,4}(\?|$)")
 
@@ -158,8 +158,9 @@ def _boris_export(file: TableFile) -> list[_Annotation] | None:
         if row["status"].upper() == "POINT":
             continue
         title = row.get("observation_id") or above.get("observation id", "")
-        video = title if row.get("media", "NA") in ("", "NA") else row["media"]
-        videos[title].add(video)
+        played = _first_players_files(row) or [title]
+        video = played[0]
+        videos[title].update(played)
         if len(videos[title]) > 1:
             raise ValueError("an observation runs over several videos. Give the .boris project.")
         who = "" if row.get("subject") == "No focal subject" else row.get("subject", "")
@@ -174,6 +175,13 @@ def _boris_export(file: TableFile) -> list[_Annotation] | None:
         else:
             marks.append((video, start_s, who, row["behavior"], number))
     return [*whole, *_paired(marks)]
+
+
+def _first_players_files(row: Mapping[str, str]) -> list[str]:
+    """BORIS 8 lists them under Source. The file that it gives a row ignores the time offset."""
+    if listed := re.match(r"player #1:([^|]+)", row.get("source", "")):
+        return listed[1].split(";")
+    return [] if row.get("media", "") in ("", "NA", "Not found") else [row["media"]]
 
 
 def _label_studio(export: Json, fps: float | None) -> Iterator[_Annotation]:

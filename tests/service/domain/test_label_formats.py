@@ -100,6 +100,18 @@ def test_boris_exports(tmp_path, text):
     assert spans(labels) == EXPECTED and labels[0].subject is None
 
 
+def test_a_boris_export_names_its_video_under_source(tmp_path):
+    text = "Observation id,Source,Time offset (s),Behavior,Behavior type,Start (s),Stop (s),"
+    text += "Media file name\n" + "".join(
+        f"monday,player #1:/clips/bay 1.mp4|player #2:side.mp4,28800.0,{row},Not found\n"
+        for row in ("walk,STATE,28801.0,28802.5", "Pick up,STATE,28802.5,28804.0")
+    )
+    assert spans(read(tmp_path, text)) == EXPECTED
+    # Its times run on from the first video, even if no event lies in that.
+    with pytest.raises(InputError, match="runs over several videos"):
+        read(tmp_path, text.replace("#1:", "#1:first.mp4;"))
+
+
 def test_label_studio(tmp_path):
     frames = [
         {"ranges": [{"start": 25, "end": 60}], "timelinelabels": ["Walk"]},
