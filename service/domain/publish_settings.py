@@ -128,8 +128,10 @@ class WebhookSettings(FeedSettings):
         secret = self.secret.get_secret_value()
         if not secret.startswith("whsec_"):
             return secret.encode()
+        # The specification's own libraries also take it without padding.
+        text = secret.removeprefix("whsec_").rstrip("=")
         try:
-            return base64.b64decode(secret.removeprefix("whsec_"), validate=True)
+            return base64.b64decode(text + "=" * (-len(text) % 4), validate=True)
         except ValueError:
             raise ValueError("a secret that starts with whsec_ must go on in Base64") from None
 

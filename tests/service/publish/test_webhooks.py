@@ -69,9 +69,9 @@ def test_types_and_backfill_choose_what_is_sent(box):
 def test_https_needs_a_trusted_certificate_and_a_secret_may_be_in_base64(box, tmp_path):
     certificate, key = tls_files(ServerSettings(), tmp_path)
     (tls := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)).load_cert_chain(certificate, key)
-    secret = f"whsec_{base64.b64encode(bytes(range(24))).decode()}"
+    secret = f"whsec_{base64.b64encode(bytes(range(25))).decode().rstrip('=')}"
     box.work(1)
-    with WebhookReceiver(bytes(range(24)), tls) as receiver:
+    with WebhookReceiver(bytes(range(25)), tls) as receiver:
         with posting(box, receiver.url, secret):
             error = wait_until(lambda: box.links and box.links[0]().error)
         assert "Check webhooks.erp.ca_certificate" in error
