@@ -16,6 +16,9 @@ from service.domain.files import write_private
 from service.domain.site import Site
 from service.domain.site_file import build_site, load_site, read_site_text
 
+_OF_THIS_RUN = {"server", "store", "log", "pose", "fleet", "mqtt", "webhooks"}
+"""With no site file these come from the environment, and must end when they are unset there."""
+
 
 def change_site(
     site: Site,
@@ -35,10 +38,8 @@ def change_site(
         document = tomlkit.parse(read_site_text(path))
         site = load_site(path)
     else:
-        # A site that was made in code. Its server and fleet tables may hold secrets.
         document = tomlkit.document()
-        kept = site.model_dump(exclude_defaults=True, exclude={"server", "store", "log", "fleet"})
-        document.update(_plain(kept))
+        document.update(_plain(site.model_dump(exclude_defaults=True, exclude=_OF_THIS_RUN)))
     table: Any = document if camera is None else _camera_table(document, site, camera)
     for key, value in changes.items():
         if value is None:

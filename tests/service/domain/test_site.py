@@ -132,6 +132,15 @@ def test_a_site_with_no_file_gets_a_private_one(tmp_path):
     assert path.stat().st_mode & 0o077 == 0
 
 
+def test_a_first_save_does_not_keep_the_environments_destinations(tmp_path, monkeypatch):
+    with monkeypatch.context() as environment:
+        environment.setenv("WORKFACE_MQTT__URL", "mqtt://127.0.0.1:1")
+        environment.setenv("WORKFACE_WEBHOOKS__ERP__URL", "http://127.0.0.1:1/")
+        environment.setenv("WORKFACE_WEBHOOKS__ERP__SECRET", "sixteen or more characters")
+        assert change_site(load_site(), tmp_path / "site.toml", {"crew_size": 3}, None).mqtt.url
+    assert (tmp_path / "site.toml").read_text() == "crew_size = 3\n"
+
+
 def test_a_variable_with_one_underscore_is_not_passed_over(monkeypatch):
     monkeypatch.setenv("WORKFACE_STORE_RETENTION_DAYS", "30")
     with pytest.raises(InputError, match="WORKFACE_STORE__RETENTION_DAYS"):
