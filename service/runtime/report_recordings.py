@@ -12,7 +12,7 @@ from capture.runtime.messages import CrewUpdate, Message, Opened
 from capture.sources import source_name
 from service.domain.checks import Footage
 from service.domain.site import Site
-from service.pipeline.analysis import Watcher, analyze_source
+from service.pipeline.analysis import analyze_source
 from service.recognition.model import Model
 from service.reports.provenance import note_simulated
 from service.runtime.batch import Outcome, run_jobs
@@ -27,16 +27,11 @@ def store_recordings(
 ) -> Outcome[str | None]:
     """Each result is the name of a recording that has no wall clock, or None."""
     _refuse_copies(jobs)
-    return run_jobs(jobs, lambda job, messages: store_recording(store, job, messages, site, model))
+    return run_jobs(jobs, lambda job, messages: _store_recording(store, job, messages, site, model))
 
 
-def store_recording(
-    store: Store,
-    job: CaptureJob,
-    messages: Iterator[Message],
-    site: Site,
-    model: Model,
-    watch: Watcher | None = None,
+def _store_recording(
+    store: Store, job: CaptureJob, messages: Iterator[Message], site: Site, model: Model
 ) -> str | None:
     """Analyse one recording, and store it whole. Return its name if it has no wall clock."""
     name, opened = source_name(job.camera), next(messages, None)
@@ -55,9 +50,7 @@ def store_recording(
                 first_s, last_s = min(first_s, message.t), message.t
             yield message
 
-    found = analyze_source(
-        job, timed(), site, model, fallback_epoch=epoch, sample_motion=True, watch=watch
-    )
+    found = analyze_source(job, timed(), site, model, fallback_epoch=epoch, sample_motion=True)
     note_source(store, job.camera, opened.info)
     with store.writing() as transaction:
         transaction.append(found.events, found.samples)

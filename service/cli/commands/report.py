@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -17,6 +17,9 @@ from service.cli.options import (
     time_option,
 )
 from service.cli.output import check_output
+
+if TYPE_CHECKING:
+    from service.reports.shapes import AuditFigures
 
 
 def report(
@@ -73,7 +76,6 @@ def report(
     from service.reports.document import report_html, summary_of
     from service.reports.periods import selected, selected_baseline
     from service.reports.productivity import parse_quantity
-    from service.reports.wording import percent, percent_range
     from service.runtime.report_inputs import check_selection, open_inputs, with_files
 
     if inputs and data_dir:
@@ -112,22 +114,8 @@ def report(
             else report_html(request)
         )
     replace_file(output, text.encode())
-    if summary and (figures := summary.audit):
-        work = figures.categories["direct_work"]
-        notes.append(
-            f"Direct work is {percent(work.share)} ({percent_range(work)}), "
-            f"by {figures.answers} answers."
-            + (
-                f" About {figures.answers_needed} more give 5 points."
-                if figures.answers_needed
-                else ""
-            )
-        )
-        if figures.covered_share < 0.995:
-            notes.append(
-                f"The checks cover only {percent(figures.covered_share)} of the time, so the "
-                "intervals allow anything in the rest. Fill in rows from all of the input."
-            )
+    if summary and summary.audit:
+        notes += _audit_notes(summary.audit)
     elif audit:
         notes.append(
             f"No answer of {audit} in this period names an activity, so nothing is audited."
@@ -135,3 +123,18 @@ def report(
     print(*notes, f"Wrote {output}.", sep="\n", file=sys.stderr)
     if errors:
         raise InputError("\n".join(errors))
+
+
+def _audit_notes(audit: "AuditFigures") -> list[str]:
+    from service.reports.wording import percent, percent_range
+
+    work = audit.categories["direct_work"]
+    rate = f"Direct work is {percent(work.share)} ({percent_range(work)})"
+    more = f" About {audit.answers_needed} more give 5 points." if audit.answers_needed else ""
+    notes = [f"{rate}, by {audit.answers} answers.{more}"]
+    if audit.covered_share < 0.995:
+        notes.append(
+            f"The checks cover only {percent(audit.covered_share)} of the time, so the "
+            "intervals allow anything in the rest. Fill in rows from all of the input."
+        )
+    return notes

@@ -1,4 +1,4 @@
-"""Runs uvicorn and the periodic chores, and stops in the order that loses nothing."""
+"""Runs uvicorn and the background tasks, and stops in the order that loses nothing."""
 
 import asyncio
 import contextlib
@@ -16,25 +16,16 @@ import uvicorn
 from fastapi import APIRouter
 
 from capture.errors import InputError
+from service.cli.startup.chores import CHORES
 from service.publish.outbox import undelivered_from_ms
-from service.runtime.overlap.doubles import mark_doubles
-from service.runtime.supervision.clock import SteadyClock
 from service.runtime.supervision.service import Service, Task
-from service.store import StoreFull
-from service.store.erasure import expire
-from service.store.rollup import DAY_MS
 from service.web.api.access import Access
 from service.web.api.tokens import Tokens
 from service.web.app import create_app
 
 log = logging.getLogger(__name__)
 
-STATUS_INTERVAL_S = 1.0
-RETENTION_INTERVAL_S = 3600.0
 CERTIFICATE_INTERVAL_S = 60.0
-DOUBLES_INTERVAL_S = 5.0
-DOUBLES_SHARE = 0.05
-"""The most of a core that matching cameras may take, on a hub with many boxes."""
 FAREWELL_S = 0.2
 """Time for subscribers to be sent the segments that stopping closed."""
 LARGEST_CLIENT_MESSAGE = 4096
@@ -119,14 +110,7 @@ def serve(
             except (InputError, OSError) as error:
                 log.warning("The certificate could not be renewed: %s", error)
 
-    chores = (
-        announce,
-        renew_certificate,
-        _publish_status,
-        _check_alerts,
-        _apply_retention,
-        _mark_doubles,
-    )
+    chores = (announce, renew_certificate, *CHORES)
     # What start-up made lives for good; left in, each full collection would pause the stream.
     gc.freeze()
     asyncio.run(_run(service, _Server(config), listener, tasks, chores))
@@ -176,44 +160,6 @@ async def _attend(service: Service, chore: Task) -> None:
     except Exception as error:
         log.exception("A background task failed.")
         service.give_up(InputError(f"A background task failed ({error!r}); see the log above."))
-
-
-async def _publish_status(service: Service) -> None:
-    while True:
-        await asyncio.sleep(STATUS_INTERVAL_S)
-        service.publish_status()
-
-
-async def _check_alerts(service: Service) -> None:
-    clock, checked = SteadyClock(), time.monotonic()
-    while True:
-        await asyncio.sleep(STATUS_INTERVAL_S)
-        elapsed_s, checked = time.monotonic() - checked, time.monotonic()
-        if not service.stopping.is_set():
-            await asyncio.to_thread(service.check_alerts, clock.now_ms(), elapsed_s)
-
-
-async def _apply_retention(service: Service) -> None:
-    while days := service.site.store.retention_days:
-        with contextlib.suppress(StoreFull):
-            now_ms = round(time.time() * 1000)
-            kept_ms = undelivered_from_ms(service.store, service.status().links)
-            if kept_ms is not None and kept_ms < now_ms - days * DAY_MS:
-                log.warning("Events past their retention still wait for a broker or a webhook.")
-            if deleted := await asyncio.to_thread(
-                expire, service.store, days, now_ms, service.stopping, kept_ms
-            ):
-                log.info("Deleted %d events older than %g days.", deleted, days)
-        await asyncio.sleep(RETENTION_INTERVAL_S)
-
-
-async def _mark_doubles(service: Service) -> None:
-    while True:
-        started = time.monotonic()
-        with contextlib.suppress(StoreFull):
-            await asyncio.to_thread(mark_doubles, service.store, service.stopping)
-        rest_s = (time.monotonic() - started) / DOUBLES_SHARE
-        await asyncio.sleep(min(60, max(DOUBLES_INTERVAL_S, rest_s)))
 
 
 def _address(listener: socket.socket, *, secure: bool) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from capture.errors import InputError
 from capture.runtime.startup import load_numba
-from service.cli.startup.serve import is_exposed, listening
+from service.cli.startup.listener import is_exposed, listening
 from service.domain.site_file import load_site, with_saved_site
 from service.runtime.supervision.logs import start_logging
 from service.store import Store

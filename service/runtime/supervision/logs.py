@@ -6,7 +6,7 @@ import sys
 from datetime import UTC, datetime
 
 from service.domain.events import format_time
-from service.domain.site import LogSettings
+from service.domain.service_settings import LogSettings
 
 
 class _Formatter(logging.Formatter):

@@ -19,7 +19,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from service.domain.site import ServerSettings
+from service.domain.service_settings import ServerSettings
 from service.web.api.tokens import Role, Tokens
 
 log = logging.getLogger(__name__)

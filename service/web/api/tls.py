@@ -19,7 +19,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID
 from capture.errors import InputError
 from service.domain.events import to_ms
 from service.domain.files import write_private
-from service.domain.site import ServerSettings
+from service.domain.service_settings import ServerSettings
 from service.runtime.supervision.clock import UNSET_CLOCK_MS
 from service.web.api.access import own_names
 

@@ -11,7 +11,7 @@ from harness.serving import wait_until
 from harness.stored_events import one_of_each, segment
 from service.domain.events import event_json
 from service.domain.publish_settings import MqttSettings
-from service.domain.site import ServerSettings
+from service.domain.service_settings import ServerSettings
 from service.publish import mqtt
 from service.web.api.tls import tls_files
 

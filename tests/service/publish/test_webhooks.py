@@ -16,7 +16,8 @@ from harness.serving import wait_until
 from harness.stored_events import alert, one_of_each
 from service.domain.events import event_json
 from service.domain.publish_settings import WebhookSettings
-from service.domain.site import ServerSettings, Site
+from service.domain.service_settings import ServerSettings
+from service.domain.site import Site
 from service.domain.site_file import build_site
 from service.publish import webhooks
 from service.publish.destinations import publishers

@@ -20,7 +20,7 @@ from harness.fleet import (
 )
 from harness.serving import ROOT, wait_until
 from service.domain.fleet_settings import FleetSettings
-from service.domain.site import ServerSettings
+from service.domain.service_settings import ServerSettings
 from service.domain.site_file import build_site
 from service.publish.fleet.broker import NatsLink
 from service.publish.fleet.publisher import publisher

@@ -12,7 +12,8 @@ from harness.stored_events import MONDAY_MS, segment
 from service.cli.commands.erase import erase
 from service.cli.commands.token import token
 from service.default_model import DEFAULT_MODEL
-from service.domain.site import ServerSettings, Site
+from service.domain.service_settings import ServerSettings
+from service.domain.site import Site
 from service.domain.site_file import load_site
 from service.runtime.supervision.service import Service
 from service.runtime.teach.captured import note_captured

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from cryptography import x509
 
-from service.domain.site import ServerSettings
+from service.domain.service_settings import ServerSettings
 from service.web.api import tls
 
 
