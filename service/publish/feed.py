@@ -49,10 +49,12 @@ class Feed:
         """Hand the next events to `send`, `window` at a time. Say whether more are waiting."""
         if self._in_flight and not self._in_flight.done():
             await self._in_flight
-        page = await asyncio.to_thread(self._store.plain_events_after, self.sent_seq, _PAGE)
+        page = await asyncio.to_thread(self._store.event_fields_after, self.sent_seq, _PAGE)
         wanted = [
-            OutgoingEvent(seq, type_name(shape), plain["source"], stream_text(seq, shape, plain))
-            for seq, shape, plain in page
+            OutgoingEvent(
+                seq, type_name(shape), str(fields["source"]), stream_text(seq, shape, fields)
+            )
+            for seq, shape, fields in page
             if type_name(shape) in self._types
         ]
 

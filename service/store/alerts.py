@@ -9,4 +9,6 @@ def open_alerts(store: Store) -> list[Alert]:
     """Return them oldest first. On a hub, the boxes' are among them."""
     rest = f"FROM alerts WHERE end_ms = {OPEN_END_MS} ORDER BY start_ms"
     with store.reading() as connection:
-        return [Alert(**plain) for _, plain in TABLES[Alert].select(connection, rest)]
+        return [
+            Alert.model_validate(fields) for _, fields in TABLES[Alert].select(connection, rest)
+        ]

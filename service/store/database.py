@@ -20,7 +20,7 @@ from service.domain.samples import MotionSample
 from service.store import access, rollup
 from service.store.categories import CategoryMapping, categorizer
 from service.store.pages import SegmentFilter, find_segments
-from service.store.rows import SEGMENTS, TABLES, Plain
+from service.store.rows import SEGMENTS, TABLES, EventFields
 from service.store.schema import is_outdated, migrate
 from service.store.scratch import scratch_folder
 
@@ -228,9 +228,14 @@ class Store:
         return Hello(store_id=self.id, oldest_seq=oldest, newest_seq=newest)
 
     def events_after(self, seq: int, limit: int = 1000) -> Numbered:
-        return [(n, shape(**plain)) for n, shape, plain in self.plain_events_after(seq, limit)]
+        return [
+            (n, shape.model_validate(fields))
+            for n, shape, fields in self.event_fields_after(seq, limit)
+        ]
 
-    def plain_events_after(self, seq: int, limit: int) -> list[tuple[int, type[Stored], Plain]]:
+    def event_fields_after(
+        self, seq: int, limit: int
+    ) -> list[tuple[int, type[Stored], EventFields]]:
         numbers = " UNION ALL ".join(
             f"SELECT seq FROM {table.name} WHERE seq > :after" for table in TABLES.values()
         )
@@ -240,9 +245,9 @@ class Store:
                 {"after": seq, "limit": limit},
             ).fetchone()
             return sorted(
-                (number, shape, plain)
+                (number, shape, fields)
                 for shape, table in TABLES.items()
-                for number, plain in table.select(
+                for number, fields in table.select(
                     connection, f"FROM {table.name} WHERE seq > ? AND seq <= ?", (seq, last)
                 )
             )
@@ -257,11 +262,13 @@ class Store:
 
     def segments(
         self, wanted: SegmentFilter | None = None, after: int = 0, limit: int = 1000
-    ) -> list[tuple[int, Plain]]:
+    ) -> list[tuple[int, EventFields]]:
         with self.reading() as connection:
             return find_segments(connection, wanted or SegmentFilter(), after, limit)
 
-    def all_segments(self, wanted: SegmentFilter | None = None, after: int = 0) -> Iterator[Plain]:
+    def all_segments(
+        self, wanted: SegmentFilter | None = None, after: int = 0
+    ) -> Iterator[EventFields]:
         """Yield segments page by page, so that a slow consumer holds no snapshot open."""
         while page := self.segments(wanted, after):
             yield from (segment for _, segment in page)

@@ -8,14 +8,14 @@ from pydantic_core import to_json
 
 from service.domain.events import Segment, Stored, envelope
 from service.store.pages import LARGEST_INTEGER, OVERLAPS, SegmentFilter, find_segments
-from service.store.rows import TABLES, Plain
+from service.store.rows import TABLES, EventFields
 
-FoundEvent = tuple[int, type[Stored], Plain]
+FoundEvent = tuple[int, type[Stored], EventFields]
 
 
-def stream_text(seq: int, shape: type[Stored], plain: Plain) -> str:
+def stream_text(seq: int, shape: type[Stored], fields: EventFields) -> str:
     """Write an event as the stream sends it."""
-    return envelope(shape, to_json(plain).decode(), seq)
+    return envelope(shape, to_json(fields).decode(), seq)
 
 
 def find_events(
@@ -47,6 +47,6 @@ def find_events(
             rows = table.select(connection, f"FROM {table.name} {rest}", parameters)
         else:
             continue
-        found += [(seq, shape, plain) for seq, plain in rows]
+        found += [(seq, shape, fields) for seq, fields in rows]
     found.sort(key=lambda event: event[0])
     return found[-limit:] if newest else found[:limit]

@@ -10,7 +10,7 @@ import sqlite3
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
-from service.store.rows import SEGMENTS, Plain
+from service.store.rows import SEGMENTS, EventFields
 
 LARGEST_INTEGER = 2**63 - 1
 BLOCK_BITS = 10
@@ -54,7 +54,7 @@ class SegmentFilter:
 
 def find_segments(
     connection: sqlite3.Connection, wanted: SegmentFilter, after: int, limit: int
-) -> list[tuple[int, Plain]]:
+) -> list[tuple[int, EventFields]]:
     given = {key: value for key, value in asdict(wanted).items() if value is not None}
     timed = "from_ms" in given or "to_ms" in given
     parameters = {"from_ms": -LARGEST_INTEGER, "to_ms": LARGEST_INTEGER, **given}

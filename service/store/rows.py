@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 from service.domain.events import Alert, Deviation, Gap, Goal, Segment, Stored, to_ms
 
 Event = TypeVar("Event", bound=Stored)
-Plain = dict[str, Any]
+EventFields = dict[str, str | float | bool | None]
 """An event as its JSON holds it. Reading thousands, it is several times as quick as a model."""
 
 OPEN_END_MS = 2**53
@@ -42,7 +42,7 @@ class Table(Generic[Event]):
 
     def select(
         self, connection: sqlite3.Connection, rest: str, parameters: Any = ()
-    ) -> list[tuple[int, Plain]]:
+    ) -> list[tuple[int, EventFields]]:
         """Read events with their `seq`. `rest` is the query from FROM on."""
         rows = connection.execute(f"SELECT {self._read}, rowid {rest}", parameters)
         found = [(row[-1], dict(zip(self._fields, row, strict=False))) for row in rows]
@@ -64,4 +64,6 @@ TABLES: dict[type[Stored], Table[Any]] = {
 
 def open_segments(connection: sqlite3.Connection, source: str | None = None) -> list[Segment]:
     rest = "FROM open_segments WHERE source = ifnull(?, source) ORDER BY end_ms"
-    return [Segment(**plain) for _, plain in SEGMENTS.select(connection, rest, (source,))]
+    return [
+        Segment.model_validate(fields) for _, fields in SEGMENTS.select(connection, rest, (source,))
+    ]

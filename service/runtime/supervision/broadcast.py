@@ -109,7 +109,7 @@ class Broadcast:
         self._reader.shutdown(cancel_futures=True)
 
     def _read(self, after: int) -> Texts:
-        page = self._store.plain_events_after(after, CATCH_UP_PAGE)
+        page = self._store.event_fields_after(after, CATCH_UP_PAGE)
         return [(event[0], stream_text(*event)) for event in page]
 
     def _publish_stored(self, events: Sequence[tuple[int, Stored]]) -> None:

@@ -48,10 +48,10 @@ def test_every_kind_of_event_comes_back_once_in_order(store):
     store.append(events[:3], [sample(0)])
     store.append(events, [sample(0), sample(1)])
     assert store.events_after(0) == heard == list(enumerate(events, 1))
-    assert [plain for *_, plain in store.plain_events_after(0, 9)] == [
+    assert [plain for *_, plain in store.event_fields_after(0, 9)] == [
         event.model_dump(mode="json") for event in events
     ]
-    assert store.plain_events_after(0, 1)[0][2]["completed"] is True
+    assert store.event_fields_after(0, 1)[0][2]["completed"] is True
     assert store.events_after(1, limit=2) == heard[1:3]
     assert [each.time_ms - MONDAY_MS for _, each in store.samples_after(0)] == [0, 1000]
     assert find_faults(store) == []
