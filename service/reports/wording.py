@@ -14,7 +14,7 @@ class _Limits(Protocol):
 
 
 def words(name: str) -> str:
-    spaced = name.replace("_", " ")
+    spaced = "tools and equipment" if name == "tools_equipment" else name.replace("_", " ")
     return spaced[:1].upper() + spaced[1:]
 
 

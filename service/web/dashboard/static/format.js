@@ -1,4 +1,5 @@
-export const words = (name) => name.replaceAll("_", " ").replace(/^./u, (first) => first.toUpperCase());
+export const words = (name) =>
+  name === "tools_equipment" ? "Tools and equipment" : name.replaceAll("_", " ").replace(/^./u, (first) => first.toUpperCase());
 
 export const percent = (share) => (share == null ? "–" : `${Math.round(share * 100)}%`);
 

@@ -91,6 +91,11 @@ def test_an_audit_of_footage_from_the_first_question_to_the_report(page, tmp_pat
         page.wait_for_selector(f'#audit-player [data-shown="{first[0]:g}"]')
         page.reload()
         assert asking() == first
+        # Whoever comes from Review finds each activity under the same digit.
+        slots = [name for name, _ in server.get("/api/v1/review/activities")]
+        for digit, name in enumerate(slots, 1):
+            expect(page.locator(f"[data-answer={name}] kbd")).to_have_text(str(digit))
+        expect(page.locator("[data-answer=tools_equipment]")).to_have_text("Tools and equipmentE")
 
         # Each time, someone whom the tracker missed is carrying at the right of the picture.
         canvas, given = page.locator("#audit-player canvas"), {}

@@ -195,6 +195,15 @@ def test_an_alert_of_any_box_shows_until_it_is_cleared(page, site):
     expect(page.locator("#feed .pill")).to_have_text(["Cleared", "Alert"])
 
 
+def test_a_camera_that_is_starting_is_not_said_to_have_stopped(page, site, monkeypatch):
+    watch(page, site, "south/cam")
+    with monkeypatch.context() as box:
+        box.setattr(site.south, "sources", [SourceStatus(name="cam", state="starting", live=True)])
+        expect(page.locator("#live-tiles")).to_contain_text("the camera is starting")
+        expect(page.locator("#live-view")).not_to_contain_text("stopped")
+    expect(page.locator("#live-tiles")).to_contain_text("in view now")
+
+
 def test_a_killed_service_marks_its_facts_and_the_address_outlasts_its_restart(page, errors, site):
     watch(page, site, "north/door")
     page.get_by_role("link", name="south/cam").click()

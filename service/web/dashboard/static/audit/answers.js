@@ -1,6 +1,7 @@
 // The buttons and keys that give an answer.
 import { byId, el, setUnavailable, swatch } from "../dom.js";
 import { words } from "../format.js";
+import { activities as inReview } from "../review/activities.js";
 import { categoryColor } from "../site.js";
 
 const CATEGORY_KEYS = {
@@ -12,8 +13,10 @@ const CATEGORY_KEYS = {
   tools_equipment: "E",
   personal: "B",
 };
-const DIGITS = "1234567890";
 const byKey = new Map();
+
+/** The key that Review gives the activity, unless that is a letter, which here means a category. */
+const digitOf = (name) => inReview.get(name)?.key?.match(/\d/)?.[0];
 
 function button(id, key, label, onclick, className = "") {
   const made = el("button", { className: `small ${className}`, onclick }, ...label, key && el("kbd", {}, key));
@@ -26,12 +29,11 @@ function button(id, key, label, onclick, className = "") {
 export function offerAnswers(activities, on) {
   byKey.clear();
   const answer = (name, key, label, className) => button(name, key, label, () => on.answer(name), className);
-  const digits = [...DIGITS];
   const rows = [...Object.keys(CATEGORY_KEYS), "unclassified"].map((category) => {
     const label = [swatch(categoryColor(category)), words(category)];
     const own = Object.keys(activities).filter((name) => activities[name] === category && name !== category);
     const key = CATEGORY_KEYS[category];
-    const buttons = own.map((name) => answer(name, digits.shift(), [words(name)], "activity"));
+    const buttons = own.map((name) => answer(name, digitOf(name), [words(name)], "activity"));
     return el("div", { className: "row tight" }, key && answer(category, key, label), ...buttons);
   });
   byId("audit-answers").replaceChildren(...rows.filter((row) => row.children.length));

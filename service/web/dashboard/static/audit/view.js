@@ -2,6 +2,7 @@
 import { get, send } from "../api.js";
 import { byId, fillSelect, guarded, pill, showProblem } from "../dom.js";
 import { words } from "../format.js";
+import { loadActivities } from "../review/activities.js";
 import { datedClock } from "../site.js";
 import { offerAnswers, pressKey, updateAnswers } from "./answers.js";
 import { showFigures } from "./figures.js";
@@ -135,7 +136,7 @@ liveForm.onsubmit = guarded(async (event) => {
 export async function show() {
   const { from, to, source } = saved();
   const scope = { from, to, source };
-  const choices = await get("audit/choices");
+  const [choices] = await Promise.all([get("audit/choices"), loadActivities()]);
   offerAnswers(choices.activities, { answer: guarded(answer), missed: () => addMissed(), done: guarded(finish), back: guarded(back) });
   addEventListener("keydown", pressKey);
   footage.start(scope);

@@ -23,9 +23,12 @@ function update(id, children, whenEmpty) {
 }
 
 const isWatching = (crew) => watch.connected && crew.status?.state === "running";
+const isStarting = (crew) => crew.status?.state === "starting";
 /** A camera that sees nothing, or a box that does not answer, must not pass for an empty floor. */
-export const nobody = (crew) =>
-  !watch.connected ? "Not known without a link" : isWatching(crew) ? "Nobody is in view" : "Not being watched";
+export function nobody(crew) {
+  if (!watch.connected) return "Not known without a link";
+  return isWatching(crew) ? "Nobody is in view" : isStarting(crew) ? "Waiting for the first picture" : "Not being watched";
+}
 /** Those of whom it is known that they are in view now. */
 export const present = (crew) => (watch.connected && crew.status && !isDown(crew.status) ? crew.inView() : []);
 
@@ -41,11 +44,12 @@ export function showTiles(crew, summary) {
     coverage.out_of_view_s && `${percent(coverage.out_of_view_s / coverage.scheduled_s)} out of view`,
   ];
   const total = (rows, key) => (rows ?? []).reduce((sum, row) => sum + row[key], 0);
-  const period = !watch.connected ? "out of date" : isWatching(crew) ? "last hour" : "the hour before it stopped";
+  const period = !watch.connected ? "out of date" : isWatching(crew) || isStarting(crew) ? "last hour" : "the hour before it stopped";
+  const camera = `the camera is ${isStarting(crew) ? "starting" : "not running"}`;
   update("live-tiles", [
     isWatching(crew)
       ? tile("Workers", crew.inView().length, "in view now")
-      : tile("Workers", "–", watch.connected ? "the camera is not running" : "not known without a link"),
+      : tile("Workers", "–", watch.connected ? camera : "not known without a link"),
     tile(
       "Direct-work rate",
       percent(summary?.direct_work_rate),
