@@ -102,6 +102,14 @@ def check_selection(store: Store, wanted: SegmentFilter, site: Site) -> None:
         raise InputError(f"Nobody was seen in that period. Choose one between {first} and {last}.")
 
 
+def emptiness_notes(store: Store) -> list[str]:
+    """Someone who forgets to name their study must not take an empty report for its result."""
+    with store.reading() as connection:
+        if recorded_span(connection, None):
+            return []
+    return [f"Nobody has been seen in {store.path.parent}. Name a study's folder, or recordings."]
+
+
 def _from_recordings(
     inputs: Sequence[str],
     site: Site,

@@ -76,7 +76,12 @@ def report(
     from service.reports.document import report_html, summary_of
     from service.reports.periods import selected, selected_baseline
     from service.reports.productivity import parse_quantity
-    from service.runtime.report_inputs import check_selection, open_inputs, with_files
+    from service.runtime.report_inputs import (
+        check_selection,
+        emptiness_notes,
+        open_inputs,
+        with_files,
+    )
 
     if inputs and data_dir:
         raise InputError("A data folder must be the only input. Leave out --data-dir or the rest.")
@@ -107,6 +112,8 @@ def report(
         check_selection(request.store, wanted, request.site)
         request = replace(request, wanted=wanted, baseline=baseline, quantities=quantities)
         request, notes = with_files(request, audit, labels)
+        if not inputs:
+            notes += emptiness_notes(request.store)
         summary = summary_of(request) if as_json or audit else None
         text = (
             summary.model_dump_json(indent=2) + "\n"

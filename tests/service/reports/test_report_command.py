@@ -40,6 +40,12 @@ def data_dir(tmp_path):
         yield store
 
 
+def test_an_empty_default_folder_is_pointed_out(tmp_path):
+    with Store(tmp_path / "data", durable=False):
+        command = ["report", "--data-dir", str(tmp_path / "data"), "-o", str(tmp_path / "r.json")]
+        assert "Nobody has been seen in" in CliRunner().invoke(app, command).stderr
+
+
 def category_seconds(page):
     table = re.search(r'id="categories".*?</table>', page, re.DOTALL)[0]
     return [float(seconds) for seconds in re.findall(r'data-seconds="(.*?)"', table)]
