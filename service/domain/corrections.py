@@ -13,9 +13,10 @@ TypedName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1
 class Edit(Schema):
     """One change to the workers of one source. Where edits disagree, the later one holds.
 
-    - `relabel` gives a stretch an `activity`, or with none gives it back to the model.
+    - `relabel` gives a stretch an `activity`, even where the tracker saw nobody. With none, it
+      gives the stretch back to the model.
     - `drop` removes a false worker: a stretch, or with no times the whole visit.
-    - `join` makes several visits one worker, who keeps the lowest number.
+    - `join` makes visits that do not overlap one worker, who keeps the lowest number.
     - `role` names the workers' trade, or with none clears it.
     """
 

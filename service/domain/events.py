@@ -39,12 +39,18 @@ class Segment(Schema):
 
     id: str
     source: str
+    """The camera's name, or the file's stem."""
     worker: int
+    """One visit to the camera's view. A store never reuses the number for a source."""
     activity: str
     category: str
+    """As the site file maps the activity now. No other field changes after publication."""
     start: Timestamp | None
+    """A recording's is its own, or counts from the replay's start if it has no clock."""
     end: Timestamp | None
     start_s: float
+    """Seconds from the first frame of the recording, or of this run of the camera. For a track
+    file, its own `t`."""
     end_s: float
     confidence: float
     zone: str | None = None
@@ -57,7 +63,10 @@ def segment_id(source: str, worker: int, start_s: float) -> str:
 
 
 class Gap(Schema):
-    """Time in which a source saw nothing, so that nobody knows what was done."""
+    """Time in which a source saw nothing, so that nobody knows what was done.
+
+    It is stored when frames return.
+    """
 
     id: str
     source: str
@@ -128,11 +137,15 @@ class Alert(Schema):
     start: Timestamp | None
     """When the trouble began, which is the rule's `minutes` before it was raised."""
     end: Timestamp | None
+    """When the trouble was last seen."""
     message: str
 
 
 class Current(Schema):
-    """A worker's provisional activity, which the final segments may yet contradict."""
+    """A worker's provisional activity, which the final segments may yet contradict.
+
+    The stream sends it at once on a change, and otherwise twice a second.
+    """
 
     source: str
     worker: int
@@ -173,7 +186,10 @@ class Hello(Schema):
 
 
 class Pose(Schema):
-    """A worker's latest skeleton, in the site frame where there is depth."""
+    """A worker's latest skeleton, in metres, in the site frame where there is depth.
+
+    The stream sends one with each sighting, up to about 30 a second.
+    """
 
     source: str
     worker: int
@@ -199,7 +215,7 @@ class SourceStatus(Schema):
     time_s: float | None = None
     duration_s: float | None = None
     workers: tuple[int, ...] = ()
-    """Who is in view."""
+    """Who is in view. Anyone else has left."""
     frames: int = 0
     dropped: int = 0
     frame_rate_hz: float = 0.0
@@ -219,6 +235,8 @@ class LinkStatus(Schema):
 
 
 class Status(Schema):
+    """The stream sends it every second, and on a change."""
+
     sources: tuple[SourceStatus, ...]
     store_error: str | None = None
     """Why events cannot be stored, and so are not being published."""

@@ -3,28 +3,23 @@
 import errno
 from collections.abc import Sequence
 from importlib.metadata import version
-from typing import Annotated, Any
 
 from fastapi import APIRouter, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import JSONResponse
 from fastapi_offline import FastAPIOffline
-from pydantic import Field, TypeAdapter
 
 from capture.errors import InputError, describe_os_error
-from service.domain.events import Schema, StreamEvent
+from service.domain.events import Schema
 from service.domain.merging import StaleSave
 from service.runtime.supervision.service import Service
 from service.store import StoreFull
 from service.web.api import login, routes, stream
 from service.web.api.access import Access, AccessMiddleware
+from service.web.api.description import INTRODUCTION, describe_fully
 from service.web.dashboard.routes import router as dashboard
 
-_DESCRIPTION = (
-    "Each worker's activities, as time-stamped segments. The WebSocket `/api/v1/stream?after=SEQ` "
-    "sends the shapes of the schema `StreamEvent`."
-)
 _REFUSALS = {400: "Bad input", 401: "No valid token", 403: "Not allowed", 429: "Too many attempts"}
 
 
@@ -36,7 +31,7 @@ def create_app(service: Service, access: Access, routers: Sequence[APIRouter] = 
     app = FastAPIOffline(
         title="Workface",
         version=version("workface"),
-        description=_DESCRIPTION,
+        description=INTRODUCTION,
         redoc_url=None,
         responses={
             code: {"model": Problem, "description": meaning} for code, meaning in _REFUSALS.items()
@@ -56,7 +51,7 @@ def create_app(service: Service, access: Access, routers: Sequence[APIRouter] = 
             allow_methods=["*"],
             allow_headers=["Authorization"],
         )
-    _describe_stream_and_tokens(app)
+    describe_fully(app)
     return app
 
 
@@ -76,24 +71,3 @@ async def _invalid_request(_: Request, error: RequestValidationError) -> JSONRes
     # Without the input that FastAPI would echo, which may be a token.
     faults = [{key: fault[key] for key in ("loc", "msg", "type")} for fault in error.errors()]
     return JSONResponse({"detail": faults}, 422)
-
-
-def _describe_stream_and_tokens(app: FastAPI) -> None:
-    """OpenAPI has no place for a WebSocket, but its shapes can stand among the schemas."""
-    describe_routes = app.openapi
-
-    def describe() -> dict[str, Any]:
-        description = describe_routes()
-        components = description["components"]
-        if "StreamEvent" not in components["schemas"]:
-            events = TypeAdapter(Annotated[StreamEvent, Field(discriminator="type")]).json_schema(
-                mode="serialization", ref_template="#/components/schemas/{model}"
-            )
-            components["schemas"] = (
-                events.pop("$defs") | components["schemas"] | {"StreamEvent": events}
-            )
-            components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-            description["security"] = [{"token": []}, {}]
-        return description
-
-    app.openapi = describe  # type: ignore[method-assign]

@@ -1,21 +1,15 @@
 """Reads the rows of a label file, or of what ELAN, BORIS or Label Studio saved."""
 
-import itertools
 import json
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
-from typing import Any, NamedTuple
-from urllib.parse import unquote
 from xml.etree import ElementTree
 
 from capture.errors import InputError
-from service.domain.label_formats.annotation import WORKER_NAME, Annotation, annotation_rows
+from service.domain.label_formats.annotation import annotation_rows
 from service.domain.label_formats.boris import read_boris_export, read_boris_project
 from service.domain.label_formats.elan import read_elan
 from service.domain.label_formats.label_studio import read_label_studio
-from service.domain.tables import MissingColumns, Row, TableFile, TimeReader, clean_name, name_key
+from service.domain.tables import MissingColumns, Row, TableFile
 
 REQUIRED_COLUMNS = ("sequence", "start_s", "end_s", "activity")
 OPTIONAL_COLUMNS = ("subject", "goal", "object_state", "worker")

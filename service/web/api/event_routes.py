@@ -86,7 +86,8 @@ def events(
 ) -> Response:
     """Stored events that overlap the period, as the stream sends them and in its order.
 
-    They are paged like segments. CSV needs a single `type`.
+    They are paged like segments. CSV needs a single `type`. A filter leaves out the events that
+    lack its field.
     """
     names = [name.strip() for each in type or STORED_TYPES for name in each.split(",")]
     if not set(names) <= STORED_TYPES.keys():
@@ -119,7 +120,11 @@ def events(
 def cycles(
     service: Running, start: Start = None, end: End = None, source: str | None = None
 ) -> StreamingResponse:
-    """A row for each run of a goal that the summary counts, on the site's clock."""
+    """A row for each run of a goal that the summary counts, on the site's clock.
+
+    The columns are `start`, `end`, `seconds`, `source`, `worker`, `goal`, `completed` (1 or 0),
+    `parent`, `confidence` and the number of `deviations`.
+    """
     wanted = selected(service.site, start, end, source, None)
     last_ms = LATEST_MS if wanted.to_ms is None else wanted.to_ms
     scope = Scope(wanted.from_ms or 0, last_ms, source)

@@ -170,7 +170,12 @@ def report(service: Running, wanted: Wanted, baseline: Baseline, still: Stills) 
 
 @router.get("/export/segments.csv", response_class=StreamingResponse, responses=CSV)
 def segments_csv(service: Running, wanted: Wanted) -> StreamingResponse:
-    """The segments behind the summary, on the site's clock. Their `seconds` add up to it."""
+    """The segments behind the summary, on the site's clock. Their `seconds` add up to it.
+
+    `corrected` marks a person's labels. The file is UTF-8 with a byte-order mark, commas and
+    decimal points. Text that starts with `=`, `+`, `-` or `@` gets an apostrophe, so that a
+    spreadsheet does not run it.
+    """
     with service.store.reading() as connection:
         scope = make_scope(connection, wanted)
     rows = export.segments_csv(service.store, scope, service.site.time_zone)

@@ -124,7 +124,10 @@ def take_back(service: Running, number: Id) -> None:
 
 @router.get("/export/audit.csv", response_class=StreamingResponse, responses=CSV)
 def exported(service: Running, wanted: Wanted) -> StreamingResponse:
-    """The period's answers, as a sheet that `workface report --audit` reads."""
+    """The period's answers, as a sheet that `workface report --audit` reads.
+
+    Read back, they all weigh the same, even if some footage was checked more densely.
+    """
     start, end = wanted.from_ms or 0, wanted.to_ms or 2**62
     with service.store.reading() as connection:
         checks = [

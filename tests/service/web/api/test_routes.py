@@ -87,6 +87,12 @@ def test_the_api_description_works_offline_and_holds_the_streams_shapes(server):
         *("hello", "current", "status", "pose"),
         *("segment", "gap", "goal", "deviation", "alert"),
     }
+    for shape, field, words in [
+        ("Hello", "oldest_seq", "first event still held"),
+        ("AuditFigures", "missed_share", "the tracker did not see"),
+        ("ActivityShare", "share", "Of classified time"),
+    ]:
+        assert words in schemas[shape]["properties"][field]["description"]
     event = server.stored_events()[0]
     parsed = TypeAdapter(StreamEvent).validate_python(event)
     assert json.loads(event_json(parsed.segment, parsed.seq)) == event
