@@ -29,8 +29,9 @@ class _InSections(TyperGroup):
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         for title, functions in SECTIONS.items():
             names = [function.rstrip("_") for function in functions]
+            rows = [(f"{n:8}", (self.commands[n].help or "").partition("\n\n")[0]) for n in names]
             with formatter.section(title):
-                formatter.write_dl([(f"{n:8}", self.commands[n].help or "") for n in names])
+                formatter.write_dl(rows)
 
 
 app = typer.Typer(

@@ -38,7 +38,20 @@ def analyze(
     start: Start = None,
     fps: Fps = None,
 ) -> None:
-    """Print the segments that `serve` would publish, as fast as the machine allows."""
+    """Print the segments that `serve` would publish, as fast as the machine allows.
+
+    A folder's other files and its subfolders are named and skipped. A file that is named twice is
+    read once, and a second file called bay becomes the source "bay (2)". A bad input is named, the
+    other results are kept, and the exit code is 1. Ctrl-C or SIGTERM keeps the results so far.
+
+    Zones come from --config. A camera also gets those that were drawn in the dashboard. In a track
+    file, a worker who comes out of an exclusion zone, or is unseen for over an hour, gets a new
+    number.
+
+    An annotated video is at most 960 pixels wide, with exclusion zones blanked. Someone who is
+    never tracked is not blurred, so watch it before you share it. Browsers play .webm and .mkv
+    (VP8) and .mp4 (VP9, several times slower to write), but not .mov or .avi.
+    """
     import sys
     from collections.abc import Iterator
 

@@ -4,7 +4,10 @@ from service.cli.options import DataDir, SiteFile
 
 
 def check(data_dir: DataDir = None, config: SiteFile = None) -> None:
-    """Check the store for damage and wrong dates, even while the service runs."""
+    """Check the store for damage and wrong dates, even while the service runs.
+
+    It checks the file, the numbering, overlaps and the running totals.
+    """
     from capture.errors import InputError
     from service.domain.site_file import load_site
     from service.store import Store

@@ -16,7 +16,11 @@ def doctor(
     start: Start = None,
     fps: Fps = None,
 ) -> None:
-    """Check the cameras, USB, permissions, weights and achievable rate. Stop the service first."""
+    """Check the cameras, USB, permissions, weights and achievable rate. Stop the service first.
+
+    It also tries the data folder and the model, and runs each camera for a few seconds through the
+    real pipeline, with its zones. Any FAIL gives exit code 1.
+    """
     from service.domain.site_file import load_site, with_saved_site
     from service.runtime.diagnosis import diagnose
     from service.runtime.timing import with_timing

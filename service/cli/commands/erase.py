@@ -15,7 +15,12 @@ def erase(
     data_dir: DataDir = None,
     config: SiteFile = None,
 ) -> None:
-    """Delete for good every event and position of a period, even while the service runs."""
+    """Delete for good every event and position of a period, even while the service runs.
+
+    An event that overlaps the period goes whole, and a segment that is still open is never stored.
+    A time with no offset is in the time zone of --config, or else in the one that the service last
+    ran with.
+    """
     from capture.errors import InputError
     from service.domain.events import to_ms
     from service.domain.site_file import load_site, with_served_time_zone

@@ -24,7 +24,11 @@ def extract(
     start: Start = None,
     fps: Fps = None,
 ) -> None:
-    """Write one track file for each worker, to label and train on."""
+    """Write one track file for each worker, to label and train on.
+
+    Inputs and zones are as for `analyze`, but each file is read alone, so that its labels count
+    from its own first frame. With --start the tracks hold Unix times.
+    """
     import sys
     from functools import partial
 

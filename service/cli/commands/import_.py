@@ -31,7 +31,20 @@ def import_(
     start: Start = None,
     config: SiteFile = None,
 ) -> None:
-    """Turn other tools' skeletons into a track file for each person, or their labels into CSV."""
+    """Turn other tools' skeletons into a track file for each person, or their labels into CSV.
+
+    Existing files are never overwritten. A bad file is named, the others are kept, and the exit
+    code is 1. A file may have 256 MiB, and an OpenPose frame 8 MiB and 200 people.
+
+    In 2D, people are followed by their track_id, or else by their motion, and scaled to roughly
+    metres. A body that is listed in two halves is joined, and a joint at the origin is missing.
+    Someone who is lost for 2 s starts a new track, and one seen for under 0.5 s is dropped. Frames
+    over 1 s apart are refused.
+
+    In 3D, the unit is metres, centimetres, millimetres or inches, whichever gives human limbs;
+    otherwise the body is scaled to an adult's. A camera's tilt is found from the moments at which
+    the person stands straight, and the floor is put under the ankles.
+    """
     from service.domain.site_file import load_site
     from service.runtime.importing import import_labels, import_tracks
 

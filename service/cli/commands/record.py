@@ -24,7 +24,18 @@ def record(
     start: Start = None,
     fps: Fps = None,
 ) -> None:
-    """Save a camera's images, which show people, as a series of .bag files."""
+    """Save a camera's images, which show people, as a series of .bag files.
+
+    It prints their paths, such as takes/NAME-20270104T080000Z.bag. They play in Workface and in the
+    RealSense SDK, and are very large; `stream.fps = 15` halves them and is enough. Stop the service
+    first, since a camera serves one program at a time.
+
+    Exclusion zones from --config, or drawn in the dashboard, are blanked in colour and depth. While
+    they cannot be placed, or the camera has moved, the whole image is blank.
+
+    A lost camera is waited for, and its return starts a new file. When the disk runs low, recording
+    stops with whole files and exit code 1. Nothing is deleted.
+    """
     from capture.errors import InputError
     from capture.runtime.job import CaptureJob
     from capture.sources import source_name

@@ -12,7 +12,11 @@ def repair(
         Path | None, Option("--output", "-o", help="The new file; NAME.repaired.bag by default.")
     ] = None,
 ) -> None:
-    """Recover what is left of a .bag into a new file. The original is not changed."""
+    """Recover what is left of a .bag into a new file. The original is not changed.
+
+    Each damaged chunk costs a frame or two. The start of the file, which describes the camera, must
+    have survived. A .db3 cannot be repaired.
+    """
     from capture.sources.bag_repair import repair_bag
 
     output = output or recording.parent / f"{recording.stem}.repaired.bag"

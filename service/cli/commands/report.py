@@ -63,7 +63,12 @@ def report(
         datetime | None, time_option("--baseline-to", "The end of that period.")
     ] = None,
 ) -> None:
-    """Write an activity analysis as one self-contained, printable HTML file, or as JSON."""
+    """Write an activity analysis as one self-contained, printable HTML file, or as JSON.
+
+    A data folder may be in use, and remembers its service's site file; --config names another. A
+    recording with no clock starts at 00:00 on the day that its file was saved, unless --start dates
+    it.
+    """
     import sys
     from contextlib import ExitStack
     from dataclasses import replace

@@ -29,7 +29,14 @@ def serve(
     start: Start = None,
     fps: Fps = None,
 ) -> None:
-    """Publish activity segments, live or from a recording, with a dashboard."""
+    """Publish activity segments, live or from a recording, with a dashboard.
+
+    A replay goes on serving when its recording ends. With --loop, each pass has new workers.
+
+    In a data folder a recording is known by its content, so a renamed copy adds nothing, and one
+    that was interrupted carries on. If its zones or pose settings have changed since, or another
+    recording of its name was served, whoever is in view at that point gets a new number.
+    """
     from service.cli.startup.serve import run_service
     from service.domain.site_file import load_site
 

@@ -26,7 +26,10 @@ def simulate(
     fps: Annotated[int, typer.Option(min=1, max=90, help="Frames a second.")] = 30,
     seed: Annotated[int, typer.Option(min=0, help="Picks bodies, scripts, room and camera.")] = 0,
 ) -> None:
-    """Render a simulated crew into a .bag, with its ground truth in a folder beside it."""
+    """Render a simulated crew into a .bag, with its ground truth in a folder beside it.
+
+    Existing files are never overwritten.
+    """
     import shutil
     import time
     from itertools import count

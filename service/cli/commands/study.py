@@ -18,7 +18,12 @@ def study(
     start: Start = None,
     fps: Fps = None,
 ) -> None:
-    """Analyse a folder of videos, and review, teach and report in the browser."""
+    """Analyse a folder of videos, and review, teach and report in the browser.
+
+    Run from a terminal, it opens the page. Results appear every 10 s of video. The folder keeps the
+    pictures that the page plays: 10 a second, at most 960 pixels wide. --start and --fps apply to
+    all the files in it.
+    """
     from service.cli.startup.study import run_study
 
     run_study(folder, host=host, port=port, start=start, fps=fps)

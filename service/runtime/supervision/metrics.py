@@ -83,7 +83,12 @@ class Metrics:
     def _work_done(self) -> Iterator[Metric]:
         seconds, cycles = self._work.read()
         for name, meaning, labels, counts in (
-            ("activity_seconds", "Workers' time in view", ("source", "category", "zone"), seconds),
+            (
+                "activity_seconds",
+                "Workers' time in view, as it is stored. The zone is empty outside every zone",
+                ("source", "category", "zone"),
+                seconds,
+            ),
             ("cycles", "Completed runs of a goal", ("source", "goal"), cycles),
         ):
             family = CounterMetricFamily(f"workface_{name}", meaning, labels=labels)

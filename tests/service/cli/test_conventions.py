@@ -26,7 +26,9 @@ def test_help_gives_every_command_with_its_whole_sentence():
     assert modules == set(COMMANDS)
     shown = "".join(run("-h").stdout.split())
     for name, command in COMMANDS.items():
-        assert name + "".join(command.help.split()) in shown
+        summary, _, details = ("".join(part.split()) for part in command.help.partition("\n\n"))
+        assert name + summary in shown and not (details and details in shown)
+        assert details in "".join(run(name, "-h").stdout.split())
 
 
 def test_version():
