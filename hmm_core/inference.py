@@ -23,7 +23,7 @@ from hmm_core._kernels.simd import LANES
 from hmm_core._kernels.sum_product.few_states import few_state_passes
 from hmm_core._kernels.sum_product.log_space import log_passes
 from hmm_core._kernels.sum_product.scaled import scaled_passes
-from hmm_core._kernels.sum_product.two_ended import FROM_STATES, smooth_from_both_ends
+from hmm_core._kernels.sum_product.two_ended import FROM_STATES, UP_TO_FRAMES, smooth_from_both_ends
 from hmm_core.transitions import Transitions, prepared
 
 NOT_WANTED = np.empty((0, 0))
@@ -93,6 +93,11 @@ def smoothing(
     """
     transitions, ends, block = checked_model(log_start, log_transitions, log_likelihoods, log_end)
     out = np.empty(block.shape)
+    length, n = block.shape
+    if length and (n >= FROM_STATES or (n > LANES and length <= UP_TO_FRAMES)):
+        score, exact = _from_both_ends(transitions, ends, block, out)
+        if exact:
+            return Posteriors(out, score)
     return Posteriors(out, forward_backward(transitions, ends, block, out, backward=True).item())
 
 
@@ -142,10 +147,6 @@ def forward_backward(
         if few_state_passes(small, *job):
             return scores
     else:
-        if n >= FROM_STATES and backward and len(block) and len(scores) == 1 and not len(counts):
-            scores[0], exact = _from_both_ends(transitions, ends, block, out)
-            if exact:
-                return scores
         transitions = prepared(transitions)
         if transitions.is_dense and scaled_passes(transitions.weights, *job):
             return scores

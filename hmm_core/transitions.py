@@ -78,7 +78,7 @@ class Transitions:
     def small(self) -> Floats | None:
         """The matrix, padded to one vector a row, if it is dense and that is enough."""
         fits = self.n_states <= LANES and self.is_dense
-        return self.weights[:-LANES].reshape(-1, LANES) if fits else None
+        return self.weights.reshape(-1, LANES)[: self.n_states] if fits else None
 
     def dead_end(self) -> int | None:
         """A state with no allowed move, if there is one."""

@@ -7,25 +7,21 @@ from numba import njit
 from numpy.typing import NDArray
 
 from hmm_core._common.arrays import Floats
+from hmm_core._kernels.max_product.screening import SCREEN_FROM, costs_size, fill_costs
 from hmm_core._kernels.simd import (
     LANES,
     aligned,
     inlined,
     kernel,
-    lane_numbers,
     largest,
-    load,
     load_first,
-    maximum,
     padded,
     splat,
     store,
     total,
+    transpose,
     where_greater,
 )
-
-# From this many states, finding the sources that can win costs less than trying them all.
-PRUNE_FROM = 80
 
 Index = NDArray[np.uint32]
 
@@ -44,37 +40,27 @@ def count_allowed(values: Floats) -> int:
 
 @inlined
 def _fill_tiles(matrix: Floats, tiles: Floats) -> None:
+    """A block's spare targets spill into the next, which is written later."""
     n = len(matrix)
-    for column in range(0, n, LANES):
-        store(tiles, padded(n) * n + column, splat(-np.inf))
     for first in range(0, n, LANES):
         for column in range(0, n, LANES):
-            best = load(tiles, padded(n) * n + column)
             for row in range(first, min(first + LANES, n)):
                 value = load_first(matrix, row * n + column, n - column, -np.inf)
                 store(tiles, column * n + row * LANES, value)
-                away = lane_numbers() - splat(float(row - column))
-                best = where_greater(away * away, splat(0.0), maximum(best, value), best)
-            store(tiles, padded(n) * n + column, best)
+        for column in range(0, n, LANES):
+            turned = turned_at(n) + first * n + column * LANES
+            transpose(tiles, column * n + first * LANES, turned, n - first)
 
 
 @inlined
-def _fill_bounds(n: int, tiles: Floats) -> None:
-    width, nothing = padded(n), splat(-np.inf)
-    for low in range(0, n, 2 * LANES):
-        high, at = min(low + LANES, width - LANES), bounds_at(n, low)
-        low_best, high_best = load(tiles, width * n + low), load(tiles, width * n + high)
-        store(tiles, at + width - LANES, nothing)
-        for source in range(n):
-            best = maximum(load(tiles, low * n + source * LANES) - low_best, nothing)
-            bound = largest(maximum(load(tiles, high * n + source * LANES) - high_best, best))
-            tiles[at + source] = max(bound, bound * (1 + 1e-12))
+def turned_at(n: int) -> int:
+    """Where the tiles of the transposed matrix begin."""
+    return n * int(padded(n))
 
 
 @inlined
-def bounds_at(n: int, block: int) -> int:
-    """Where the bounds for a pair of blocks begin."""
-    return (n + 1 + block // (2 * LANES)) * int(padded(n))
+def costs_at(n: int) -> int:
+    return 2 * int(turned_at(n))
 
 
 @inlined
@@ -104,9 +90,8 @@ def _list_moves(matrix: Floats, found: Index, weights: Floats, index: Index) -> 
 def lay_out(matrix: Floats, allowed: int, listed: bool) -> tuple[Floats, Index]:
     """`weights` and `index`.
 
-    Dense: tiles of `[block of eight targets, source, lane]`, then each target's best move from
-    another state. A large model adds bounds, `[pair of blocks, source]`: the most by which a
-    source's moves exceed those best ones. The index is empty.
+    Dense: tiles of `[block of eight targets, source, lane]`, then those of the transposed matrix,
+    and for a large model the costs by which Viterbi screens sources. The index is empty.
 
     Listed: the moves into state j are numbers `index[j]` to `index[j + 1]`, by rising source, and
     move m is from `index[N + 1 + m]`.
@@ -116,11 +101,11 @@ def lay_out(matrix: Floats, allowed: int, listed: bool) -> tuple[Floats, Index]:
         weights, index = aligned(allowed), np.empty(n + 1 + allowed, np.uint32)
         _list_moves(matrix, np.empty(allowed, np.uint32), weights, index)
     else:
-        size = bounds_at(n, n + 2 * LANES - 1 if n >= PRUNE_FROM else 0)
+        size = costs_at(n) + (costs_size(n) if n >= SCREEN_FROM else LANES * LANES)
         weights, index = aligned(size), np.empty(0, np.uint32)
         _fill_tiles(matrix, weights)
-        if n >= PRUNE_FROM:
-            _fill_bounds(n, weights)
+        if n >= SCREEN_FROM:
+            fill_costs(n, weights, weights[costs_at(n) :])
     return weights, index
 
 

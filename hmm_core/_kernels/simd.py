@@ -44,16 +44,22 @@ _INDICES = ir.VectorType(_INT32, LANES)
 
 
 class _VectorType(types.Type):  # type: ignore[misc]
-    pass
-
-
-_vector = _VectorType("float64x8")
+    in_llvm: Any
 
 
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _DOUBLES)
+        super().__init__(manager, numba_type, numba_type.in_llvm)
+
+
+def new_type(name: str, in_llvm: Any) -> Any:
+    vector = _VectorType(name)
+    vector.in_llvm = in_llvm
+    return vector
+
+
+_vector = float64x8 = new_type("float64x8", _DOUBLES)
 
 
 def _define_operator(operation: Callable[..., Any], instruction: str) -> None:
@@ -76,7 +82,7 @@ for _operation, _in_place, _instruction in [
     _define_operator(_in_place, _instruction)
 
 
-def _instruction_of(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], Any]:
+def instruction_of(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], Any]:
     """Makes `emit(builder, *values)` callable from kernels. A parameter of None is an array,
     which `emit` gets as the pointer to its first element."""
 
@@ -109,7 +115,7 @@ def _instruction_of(result: Any, *parameters: Any) -> Callable[[Callable[..., An
     return define
 
 
-def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+def call_llvm(builder: Any, name: str, result: Any, *values: Any) -> Any:
     signature = ir.FunctionType(result, [value.type for value in values])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
 
@@ -122,10 +128,10 @@ def _words(value: int) -> Any:
     return ir.Constant(_WORDS, [value] * LANES)
 
 
-def _splat(builder: Any, value: Any) -> Any:
-    empty = ir.Constant(ir.VectorType(value.type, LANES), ir.Undefined)
+def fill_lanes(builder: Any, value: Any, lanes: int = LANES) -> Any:
+    empty = ir.Constant(ir.VectorType(value.type, lanes), ir.Undefined)
     first = builder.insert_element(empty, value, _INT32(0))
-    return builder.shuffle_vector(first, empty, ir.Constant(_INDICES, None))
+    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(_INT32, lanes), None))
 
 
 def _address(builder: Any, data: Any, offset: Any, kind: Any = _DOUBLES) -> Any:
@@ -133,11 +139,13 @@ def _address(builder: Any, data: Any, offset: Any, kind: Any = _DOUBLES) -> Any:
 
 
 def _first_lanes(builder: Any, count: Any) -> Any:
-    return builder.icmp_signed("<", ir.Constant(_WORDS, list(range(LANES))), _splat(builder, count))
+    return builder.icmp_signed(
+        "<", ir.Constant(_WORDS, list(range(LANES))), fill_lanes(builder, count)
+    )
 
 
 def _fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
-    return _call(builder, "llvm.fmuladd.v8f64", _DOUBLES, a, b, c)
+    return call_llvm(builder, "llvm.fmuladd.v8f64", _DOUBLES, a, b, c)
 
 
 def _maximum(builder: Any, a: Any, b: Any) -> Any:
@@ -160,25 +168,25 @@ def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
     return terms[0]
 
 
-@_instruction_of(_vector, types.float64)
+@instruction_of(_vector, types.float64)
 def splat(builder: Any, value: Any) -> Any:
     """`value` in every lane."""
-    return _splat(builder, value)
+    return fill_lanes(builder, value)
 
 
-@_instruction_of(_vector, None, types.intp)
+@instruction_of(_vector, None, types.intp)
 def load(builder: Any, data: Any, offset: Any) -> Any:
     """Eight elements of a float64 array."""
     return builder.load(_address(builder, data, offset), align=8)
 
 
-@_instruction_of(_vector, None, types.intp)
+@instruction_of(_vector, None, types.intp)
 def broadcast(builder: Any, data: Any, offset: Any) -> Any:
     """One element of a float64 array in every lane, without numba's test for a negative index."""
-    return _splat(builder, builder.load(builder.gep(data, [offset])))
+    return fill_lanes(builder, builder.load(builder.gep(data, [offset])))
 
 
-@_instruction_of(types.none, None, types.intp, _vector)
+@instruction_of(types.none, None, types.intp, _vector)
 def store(builder: Any, data: Any, offset: Any, value: Any) -> None:
     """Writes eight elements of a float64 array, or of an integer array."""
     kind = data.type.pointee
@@ -188,17 +196,17 @@ def store(builder: Any, data: Any, offset: Any, value: Any) -> None:
     builder.store(value, _address(builder, data, offset, value.type), align=1)
 
 
-@_instruction_of(_vector, None, types.intp, types.intp, types.float64)
+@instruction_of(_vector, None, types.intp, types.intp, types.float64)
 def _load_masked(builder: Any, data: Any, offset: Any, count: Any, fill: Any) -> Any:
     where, mask = _address(builder, data, offset), _first_lanes(builder, count)
     name = "llvm.masked.load.v8f64.p0"
-    return _call(builder, name, _DOUBLES, where, _INT32(8), mask, _splat(builder, fill))
+    return call_llvm(builder, name, _DOUBLES, where, _INT32(8), mask, fill_lanes(builder, fill))
 
 
-@_instruction_of(types.none, None, types.intp, types.intp, _vector)
+@instruction_of(types.none, None, types.intp, types.intp, _vector)
 def _store_masked(builder: Any, data: Any, offset: Any, count: Any, value: Any) -> None:
     where, mask = _address(builder, data, offset), _first_lanes(builder, count)
-    _call(builder, "llvm.masked.store.v8f64.p0", ir.VoidType(), value, where, _INT32(8), mask)
+    call_llvm(builder, "llvm.masked.store.v8f64.p0", ir.VoidType(), value, where, _INT32(8), mask)
 
 
 @inlined
@@ -216,53 +224,53 @@ def store_first(array: Any, offset: int, count: int, value: Any) -> None:
         _store_masked(array, offset, count, value)
 
 
-@_instruction_of(_vector, _vector, _vector, _vector)
+@instruction_of(_vector, _vector, _vector, _vector)
 def fma(builder: Any, a: Any, b: Any, c: Any) -> Any:
     """`a * b + c`."""
     return _fma(builder, a, b, c)
 
 
-@_instruction_of(_vector, _vector, _vector)
+@instruction_of(_vector, _vector, _vector)
 def maximum(builder: Any, a: Any, b: Any) -> Any:
     """The larger in each lane; `b` where either is NaN."""
     return _maximum(builder, a, b)
 
 
-@_instruction_of(_vector, _vector, _vector, _vector, _vector)
+@instruction_of(_vector, _vector, _vector, _vector, _vector)
 def where_greater(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     """`then` in the lanes where `a > b`, `otherwise` in the rest."""
     return builder.select(builder.fcmp_ordered(">", a, b), then, otherwise)
 
 
-@_instruction_of(types.float64, _vector)
+@instruction_of(types.float64, _vector)
 def largest(builder: Any, value: Any) -> Any:
     return _fold(builder, value, lambda a, b: _maximum(builder, a, b))
 
 
-@_instruction_of(types.float64, _vector)
+@instruction_of(types.float64, _vector)
 def total(builder: Any, value: Any) -> Any:
     return _fold(builder, value, builder.fadd)
 
 
-@_instruction_of(types.float64, _vector, types.intp)
+@instruction_of(types.float64, _vector, types.intp)
 def element(builder: Any, value: Any, number: Any) -> Any:
     return builder.extract_element(value, number)
 
 
-@_instruction_of(types.int64, _vector, _vector)
+@instruction_of(types.int64, _vector, _vector)
 def greater_bits(builder: Any, a: Any, b: Any) -> Any:
     """Bit i is set if `a > b` in lane i."""
     bits = builder.bitcast(builder.fcmp_ordered(">", a, b), ir.IntType(LANES))
     return builder.zext(bits, ir.IntType(64))
 
 
-@_instruction_of(types.int64, types.int64)
+@instruction_of(types.int64, types.int64)
 def lowest_bit(builder: Any, bits: Any) -> Any:
     """The number of the lowest bit that is set; one must be."""
     return builder.cttz(bits, ir.IntType(1)(1))
 
 
-@_instruction_of(_vector, _vector, types.intp)
+@instruction_of(_vector, _vector, types.intp)
 def swap(builder: Any, value: Any, pattern: Any) -> Any:
     """Lane i takes the value of lane `i ^ pattern`. One instruction if `pattern` is a constant."""
     result = value
@@ -272,23 +280,38 @@ def swap(builder: Any, value: Any, pattern: Any) -> Any:
     return result
 
 
-@_instruction_of(types.none, None, types.intp)
+@instruction_of(types.none, None, types.intp, types.intp, types.intp)
+def transpose(builder: Any, data: Any, source: Any, target: Any, count: Any) -> None:
+    """Copies eight vectors, lanes and rows swapped. Rows from `count` on become minus infinity."""
+    block = ir.VectorType(ir.DoubleType(), LANES * LANES)
+    rows, kept = (
+        builder.load(_address(builder, data, source, block), align=8),
+        _first_lanes(builder, count),
+    )
+    for lane in range(LANES):
+        picks = ir.Constant(_INDICES, list(range(lane, LANES * LANES, LANES)))
+        column = builder.select(kept, builder.shuffle_vector(rows, rows, picks), _all(-math.inf))
+        where = _address(builder, data, builder.add(target, target.type(lane * LANES)))
+        builder.store(column, where, align=8)
+
+
+@instruction_of(types.none, None, types.intp)
 def prefetch(builder: Any, data: Any, offset: Any) -> None:
     """Asks for an element ahead of its use. Harmless out of bounds."""
     where = _address(builder, data, offset)
-    _call(builder, "llvm.prefetch.p0", ir.VoidType(), where, _INT32(0), _INT32(3), _INT32(1))
+    call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), where, _INT32(0), _INT32(3), _INT32(1))
 
 
-@_instruction_of(_vector)
+@instruction_of(_vector)
 def hidden_one(builder: Any) -> Any:
     """1 in every lane, unknown to the compiler. `fma(a, one, b)` is then exactly `a + b`, done by
     the multiplier, which leaves the adder free for `maximum`."""
     word = ir.IntType(64)
     bits = builder.asm(ir.FunctionType(word, [word]), "", "=r,0", [word(0x3FF << 52)], False)
-    return _splat(builder, builder.bitcast(bits, ir.DoubleType()))
+    return fill_lanes(builder, builder.bitcast(bits, ir.DoubleType()))
 
 
-@_instruction_of(_vector)
+@instruction_of(_vector)
 def lane_numbers(builder: Any) -> Any:
     return ir.Constant(_DOUBLES, [float(each) for each in range(LANES)])
 
@@ -300,7 +323,7 @@ _LN2_LOW = 1.4286068203094173e-06
 _ROUNDER = 1.5 * 2.0**52
 
 
-@_instruction_of(_vector, _vector)
+@instruction_of(_vector, _vector)
 def exp(builder: Any, x: Any) -> Any:
     """For x up to 709. Zero below -700 and for NaN, so that no result is subnormal."""
     in_range = builder.fcmp_ordered(">", x, _all(-700.0))
@@ -314,7 +337,7 @@ def exp(builder: Any, x: Any) -> Any:
     return builder.select(in_range, scaled, _all(0.0))
 
 
-@_instruction_of(_vector, _vector)
+@instruction_of(_vector, _vector)
 def log(builder: Any, x: Any) -> Any:
     """For zero and for finite numbers that are not subnormal."""
     root_half, two_to_52 = 0x3FE6A09E667F3BCD, 0x4330000000000000

@@ -109,6 +109,33 @@ def test_skipping_hopeless_sources_in_a_large_model_changes_no_tie(random):
     np.testing.assert_equal(*(viterbi(np.zeros(n), each, frames) for each in layouts(moves)))
 
 
+def plain_viterbi(moves, frames):
+    """Step by step in float64, with each frame's best score taken off, as the kernels round."""
+    scores, back = frames[0] - frames[0].max(), []
+    for frame in frames[1:]:
+        offers = scores[:, None] + moves
+        back.append(offers.argmax(axis=0))
+        scores = offers.max(axis=0) + frame
+        scores -= scores.max()
+    path = [scores.argmax()]
+    for origins in reversed(back):
+        path.append(origins[path[-1]])
+    return path[::-1]
+
+
+@given(randoms)
+def test_screening_in_16_bits_changes_no_path_at_any_scale(random):
+    n = random.choice([80, 97, 128, 129, 161, 263])
+    # From differences far below one unit of the screen to far beyond its range.
+    spreads = random.choice([1e-9, 2e-3, 0.02, 1, 40, 1e4], 2)
+    moves = random.normal(0, spreads[0], (n, n)) + random.choice([0, 0, -1e8, -1e17], n)
+    moves[np.diag_indices(n)] += random.choice([0, 8, 100])
+    frames = random.normal(0, spreads[1], (8, n))
+    expected, decoder = plain_viterbi(moves, frames), hmm_core.OnlineViterbi(np.zeros(n), moves)
+    assert viterbi(np.zeros(n), moves, frames).path.tolist() == expected
+    assert [*decoder.update(frames).states, *decoder.flush().states] == expected
+
+
 @given(randoms)
 def test_origins_found_afterwards_equal_those_kept_at_each_step(random):
     n, ties = random.choice([17, 32, 41, 70, 97]), random.random() < 0.5
@@ -141,7 +168,7 @@ def test_scaled_probabilities_equal_logarithms_however_extreme_the_scores(random
 
 @given(randoms)
 def test_smoothing_from_both_ends_equals_logarithms(random):
-    n, length = random.integers(80, 100), random.choice([1, 2, 3, 8, 9])
+    n, length = random.integers(9, 100), random.choice([1, 2, 3, 8, 9])
     moves = random.uniform(-random.choice([3, 199, 400]), 0, (n, n)) + random.choice([0, 900])
     start, end = log_weights(random, 2, n, forbidden=random.choice([0, 0.5])) * 300
     frames = log_weights(random, length, n, forbidden=0.3) * random.choice([1, 100, 1000])

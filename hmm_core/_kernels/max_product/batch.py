@@ -10,18 +10,15 @@ from hmm_core._kernels.frames import add_exactly, observe
 from hmm_core._kernels.layout import Index
 from hmm_core._kernels.max_product.step import (
     best_moves,
-    copy_column,
     dense_moves,
     first_best,
-    origin_in,
+    origin_of,
     trace_back,
 )
 from hmm_core._kernels.simd import LANES, aligned, broadcast, inlined, load_first, padded, store
 
 # A dense model's scores are kept for this many frames, a power of two.
 _HISTORY = 256
-# So many of its columns are kept transposed, a power of two.
-_COLUMNS = 64
 # Rows of a frame's scores: before and after its own log-likelihoods are added.
 _PREDICTED, _SCORES = range(2)
 
@@ -39,8 +36,7 @@ def viterbi_kernel(
 ) -> Any:
     rows, width = min(_HISTORY, len(frames)) if len(tiles) else 1, padded(len(start))
     history = aligned(rows * 2 * width).reshape(rows, 2, width)
-    kept = min(_COLUMNS, width) if len(tiles) else 0
-    room = np.full((4, width), -1), aligned(kept * width).reshape(kept, width)
+    room = np.full((3, width), -1)
     return _search(start, weights, index, tiles, frames, end, back, path, history, room)
 
 
@@ -50,8 +46,7 @@ def _find_origins(
 ) -> None:
     """Writes the back-pointers of the path into `best`, or with -1 of those into every state, from
     the last frame of `span` down to its first. Paths soon merge, so that few are needed."""
-    (first, last), (numbers, columns) = span, room
-    states, met, origins, cached = numbers[0], numbers[1], numbers[2], numbers[3]
+    (first, last), states, met, origins = span, room[0], room[1], room[2]
     count = n if best < 0 else 1
     for which in range(count):
         states[which] = max(which, best)
@@ -66,11 +61,7 @@ def _find_origins(
             if many:
                 origin = origins[state]
             else:
-                slot = state & (_COLUMNS - 1)
-                if cached[slot] != state:
-                    cached[slot] = state
-                    copy_column(n, tiles, state, columns[slot])
-                origin = origin_in(n, columns[slot], before, broadcast(predicted, state))
+                origin = origin_of(n, tiles, state, before, broadcast(predicted, state))
             back[np.uint64(t * n + state)] = origin
             if met[np.uint64(origin)] != t:
                 met[np.uint64(origin)], states[found] = t, origin

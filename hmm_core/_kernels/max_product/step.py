@@ -10,12 +10,13 @@ from numba import types
 from numba.extending import overload
 
 from hmm_core._common.arrays import Floats, Integers
-from hmm_core._kernels.layout import PRUNE_FROM, bounds_at
+from hmm_core._kernels import simd_int16 as int16
+from hmm_core._kernels.layout import costs_at, turned_at
+from hmm_core._kernels.max_product.screening import SCREEN_FROM, group_size, screen
 from hmm_core._kernels.simd import (
     INLINE_OPTIONS,
     LANES,
     broadcast,
-    element,
     fma,
     greater_bits,
     hidden_one,
@@ -31,9 +32,6 @@ from hmm_core._kernels.simd import (
     store,
     where_greater,
 )
-
-# Reading a number is cheaper than converting it.
-_NUMBERS = np.arange(64.0)
 
 
 @inlined
@@ -55,56 +53,53 @@ def _all_sources(n: int, tiles: Floats, scores: Floats, low: int, high: int) -> 
 
 
 @inlined
-def _shortfall(n: int, tiles: Floats, scores: Floats, leaders: Any, block: int) -> Any:
-    """How far below 0 a source's score plus its bound may be, for it to match what the `leaders`
-    offer."""
-    known, zero = splat(-np.inf), splat(0.0)
-    for which in range(LANES):
-        source = int(element(leaders, which))
-        known = maximum(known, broadcast(scores, source) + load(tiles, block * n + source * LANES))
-    best_move = load(tiles, padded(n) * n + block)
-    size = maximum(known, zero - known) + maximum(best_move, zero - best_move) + splat(1.0)
-    with_rounding = fma(size, splat(1e-12), best_move - known)
-    return where_greater(best_move, splat(-np.inf), with_rounding, zero)
+def _lowest_winner(best: Any) -> int:
+    """Of lanes that each hold a score and the first state of its block."""
+    states = best[1] + lane_numbers()
+    lowest = where_greater(splat(largest(best[0])), best[0], splat(-np.inf), splat(0.0) - states)
+    return int(-largest(lowest))
 
 
 @inlined
-def _likely_sources(
-    n: int, tiles: Floats, scores: Floats, leaders: Any, low: int, high: int
-) -> Any:
-    """As `_all_sources`, without those that provably lose."""
-    gaps = _shortfall(n, tiles, scores, leaders, low), _shortfall(n, tiles, scores, leaders, high)
-    least = splat(-largest(maximum(gaps[0], gaps[1])))
-    first = second = splat(-np.inf), splat(0.0)
-    bounds, one = bounds_at(n, low), hidden_one()
-    for word in range(0, n, 64):
-        chosen = 0
-        for at in range(word, min(word + 64, n), LANES):
-            chosen |= greater_bits(load(scores, at) + load(tiles, bounds + at), least) << (at & 63)
-        while chosen:
-            bit = lowest_bit(chosen)
-            source, chosen = word + bit, chosen & (chosen - 1)
-            score = broadcast(scores, source)
-            number = splat(_NUMBERS[bit]) + splat(float(word))
-            first = _offer(fma(load(tiles, low * n + source * LANES), one, score), number, first)
-            second = _offer(fma(load(tiles, high * n + source * LANES), one, score), number, second)
-    return first, second
+def _screened_moves(
+    n: int, size: int, tiles: Floats, scores: Floats, out: Floats, back: Any, at: int
+) -> None:
+    screen(n, size, tiles[costs_at(n) :], scores, out)
+    # Backwards, so that a score overwrites only those of the screen's results that have been read.
+    for target in range(n - 1, -1, -1):
+        groups, moves = int16.load_one(out, target), turned_at(n) + target * LANES
+        best = splat(-np.inf), splat(0.0)
+        while True:
+            first = lowest_bit(groups) * size
+            for vector in range(size // LANES):
+                # The last group may be short, and then offers its last vector again.
+                block = min(first + vector * LANES, padded(n) - LANES) if vector else first
+                offer = load(scores, block) + load(tiles, moves + block * n)
+                best = _offer(offer, splat(float(block)), best)
+            groups &= groups - 1
+            if not groups:
+                break
+        out[np.uint64(target)] = largest(best[0])
+        if back is not None:
+            back[np.uint64(at + target)] = _lowest_winner(best)
+    for spare in range(n, padded(n)):
+        out[spare] = -np.inf
 
 
 @inlined
 def dense_moves(n: int, tiles: Floats, scores: Floats, out: Floats, back: Any, at: int) -> None:
     """As `best_moves`. With None for `back` the origins compile away, and half the work too."""
-    leaders = splat(-np.inf), lane_numbers()
-    if n >= PRUNE_FROM:
-        for block in range(0, n, LANES):
-            leaders = _offer(load(scores, block), lane_numbers() + splat(float(block)), leaders)
+    if n >= SCREEN_FROM:
+        size = group_size(n)
+        if size == LANES:  # as a constant, it rids the loops of a level
+            _screened_moves(n, np.int64(LANES), tiles, scores, out, back, at)
+        else:
+            _screened_moves(n, size, tiles, scores, out, back, at)
+        return
     # Two blocks at a time share each source's broadcast, and still fit AVX2's registers.
     for low in range(0, n, 2 * LANES):
         high = min(low + LANES, padded(n) - LANES)
-        if n >= PRUNE_FROM:
-            first, second = _likely_sources(n, tiles, scores, leaders[1], low, high)
-        else:
-            first, second = _all_sources(n, tiles, scores, low, high)
+        first, second = _all_sources(n, tiles, scores, low, high)
         store(out, low, first[0])
         store(out, high, second[0])
         if back is not None:
@@ -113,21 +108,13 @@ def dense_moves(n: int, tiles: Floats, scores: Floats, out: Floats, back: Any, a
 
 
 @inlined
-def copy_column(n: int, tiles: Floats, target: int, column: Floats) -> None:
-    """The moves into `target`, side by side."""
-    first = (target & -LANES) * n + (target & (LANES - 1))
-    store(column, padded(n) - LANES, splat(-np.inf))
-    for source in range(n):
-        column[source] = tiles[np.uint64(first + source * LANES)]
-
-
-@inlined
-def origin_in(n: int, column: Floats, scores: Floats, best: Any) -> int:
-    """The lowest state whose move in `column` made the score in every lane of `best`."""
+def origin_of(n: int, tiles: Floats, target: int, scores: Floats, best: Any) -> int:
+    """The lowest state whose move into `target` made the score in every lane of `best`."""
+    moves = turned_at(n) + target * LANES
     for word in range(0, n, 64):
         lost = 0
         for at in range(word, min(word + 64, n), LANES):
-            lost |= greater_bits(best, load(scores, at) + load(column, at)) << (at & 63)
+            lost |= greater_bits(best, load(scores, at) + load(tiles, moves + at * n)) << (at & 63)
         if lost != -1:
             return int(word + lowest_bit(~lost))
     return 0
@@ -164,9 +151,7 @@ def first_best(n: int, scores: Floats) -> int:
     best = splat(-np.inf), splat(0.0)
     for block in range(0, n, LANES):
         best = _offer(load(scores, block), splat(float(block)), best)
-    states = best[1] + lane_numbers()
-    lowest = where_greater(splat(largest(best[0])), best[0], splat(-np.inf), splat(0.0) - states)
-    return int(-largest(lowest))
+    return int(_lowest_winner(best))
 
 
 @inlined

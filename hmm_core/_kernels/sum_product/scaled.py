@@ -12,6 +12,7 @@ from numba import njit
 
 from hmm_core._common.arrays import Flags, Floats, Integers
 from hmm_core._kernels.frames import add_exactly, read_frame
+from hmm_core._kernels.layout import turned_at
 from hmm_core._kernels.simd import (
     AHEAD,
     LANES,
@@ -37,7 +38,7 @@ from hmm_core._kernels.simd import (
 DROPPED = 1e-250
 # A model whose moves are all at least this likely, beside its likeliest, needs no bound.
 LOG_MIXING = -200.0
-_LEAST_MASS = 1e-100
+LEAST_MASS = 1e-100
 # Frames whose outer products are summed in registers before the move counts are touched.
 _BATCH = 16
 
@@ -124,7 +125,7 @@ def _forward(
         # A frame is read ahead of its turn, so that `exp` does not wait for its maximum.
         next_top = read_frame(frames, ends, min(t + 1, last), first, last, frame)
         evidence = total(mass)
-        if not evidence > _LEAST_MASS:
+        if not evidence > LEAST_MASS:
             return 0.0, False
         if (filtered or t == last) and not negligible(all_lost, evidence):
             return 0.0, False
@@ -133,7 +134,7 @@ def _forward(
             for block in range(0, n, LANES):
                 store_first(out, t * n + block, n - block, load(joint, block) * splat(scale))
         product *= evidence
-        if not _LEAST_MASS < product < 1 / _LEAST_MASS:
+        if not LEAST_MASS < product < 1 / LEAST_MASS:
             top, product = top + np.log(product), 1.0
         score, error = add_exactly(score, error, top)
     return float(score + (error + np.log(product) + offset * max(last - first, 0))), True
@@ -221,7 +222,7 @@ def scaled_passes(
     n = frames.shape[1]
     width = padded(n)
     work = aligned((4 + 2 * _BATCH) * width).reshape(4 + 2 * _BATCH, width)
-    tiles, turned = aligned(n * width), aligned(width * width if backward else 0)
+    tiles, turned = aligned(n * width), aligned(n * width if backward else 0)
     sums = aligned(width * width if len(counts) else 0)
     scratch = work, tiles, turned, sums
     return bool(
@@ -253,12 +254,8 @@ def _passes(
         fair += where_greater(weight, splat(LOG_MIXING), splat(1.0), splat(0.0))
         store(tiles, at, exp(weight))
     model = tiles, offset, total(fair) == n * n
-    if backward:
-        for block in range(0, n, LANES):
-            for target in range(n):
-                for lane in range(LANES):
-                    at = (target & -LANES) * n + (block + lane) * LANES + target % LANES
-                    turned[block * n + target * LANES + lane] = tiles[at] if block + lane < n else 0
+    for at in range(0, len(turned), LANES):
+        store(turned, at, exp(load(log_tiles, turned_at(n) + at) - splat(offset)))
     for at in range(0, len(sums), LANES):
         store(sums, at, splat(0.0))
     for sequence in range(len(scores)):

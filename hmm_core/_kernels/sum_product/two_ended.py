@@ -1,9 +1,12 @@
-"""Smoothing for a large model in which every state leads to every other.
+"""Smoothing for a model in which every state leads to every other.
 
-Its matrix does not fit the nearest cache, and reading it takes most of the time. So the forward and
-the backward pass run at once, from the two ends, and share each reading. Each pass is scaled by
-itself, which is safe only because no state is ever far less likely than another a frame later.
+The forward and the backward pass run at once, from the two ends, and share each reading of the
+matrix. That pays where the matrix does not fit the nearest cache, and in a short sequence it saves
+laying out two. Each pass is scaled by itself, which is safe only because no state is ever far
+less likely than another a frame later.
 """
+
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -29,9 +32,11 @@ from hmm_core._kernels.simd import (
     total,
     where_greater,
 )
-from hmm_core._kernels.sum_product.scaled import DROPPED, LOG_MIXING
+from hmm_core._kernels.sum_product.scaled import DROPPED, LEAST_MASS, LOG_MIXING
 
-FROM_STATES = 80
+FROM_STATES = 48
+UP_TO_FRAMES = 200
+"""A sequence this short gains with fewer states too."""
 # Sources are taken this many at a time, each with a sum of its own in a register.
 _GROUP = 4
 
@@ -76,7 +81,7 @@ def _likeliest_move(n: int, moves: Floats, steps: tuple[int, int]) -> tuple[floa
 def _fill(n: int, moves: Floats, steps: tuple[int, int], offset: float, matrix: Floats) -> None:
     """Probabilities as `[group, block of targets, source in the group, lane]`."""
     width = padded(n)
-    for source in range(width):
+    for source in range((n + _GROUP - 1) & -_GROUP):
         at = (source & -_GROUP) * width + source % _GROUP * LANES
         for block in range(0, n, LANES):
             count = n - block if source < n else 0
@@ -85,14 +90,14 @@ def _fill(n: int, moves: Floats, steps: tuple[int, int], offset: float, matrix: 
 
 
 @inlined
-def _multiply(matrix: Floats, work: Floats, turn: int) -> None:
+def _multiply(n: int, matrix: Floats, work: Floats, turn: int) -> None:
     """`predicted = joint @ matrix` and `beta = matrix @ ahead`. Turns alternate in direction, to
     begin with what is still cached."""
     predicted, joint, beta, ahead, width = work[0], work[1], work[2], work[3], work.shape[1]
     for block in range(0, width, LANES):
         store(predicted, block, splat(0.0))
-    for count in range(0, width, _GROUP):
-        source = width - _GROUP - count if turn & 1 else count
+    for count in range(0, n, _GROUP):
+        source = ((n - 1) & -_GROUP) - count if turn & 1 else count
         a, b = broadcast(joint, source), broadcast(joint, source + 1)
         c, d = broadcast(joint, source + 2), broadcast(joint, source + 3)
         p = q = r = s = splat(0.0)
@@ -109,41 +114,36 @@ def _multiply(matrix: Floats, work: Floats, turn: int) -> None:
 
 
 @inlined
-def _observe(frames: Floats, ends: Floats, t: int, before: Floats, after: Floats) -> float:
-    """Weighs `before` by frame `t`, scaled to sum to 1. Returns the log of that scale."""
+def _observe(frames: Floats, ends: Floats, t: int, before: Floats, after: Floats) -> Any:
+    """Weighs `before` by frame `t` less its maximum. Returns that, and the sum of the result."""
     top, mass = read_frame(frames, ends, t, 0, len(frames) - 1, after), splat(0.0)
     for block in range(0, len(after), LANES):
         value = load(before, block) * exp(load(after, block) - splat(top))
         value = where_greater(value, splat(DROPPED), value, splat(0.0))
         store(after, block, value)
         mass += value
-    evidence = total(mass)
-    for block in range(0, len(after), LANES):
-        store(after, block, load(after, block) * splat(1 / evidence))
-    return float(top + np.log(evidence))
+    return top, total(mass)
 
 
 @inlined
 def _leave(half: Floats, out: Floats, t: int, is_first: bool) -> None:
     """The first pass to reach a frame leaves its half, and the second completes it."""
     n, mass = out.shape[1], splat(0.0)
+    for block in range(0, 0 if is_first else n, LANES):
+        mass = fma(load(half, block), load_first(out, t * n + block, n - block, 0.0), mass)
+    scale = splat(1 / total(mass))
     for block in range(0, n, LANES):
         value = load(half, block)
         if not is_first:
-            value *= load_first(out, t * n + block, n - block, 0.0)
+            value *= load_first(out, t * n + block, n - block, 0.0) * scale
         store_first(out, t * n + block, n - block, value)
-        mass += value
-    scale = splat(1 / total(mass))
-    for block in range(0, 0 if is_first else n, LANES):
-        value = load_first(out, t * n + block, n - block, 0.0)
-        store_first(out, t * n + block, n - block, value * scale)
 
 
 @inlined
 def _meet(
     matrix: Floats, ends: Floats, frames: Floats, out: Floats, work: Floats
 ) -> tuple[float, bool]:
-    (length, n), score, error = frames.shape, 0.0, 0.0
+    (length, n), score, error, product = frames.shape, 0.0, 0.0, 1.0
     predicted, joint, beta, ahead = work[0], work[1], work[2], work[3]
     for block in range(0, n, LANES):
         store(predicted, block, splat(1.0))
@@ -151,15 +151,22 @@ def _meet(
     for t in range(length):
         back = length - 1 - t
         if t:
-            _multiply(matrix, work, t)
-        gain = _observe(frames, ends, t, predicted, joint)
-        if not abs(gain) + abs(_observe(frames, ends, back, beta, ahead)) < np.inf:
+            _multiply(n, matrix, work, t)
+        top, evidence = _observe(frames, ends, t, predicted, joint)
+        top_ahead, mass = _observe(frames, ends, back, beta, ahead)
+        if not (abs(top) + abs(top_ahead) < np.inf and min(evidence, mass) > 0):
             return 0.0, False
-        score, error = add_exactly(score, error, gain)
+        for block in range(0, n, LANES):
+            store(joint, block, load(joint, block) * splat(1 / evidence))
+            store(ahead, block, load(ahead, block) * splat(1 / mass))
+        product *= evidence
+        if not LEAST_MASS < product < 1 / LEAST_MASS:
+            top, product = top + np.log(product), 1.0
+        score, error = add_exactly(score, error, top)
         _leave(joint, out, t, t <= back)
         _leave(beta, out, back, t < back)
         for block in range(0, n, LANES):
             for array in (frames, out):
                 prefetch(array, (t + 1) * n + block)
                 prefetch(array, (back - 1) * n + block)
-    return score + error, True
+    return float(score + (error + np.log(product))), True
