@@ -17,7 +17,8 @@ from service.store import StoreFull
 
 FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.5, 10.0
 WINDOW = 10
-"""Messages in flight. Some brokers allow no more."""
+"""Messages in flight. Some brokers allow no more. Under MQTT 5 a broker can refuse one and take the
+next, so there each event waits for the one before."""
 EVENTS_A_SECOND = 500
 """The pace of a backlog. A broker drops what its subscribers cannot take in time."""
 HOLD_S = 10.0
@@ -67,7 +68,8 @@ class _MqttSession:
         # The broker may still hold the state of a source that was renamed or removed since.
         retained = service.store.get(self._retained_key, list[str]) or []
         self._states: Mapping[str, str | None] = dict.fromkeys(retained)
-        self._states_due = 0.0
+        self._states_due = self._events_due = 0.0
+        self._window = 1 if settings.protocol == "5" else WINDOW
         # What an earlier connection was given last may have died with the broker.
         self._held_seq = feed.sent_seq = feed.saved_seq
         self._held_since = time.monotonic()
@@ -80,7 +82,7 @@ class _MqttSession:
                 if self._link.error or not self._feed.is_new:
                     await asyncio.sleep(SETTLE_S)
                 while True:
-                    more = await self._feed.send_page(self._publish_events, WINDOW)
+                    more = await self._feed.send_page(self._publish_events, self._window)
                     if time.monotonic() >= self._states_due:
                         await self._publish_states()
                     if time.monotonic() - self._held_since >= HOLD_S:
@@ -91,18 +93,20 @@ class _MqttSession:
             self._connection.close()
 
     async def _farewell(self) -> None:
-        while await self._feed.send_page(self._publish_events, WINDOW):
+        while await self._feed.send_page(self._publish_events, self._window):
             pass
         await self._publish_states()
         await self._connection.publish([self._availability(online=False)])
         await self._feed.save(self._feed.sent_seq)
 
     async def _publish_events(self, events: Sequence[OutgoingEvent]) -> None:
-        due = time.monotonic() + len(events) / EVENTS_A_SECOND
+        # A sleep that overran is made up for, within a window.
+        since = max(self._events_due, time.monotonic() - WINDOW / EVENTS_A_SECOND)
+        self._events_due = since + len(events) / EVENTS_A_SECOND
         await self._connection.publish(
             [MqttMessage(self._topic(e.source, e.type), e.text) for e in events]
         )
-        await asyncio.sleep(due - time.monotonic())
+        await asyncio.sleep(self._events_due - time.monotonic())
 
     async def _save_what_has_held(self) -> None:
         if self._held_seq != self._feed.saved_seq:

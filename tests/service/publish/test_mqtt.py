@@ -1,6 +1,7 @@
 """A real store and publisher, against Mosquitto."""
 
 import json
+import signal
 import subprocess
 
 import pytest
@@ -143,3 +144,19 @@ def test_tls_and_logins_work_and_each_refusal_names_its_key(tmp_path, box, caplo
         with sending(box, **good):
             board.wait_for(2)
     assert "secret" not in caplog.text
+
+
+def test_no_event_overtakes_one_that_the_broker_refuses(tmp_path, box):
+    (acl := tmp_path / "acl").write_text("topic readwrite #\ntopic deny workface/south/segment\n")
+    box.store.append(segment(n, n + 1, source="south" if n == 2 else "north") for n in range(8))
+    with (
+        Mosquitto(tmp_path / "broker", f"allow_anonymous true\nacl_file {acl}\n") as broker,
+        MqttSubscriber(broker) as subscriber,
+        sending(box, url=broker.url),
+    ):
+        assert "Let mqtt.user write" in error_of(box)
+        wait_until(lambda: subscriber.seqs.count(1) > 1, "a second attempt")
+        acl.write_text("topic readwrite #\n")
+        broker.process.send_signal(signal.SIGHUP)
+        wait_until(lambda: {3, 8} <= set(subscriber.seqs))
+        assert [body["seq"] for body in subscriber.without_repeats()] == list(range(1, 9))
