@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from service.domain.events import LinkStatus, to_ms
 from service.store import Store, StoreFull, replication
-from service.store.erasure_log import erasure_count
+from service.store.amendments import amendment_count
 
 Count = Annotated[int, Field(ge=0, lt=2**62)]
 
@@ -24,18 +24,19 @@ class Wire(BaseModel):
 
 
 class Position(Wire):
-    """How far a store has been read. Events, samples and erasures are numbered separately."""
+    """How far a store has been read. Events, samples and amendments are numbered separately."""
 
     seq: Count = 0
     sample: Count = 0
     erasure: Count = 0
+    """Counts re-datings too."""
 
     @classmethod
     def end_of(cls, store: Store) -> "Position":
         return cls(
             seq=store.hello().newest_seq,
             sample=replication.newest_sample(store),
-            erasure=erasure_count(store),
+            erasure=amendment_count(store),
         )
 
     def covers(self, other: "Position") -> bool:

@@ -3,10 +3,13 @@
 They name a source, a worker and a time, never a segment, so they outlast a new analysis.
 """
 
+import json
 import sqlite3
+from datetime import datetime
 
 from service.domain.checks import Footage
-from service.store.pages import OF_BOX
+from service.domain.events import to_ms as ms_of
+from service.store.pages import OF_BOX, OVERLAPS, SEGMENTS_IN_PERIOD
 
 QUANTITIES_KEY = "quantities"
 SCHEMA = """
@@ -102,6 +105,39 @@ def erase_period(
         connection.execute(
             statement, {"from_ms": from_ms, "to_ms": to_ms, "box": box, "source": source}
         )
+
+
+def erase_quantities(
+    connection: sqlite3.Connection,
+    from_ms: int,
+    to_ms: int,
+    box: str | None = None,
+    source: str | None = None,
+) -> None:
+    """Delete quantities that lose labour with a period, since their rates would come out high.
+
+    Call it while the period's segments are still there.
+    """
+    chosen = f"{OF_BOX} AND source = ifnull(:source, source) AND source = ifnull(:own, source)"
+    kept = []
+    saved = connection.execute("SELECT value FROM meta WHERE key = ?", (QUANTITIES_KEY,)).fetchone()
+    for quantity in json.loads(saved[0]) if saved else ():
+        start_ms, end_ms = (ms_of(datetime.fromisoformat(quantity[k])) for k in ("start", "end"))
+        shared = {"from_ms": max(from_ms, start_ms), "to_ms": min(to_ms, end_ms)}
+        is_inside = box is None and source is None and from_ms <= start_ms and end_ms <= to_ms
+        loses_labour = (
+            shared["from_ms"] < shared["to_ms"]
+            and connection.execute(
+                f"SELECT 1 FROM {SEGMENTS_IN_PERIOD} WHERE {chosen}"
+                f" UNION ALL SELECT 1 FROM open_segments WHERE {OVERLAPS} AND {chosen} LIMIT 1",
+                shared | {"box": box, "source": source, "own": quantity["source"]},
+            ).fetchone()
+        )
+        if not (is_inside or loses_labour):
+            kept.append(quantity)
+    connection.execute(
+        "UPDATE meta SET value = ? WHERE key = ?", (json.dumps(kept), QUANTITIES_KEY)
+    )
 
 
 def expire_quantities(connection: sqlite3.Connection, cutoff_ms: int) -> None:

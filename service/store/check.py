@@ -20,7 +20,8 @@ _FAULTS = {
         FROM ({_EVERY_EVENT})""",
     "segments overlap their worker's previous one": """
         SELECT count(*) FROM (
-            SELECT start_ms, lag(end_ms) OVER (PARTITION BY source, worker ORDER BY seq) AS before
+            SELECT start_ms,
+            lag(end_ms) OVER (PARTITION BY source, worker ORDER BY start_ms, end_ms) AS before
             FROM segments
         ) WHERE start_ms < before""",
     "segments cannot be found by time": f"""

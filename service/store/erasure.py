@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from capture.errors import InputError
 from service.store import annotations, rollup
+from service.store.amendments import log_erasure
 from service.store.database import Store, Transaction
-from service.store.erasure_log import log_erasure
 from service.store.pages import OF_BOX, OVERLAPS, SEGMENTS_IN_PERIOD
 from service.store.rollup import DAY_MS
 from service.store.rows import SEGMENTS, TABLES
@@ -36,12 +36,14 @@ def erase(store: Store, from_ms: int, to_ms: int, box: str | None = None) -> int
     chosen = f"open_segments WHERE {OVERLAPS} AND {OF_BOX}"
     with store.writing() as transaction:
         execute = transaction.connection.execute
+        annotations.erase_quantities(transaction.connection, from_ms, to_ms, box)
         execute(f"REPLACE INTO erased SELECT id FROM {chosen}", period)
         still_open = execute(f"DELETE FROM {chosen} RETURNING start_ms, end_ms", period).fetchall()
         for start_ms, end_ms in still_open:
             rollup.rebuild(transaction.connection, start_ms, end_ms)
     deleted = len(still_open) + _delete(store, from_ms, to_ms, ended_by_ms=2**62, box=box)
-    log_erasure(store, from_ms, to_ms)
+    with store.writing() as transaction:
+        log_erasure(transaction, from_ms, to_ms)
     if not store.empty_log():
         raise InputError(
             f"{deleted} events are deleted, but a long read of the store, such as a backup, keeps "

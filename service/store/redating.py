@@ -4,6 +4,7 @@ import sqlite3
 from typing import NamedTuple
 
 from service.store import rollup
+from service.store.amendments import Redated, log_redating
 from service.store.database import Store, Transaction
 from service.store.pages import SEGMENTS_IN_PERIOD
 from service.store.rows import OPEN_END_MS, SEGMENTS, TABLES
@@ -54,6 +55,25 @@ def room_before(store: Store, source: str, gap: StoredGap) -> int:
 
 def redate(transaction: Transaction, source: str, move: Redating) -> None:
     """Move events, positions, their totals and annotations. Ids and `seq` stay as they are."""
+    gap = transaction.connection.execute(
+        "SELECT id FROM gaps WHERE seq = ?", (move.gap,)
+    ).fetchone()
+    period, gap_id = (move.from_ms, move.to_ms), gap[0] if gap else None
+    log_redating(
+        transaction, Redated(source=source, period_ms=period, by_ms=move.by_ms, gap_id=gap_id)
+    )
+    _move(transaction, source, move)
+
+
+def repeat_redating(transaction: Transaction, box: str, redated: Redated) -> None:
+    """At a hub, move what a box has moved in its own store."""
+    query = "SELECT ifnull(max(seq), -1) FROM gaps WHERE id = ?"
+    (gap,) = transaction.connection.execute(query, (f"{box}/{redated.gap_id}",)).fetchone()
+    move = Redating(*redated.period_ms, redated.by_ms, gap if redated.gap_id else None)
+    redate(transaction, f"{box}/{redated.source}", move)
+
+
+def _move(transaction: Transaction, source: str, move: Redating) -> None:
     connection, given = transaction.connection, move._asdict() | {"source": source}
     # What began before a false gap and ended after it must not keep the gap's length.
     for table in ("alerts", "audit_rounds") if move.gap else ():

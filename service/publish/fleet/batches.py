@@ -8,8 +8,8 @@ from service.domain.samples import MotionSample
 from service.publish.fleet.protocol import Batch, Entry, Run
 from service.publish.outbox import Outbox, OutboxState, Position
 from service.store import Store, replication
+from service.store.amendments import amendments_after, latest_redating
 from service.store.categories import OWN
-from service.store.erasure_log import erasures_after
 
 _KEY = "fleet.outbox"
 _EVENTS_A_BATCH = 500
@@ -50,13 +50,15 @@ class BatchOutbox(Outbox[_FleetState]):
             limit = max(1, limit // 4)
 
     def _batch(self, limit: int) -> Batch:
-        sent = self.state.sent
+        sent, dated_by = self.state.sent, latest_redating(self._store)
         # Before the events, which then hold nothing that these erasures deleted.
-        erasures = erasures_after(self._store, sent.erasure)
+        erasures = amendments_after(self._store, sent.erasure)
         # Before them too: one that closes meanwhile then comes twice, which the hub can tell.
         still_open = replication.all_open_segments(self._store)
         events = self._store.events_after(sent.seq, limit)
         samples = self._store.samples_after(sent.sample, limit * _SAMPLES_AN_EVENT)
+        if latest_redating(self._store) != dated_by:  # some times are from before it, some after
+            return self._batch(limit)
         caught_up = len(events) < limit and len(samples) < limit * _SAMPLES_AN_EVENT
         sources = {each.source for _, each in (*events, *samples)}
         return Batch.model_construct(
@@ -74,6 +76,7 @@ class BatchOutbox(Outbox[_FleetState]):
                 erasure=sent.erasure + len(erasures),
             ),
             erasures=erasures,
+            dated_by=dated_by,
             events=[Entry.of(event) for _, event in events],
             samples=_SAMPLES.validate_python([sample for _, sample in samples]),
             open_segments=still_open if caught_up else None,

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from service.domain.events import Segment, Stored
 from service.domain.samples import MotionSample
-from service.publish.fleet.erasures import HubErasures
+from service.publish.fleet.amendments import HubAmendments
 from service.publish.fleet.protocol import Batch, Run
 from service.publish.outbox import Position, Wire
 from service.store import Store, Transaction, replication
@@ -75,30 +75,32 @@ class Delivery(NamedTuple):
 
 class Intake:
     def __init__(self, store: Store) -> None:
-        self._store, self._erasures = store, HubErasures(store)
+        self._store, self._amendments = store, HubAmendments(store)
         known = map(Installation.model_validate_json, replication.json_values(store, _KEY))
         self.installations = {each.label: each for each in known}
         """Replaced whole after each commit, so any thread may read it."""
 
     def store(self, deliveries: Sequence[Delivery]) -> None:
-        """Store the batches in order, in one transaction unless they bring erasures."""
+        """Store the batches in order, in one transaction unless they bring amendments."""
         first = 0
         for place, delivery in enumerate(deliveries):
             if delivery.batch.erasures:
                 self._append(deliveries[first:place])
-                self._erase(delivery)
+                self._amend(delivery)
                 first = place
         self._append(deliveries[first:])
 
-    def _erase(self, delivery: Delivery) -> None:
+    def _amend(self, delivery: Delivery) -> None:
         known = self.installations.values()
         sender = _sender(known, delivery)
+        if not self._amendments.can_follow(sender.label, sender.held, delivery.batch):
+            return
         # The history from before a renaming, a restore or a cloning lies under the earlier name.
         parted_ms = {
             each.label: round(1000 * max(each.first_heard_at, sender.first_heard_at))
             for each in _relatives(known, sender)
         }
-        self._erasures.apply(sender.label, delivery.batch, parted_ms)
+        self._amendments.apply(sender.label, delivery.batch, parted_ms)
 
     def _append(self, deliveries: Sequence[Delivery]) -> None:
         """Repeats are dropped by their ids."""
@@ -106,10 +108,15 @@ class Intake:
         with self._store.writing() as transaction:
             for delivery in deliveries:
                 before = _sender(installations.values(), delivery)
-                batch = news = self._erasures.without_erased(before.label, delivery.batch)
+                batch = news = self._amendments.without_erased(before.label, delivery.batch)
+                # A batch that follows a hole is kept too, since its box may never come back.
+                whole = before.held.covers(batch.after)
+                if not self._amendments.can_follow(before.label, before.held, batch):
+                    nothing = {"events": (), "samples": (), "open_segments": None}
+                    news, whole = batch.model_copy(update=nothing), False
                 if relatives := _relatives(installations.values(), before):
-                    news = _without_duplicates(transaction, batch, relatives)
-                after = _apply(transaction, before, news, delivery.sent_at)
+                    news = _without_duplicates(transaction, news, relatives)
+                after = _apply(transaction, before, news, delivery.sent_at, whole)
                 installations[after.label] = after
                 transaction.put(f"{_KEY}{after.label}", after.model_dump())
                 if batch.mapping:
@@ -170,14 +177,14 @@ def _without_duplicates(
     )
 
 
-def _apply(transaction: Transaction, box: Installation, batch: Batch, at: float) -> Installation:
+def _apply(
+    transaction: Transaction, box: Installation, batch: Batch, at: float, whole: bool
+) -> Installation:
     for source, flags in batch.sources.items():
         replication.save_source_flags(transaction, box.qualify(source), flags)
     transaction.append(
         (box.adopt(entry.event) for entry in batch.events), map(box.adopt_sample, batch.samples)
     )
-    # A batch that follows a hole is kept too, since its box may never come back.
-    whole = box.held.covers(batch.after)
     changes = {
         "runs": batch.runs if box.runs[-1] in batch.runs else box.runs,
         "furthest": box.furthest.at_least(batch.through),

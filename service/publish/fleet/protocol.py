@@ -21,9 +21,9 @@ from service.domain.events import (
     type_name,
 )
 from service.domain.samples import MotionSample
-from service.publish.outbox import Position, Wire
+from service.publish.outbox import Count, Position, Wire
+from service.store.amendments import Amendment
 from service.store.categories import CategoryMapping
-from service.store.erasure_log import Erasure
 from service.store.replication import SourceFlags
 
 STREAM = "WORKFACE"
@@ -79,8 +79,10 @@ class Batch(Wire):
     mapping: CategoryMapping | None = None
     sources: dict[str, SourceFlags] = Field(default={})
     """Those of this batch's events and samples."""
-    erasures: list[Erasure] = Field(default=[])
-    """Those after `after.erasure`. They come before this batch's events."""
+    erasures: list[Amendment] = Field(default=[])
+    """Those after `after.erasure`, with the re-datings. They come before this batch's events."""
+    dated_by: Count = 0
+    """The number of the latest re-dating, which this batch's times follow."""
     events: list[Entry] = Field(default=[])
     samples: list[MotionSample] = Field(default=[])
     open_segments: list[Segment] | None = None

@@ -149,16 +149,19 @@ class StudyService(Service):
             self._forget_pictures(recording_id)
 
     def remove(self, recording_id: str) -> None:
-        """Delete a recording with its figures, corrections and audit answers."""
+        """Delete a recording with its figures, corrections, audit answers and quantities."""
         with self._figuring, self.analyser.keeping_off(recording_id):
             gone = self.library.recording(recording_id)
             from_ms = self.library.sources()[gone.source].epoch_ms + round(gone.offset_s * 1000)
+            to_ms = from_ms + round(gone.analysed_s * 1000)
             self._delete_file(gone)
+            with self.store.writing() as transaction:
+                connection = transaction.connection
+                annotations.erase_quantities(connection, from_ms, to_ms, source=gone.source)
             self.pictures.forget()
             self.library.remove(recording_id)
         self.redo_figures()
         with self.store.writing() as transaction:
-            to_ms = from_ms + round(gone.analysed_s * 1000)
             annotations.erase_period(transaction.connection, from_ms, to_ms, source=gone.source)
 
     def redo_figures(self) -> None:

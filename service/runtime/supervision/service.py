@@ -24,8 +24,8 @@ from service.runtime.supervision.plan import PlannedSource
 from service.runtime.supervision.runner import SourceRunner
 from service.store import Store, StoreFull
 from service.store.access import not_writable
+from service.store.amendments import history_version
 from service.store.categories import OWN, CategoryMapping
-from service.store.erasure_log import history_version
 from service.store.reserve import keep_reserve
 from service.store.served import Served
 

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from harness.fleet import MORNING, SimulatedBox, by_id
 from harness.stored_events import one_of_each
-from service.domain.events import Gap, to_ms
+from service.domain.events import Gap, gap_between, to_ms
 from service.publish.fleet.batches import BatchOutbox
 from service.publish.fleet.intake import Delivery, Intake
 from service.publish.fleet.protocol import Batch
@@ -19,7 +19,10 @@ from service.publish.outbox import Position
 from service.store import Store
 from service.store.backup import back_up
 from service.store.categories import OWN, CategoryMapping
+from service.store.check import find_faults
 from service.store.erasure import erase
+from service.store.redating import CLOCK_SET_FORWARD, Redating, redate
+from service.store.rows import OPEN_END_MS
 
 
 def send(outbox, name="north", largest_bytes=100_000):
@@ -261,3 +264,47 @@ def test_an_erasure_on_a_clone_spares_what_the_original_recorded_since(tmp_path)
     erase_segments(clone, 1, 4)
     intake.store([send(outbox), send(clones_outbox, "south")])
     assert [each["id"] for each in segments_of(hub)] == [f"north/segment-{n}" for n in (0, 2, 3)]
+
+
+@given(
+    st.lists(
+        st.sampled_from(["deliver", "lose", "repeat later", "delay", "restart", "wait"]),
+        min_size=6,
+        max_size=6,
+    )
+)
+@settings(max_examples=25)
+def test_a_redating_reaches_the_hub_through_any_fault_and_in_order_with_erasures(faults):
+    with tempfile.TemporaryDirectory() as folder, Store(Path(folder, "hub"), durable=False) as hub:
+        box = SimulatedBox("north", Path(folder, "box"))
+        outbox, intake, again = BatchOutbox(box.store, "north"), Intake(hub), []
+        for step, fault in enumerate(faults):
+            if step % 3 == 0:  # the clock leaps 100 s ahead
+                box.work(2)
+                now_ms, box.count = to_ms(box.segment(box.count).start), box.count + 20
+                false_gap = gap_between("cam", now_ms, now_ms + 100_000, CLOCK_SET_FORWARD)
+                ((gap_seq, _),) = box.store.append([false_gap])
+                box.work(4)
+            elif step % 3 == 1:
+                with box.store.writing() as transaction:
+                    move = Redating(now_ms + 100_000, OPEN_END_MS, -100_000, gap_seq)
+                    redate(transaction, "cam", move)
+            else:
+                erase(box.store, now_ms + 5000, now_ms + 10_000)
+            if fault == "wait":
+                continue
+            delivery = send(outbox)
+            intake.store([delivery] * (fault not in ("lose", "delay")))
+            again += [delivery] * (fault in ("repeat later", "delay"))
+            if fault == "restart":
+                outbox, intake = BatchOutbox(box.store, "north"), Intake(hub)
+        intake.store([*reversed(again), send(outbox)])
+        if (known := intake.installations["north"]).broken_attempt == outbox.attempt:
+            outbox.rewind(known.held)
+            intake.store([send(outbox)])
+        assert len(hub.events_after(0)) == 10  # and so no gap
+        assert segments_of(hub) == by_id(box.expected_at_hub())
+        times = (sorted(s.time_ms for _, s in each.samples_after(0)) for each in (hub, box.store))
+        assert next(times) == next(times)
+        assert find_faults(hub) == []
+        box.store.close()
