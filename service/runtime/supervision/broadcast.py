@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import Hashable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 
 from service.domain.events import Current, Pose, Status, Stored, event_json
 from service.store import Store
@@ -14,6 +15,9 @@ Texts = list[tuple[int, str]]
 # A subscriber further behind than this holds nothing in memory and reads from the store.
 BACKLOG = 1000
 CATCH_UP_PAGE = 500
+# Passing events go to this many subscribers in one turn of the event loop. A stored event, which
+# goes to all at once, then never waits behind a whole crowd's worth of them.
+PASSING_AT_ONCE = 8
 
 
 def keyed_texts(bodies: Sequence[Current | Pose | Status]) -> dict[Hashable, str]:
@@ -76,6 +80,8 @@ class Broadcast:
         self.pose_subscribers = 0
         self._store = store
         self._subscriptions: set[Subscription] = set()
+        self._due: dict[Subscription, dict[Hashable, str]] = {}
+        """Passing events that wait for their subscribers' turns, in order."""
         self._loop: asyncio.AbstractEventLoop | None = None
         # One thread, so that a crowd catching up cannot starve recognition of the interpreter.
         self._reader = ThreadPoolExecutor(1, "catch-up")
@@ -122,6 +128,15 @@ class Broadcast:
             subscription.offer_stored(texts)
 
     def _offer_passing(self, texts: dict[Hashable, str], are_poses: bool) -> None:
+        was_idle = not self._due
         for subscription in self._subscriptions:
             if subscription.wants_pose or not are_poses:
-                subscription.offer_passing(texts)
+                self._due.setdefault(subscription, {}).update(texts)
+        if was_idle:
+            self._offer_due()
+
+    def _offer_due(self) -> None:
+        for subscription in list(islice(self._due, PASSING_AT_ONCE)):
+            subscription.offer_passing(self._due.pop(subscription))
+        if self._due:
+            asyncio.get_running_loop().call_soon(self._offer_due)

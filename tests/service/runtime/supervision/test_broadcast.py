@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import json
 
 from harness.stored_events import segment
@@ -33,6 +34,33 @@ def test_a_stalled_subscriber_holds_little_and_loses_nothing(tmp_path):
             passing = passing or (await stalled.take())[1]
         assert seqs == list(range(1, total + 1))
         assert [json.loads(text)["status"]["store_error"] for text in passing] == [str(first)]
+        broadcast.close()
+
+    with Store(tmp_path, durable=False) as store:
+        asyncio.run(scenario(store))
+
+
+def test_in_a_crowd_a_stored_event_overtakes_passing_ones_and_all_get_both(tmp_path):
+    async def scenario(store):
+        broadcast, arrived = Broadcast(store), []
+
+        async def listen(subscription):
+            while True:
+                stored, passing = await subscription.take()
+                arrived.extend(["stored"] * len(stored) + ["passing"] * len(passing))
+
+        with contextlib.ExitStack() as stack:
+            crowd = [stack.enter_context(broadcast.subscribe(0)) for _ in range(200)]
+            await asyncio.gather(*(each.take() for each in crowd))
+            listening = asyncio.gather(*map(listen, crowd))
+            broadcast.publish([Status(sources=())])
+            store.append([segment(0, 1)])
+            async with asyncio.timeout(30):
+                while len(arrived) < 400:
+                    await asyncio.sleep(0)
+            listening.cancel()
+        assert arrived.count("stored") == 200
+        assert set(arrived[250:]) == {"passing"}
         broadcast.close()
 
     with Store(tmp_path, durable=False) as store:
