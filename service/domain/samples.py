@@ -42,13 +42,15 @@ class _Walker:
     second: float = -math.inf
     anchor: tuple[float, float, float] | None = None
     """Time, x and z of the place from which the next stride is measured."""
-    recent: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=3))
+    xs: deque[float] = field(default_factory=lambda: deque(maxlen=3))
+    zs: deque[float] = field(default_factory=lambda: deque(maxlen=3))
     walked_m: float = 0.0
 
     def move_to(self, t: float, x: float, z: float) -> None:
         # The median of three drops a single bad depth reading.
-        self.recent.append((x, z))
-        x, z = (sorted(axis)[len(axis) // 2] for axis in zip(*self.recent, strict=True))
+        self.xs.append(x)
+        self.zs.append(z)
+        x, z = sorted(self.xs)[len(self.xs) // 2], sorted(self.zs)[len(self.zs) // 2]
         if self.anchor is not None:
             since, from_x, from_z = self.anchor
             stride = math.hypot(x - from_x, z - from_z)

@@ -54,6 +54,31 @@ class Chunk:
     lens: Intrinsics | None = None
     camera_to_site: NDArray[np.float64] | None = None
 
+    @property
+    def has_floor(self) -> bool:
+        """Whether the joints are on the floor plan. A track file's are taken to be."""
+        return self.camera_to_site is not None or self.lens is None
+
+
+def joined(chunks: Sequence[Chunk]) -> Chunk:
+    """Join the sightings and outages of consecutive chunks of one run. Pictures are left out."""
+    pieces = defaultdict(list)
+    for chunk in chunks:
+        for worker, rows in chunk.workers.items():
+            pieces[worker].append(rows)
+    workers = {
+        worker: WorkerRows(
+            concatenate([each.track for each in rows]),
+            np.concatenate([each.pixels for each in rows]),
+            np.concatenate([each.erased for each in rows]),
+        )
+        for worker, rows in pieces.items()
+    }
+    departed = [worker for chunk in chunks for worker in chunk.departed]
+    outages = [outage for chunk in chunks for outage in chunk.outages]
+    first = chunks[0]
+    return Chunk(workers, departed, outages, lens=first.lens, camera_to_site=first.camera_to_site)
+
 
 def write_chunk(path: Path, chunk: Chunk) -> None:
     rows = list(chunk.workers.values())

@@ -17,6 +17,7 @@ from service.runtime.study.sources import StudySource
 from service.store import Store, annotations
 from service.store.study import delete_events, note_excluded
 
+_CHUNKS_AT_ONCE = 30
 _KEY = "study:figures"
 """Maps each source in the store to the version of its figures."""
 
@@ -64,10 +65,12 @@ class FigureMaker:
             if source.info.simulated:
                 note_simulated(self._store, name)
         found = Analysis()
-        for chunk in source.chunks[len(state.chunks) :]:
+        # A deviation is explained by what others did just then, so goals take all in step.
+        at_once = 1 if site.goals or model.goals else _CHUNKS_AT_ONCE
+        for first in range(len(state.chunks), len(chunks), at_once):
             if stop.is_set():
                 return
-            for message in state.replay.messages(chunk):
+            for message in state.replay.messages(source.chunks[first : first + at_once]):
                 step = state.pipeline.feed(message)
                 found.events += step.events
                 found.samples += step.samples

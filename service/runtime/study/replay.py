@@ -3,6 +3,7 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from capture.settings import Zone
 from capture.site.zones import ZoneFollower
 from capture.skeleton.feature_stream import FeatureStream
 from capture.skeleton.tracks import Track
-from service.runtime.study.chunks import Chunk
+from service.runtime.study.chunks import Chunk, joined
 from service.runtime.study.sources import SEAM_S, PlacedChunk, follow_zones
 
 
@@ -37,8 +38,15 @@ class ChunkReplay:
         self._t = -np.inf
         self._in_outage = False
 
-    def messages(self, placed: PlacedChunk) -> Iterator[CrewUpdate | Outage]:
-        chunk, now = placed.read(), max(self._t, placed.start_s)
+    def messages(self, chunks: Sequence[PlacedChunk]) -> Iterator[CrewUpdate | Outage]:
+        """Replay chunks in as few messages as can be, which is quicker than one by one."""
+        read = ((placed, placed.read()) for placed in chunks)
+        for _, alike in itertools.groupby(read, lambda pair: (pair[0].run, pair[1].has_floor)):
+            places, parts = zip(*alike, strict=True)
+            yield from self._messages(replace(places[0], end_s=places[-1].end_s), joined(parts))
+
+    def _messages(self, placed: PlacedChunk, chunk: Chunk) -> Iterator[CrewUpdate | Outage]:
+        now = max(self._t, placed.start_s)
         if placed.run.order != self._run:
             self._leaving = set(self._last_seen)
             # As where a clip was removed, or could not be read to its end.

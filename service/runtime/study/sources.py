@@ -146,7 +146,7 @@ def follow_zones(
     if not zones:
         return [None] * len(rows.track), rows.erased
     # Without a site frame the joints are not on the floor plan, and might be anywhere on it.
-    placed = chunk.camera_to_site is not None or chunk.lens is None
+    placed = chunk.has_floor
     joints = rows.track.joints if placed else np.full_like(rows.track.joints, np.nan)
     names, excluded = follower.follow(joints, rows.track.feet)
     unplaceable = not placed and any(zone.exclude and zone.on == "floor" for zone in zones)
