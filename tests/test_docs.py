@@ -9,6 +9,7 @@ from typing import get_args
 import pytest
 from pydantic import TypeAdapter
 
+from capture.networks.catalogue import HUB_NETWORKS
 from service.domain.events import Segment, StreamEvent
 from service.domain.site import Site
 from service.domain.site_file import build_site
@@ -55,6 +56,11 @@ def test_links_lead_somewhere():
 def test_the_readme_leads_to_every_page():
     linked = {target for target, _ in links(ROOT / "README.md")}
     assert {page.resolve() for page in (ROOT / "docs").glob("*.md")} <= linked
+
+
+def test_every_network_is_credited():
+    page = (ROOT / "docs/credits.md").read_text()
+    assert HUB_NETWORKS and all(network.repository in page for network in HUB_NETWORKS)
 
 
 def test_every_block_is_of_a_kind_that_is_checked():
