@@ -8,7 +8,7 @@ COPY hmm_core hmm_core
 COPY capture capture
 COPY service service
 RUN python -m venv /opt/workface \
-    && /opt/workface/bin/pip install --constraint constraints.txt ".[nats]" \
+    && /opt/workface/bin/pip install --constraint constraints.txt . \
     && /opt/workface/bin/workface weights --to /opt/workface/weights \
     && chmod -R a+rX /opt/workface
 

@@ -130,12 +130,12 @@ async def _run(
         # nohup asks for SIGHUP to be ignored. Windows has none, and no signals in its event loop.
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, lambda *_: stop.set())
-    running = [asyncio.create_task(_attend(service, task)) for task in tasks]
+    running = [asyncio.create_task(_run_or_give_up(service, task)) for task in tasks]
     # Each publisher takes its position in the store before anything is stored or expires.
     await asyncio.sleep(0)
     service.start()
     serving = asyncio.create_task(server.serve([listener]))
-    running += [asyncio.create_task(_attend(service, chore)) for chore in chores]
+    running += [asyncio.create_task(_run_or_give_up(service, chore)) for chore in chores]
     while not (stop.is_set() or service.fatal or serving.done()):
         await asyncio.sleep(0.05)
     await asyncio.to_thread(service.stop)
@@ -151,7 +151,7 @@ async def _run(
         log.warning("Some events of this replay were never sent. With --data-dir they would wait.")
 
 
-async def _attend(service: Service, chore: Task) -> None:
+async def _run_or_give_up(service: Service, chore: Task) -> None:
     """Run a background task, and end the service if it fails."""
     try:
         await chore(service)

@@ -18,7 +18,7 @@ from service.runtime.overlap.matching import (
     Alignment,
     Paths,
     find_alignment,
-    find_twins,
+    match_visits,
     postures_differ,
 )
 from service.store import Store, overlap
@@ -31,7 +31,7 @@ ALIGNMENT_QUARTERS = 48
 LONGEST_STEP_MS = 2000
 _QUARTERS_A_COMMIT = 16
 
-_Proofs = dict[str, tuple[int, float, float, float, float]]
+_Alignments = dict[str, tuple[int, float, float, float, float]]
 """For each pair of cameras, the quarter of its latest alignment, and the turn and shift."""
 
 
@@ -59,16 +59,16 @@ def mark_doubles(store: Store, stop: threading.Event | None = None) -> None:
         pairs = _neighbours(store, connection, overlap.recorded_sources(connection))
         if not (pairs and overlap.has_changed_quarters(connection)):
             return
-    proofs = store.get("alignments", _Proofs) or {}
+    alignments = store.get("alignments", _Alignments) or {}
     after = -1
     while not (stop and stop.is_set()) and (
         quarters := overlap.take_changed_quarters(store, after, _QUARTERS_A_COMMIT)
     ):
         with store.reading() as connection:
-            found = {q: _doubles(store, connection, q, proofs) for q in quarters}
+            found = {q: _doubles(store, connection, q, alignments) for q in quarters}
         with store.writing() as transaction:
             overlap.save_doubles(transaction, found)
-            transaction.put("alignments", proofs)
+            transaction.put("alignments", alignments)
         after = quarters[-1]
 
 
@@ -83,20 +83,20 @@ def _neighbours(
 
 
 def _doubles(
-    store: Store, connection: sqlite3.Connection, quarter: int, proofs: _Proofs
+    store: Store, connection: sqlite3.Connection, quarter: int, alignments: _Alignments
 ) -> list[Double]:
     pairs = _neighbours(store, connection, overlap.placed_sources(connection, quarter))
     views = _views(connection, quarter) if pairs else {}
-    twins = [
-        twin
+    matches = [
+        match
         for a, b in pairs
         if {a, b} <= views.keys()
-        for twin in _twins(views[a], views[b], quarter, proofs)
+        for match in _matches(views[a], views[b], quarter, alignments)
     ]
     # The view that more often knows the activity and the zone is the one that counts.
-    quality = overlap.view_quality(connection, quarter) if twins else {}
+    quality = overlap.view_quality(connection, quarter) if matches else {}
     doubled: dict[tuple[str, int], set[int]] = defaultdict(set)
-    for visits, seconds in twins:
+    for visits, seconds in matches:
         doubled[min(visits, key=lambda visit: (quality.get(visit, 0), visit))].update(seconds)
     start_ms = quarter * QUARTER_MS
     return [
@@ -110,26 +110,32 @@ def _doubles(
     ]
 
 
-def _twins(
-    first: _View, second: _View, quarter: int, proofs: _Proofs
+def _matches(
+    first: _View, second: _View, quarter: int, alignments: _Alignments
 ) -> Iterator[tuple[list[tuple[str, int]], list[int]]]:
     key, known = repr((first.source, second.source)), None
-    if key in proofs and abs(quarter - proofs[key][0]) <= ALIGNMENT_QUARTERS:
-        known = Alignment(complex(*proofs[key][1:3]), complex(*proofs[key][3:]))
+    if key in alignments and abs(quarter - alignments[key][0]) <= ALIGNMENT_QUARTERS:
+        known = Alignment(complex(*alignments[key][1:3]), complex(*alignments[key][3:]))
     found = find_alignment(first.paths, second.paths, known)
-    twins = find_twins(found, first.paths, second.paths) if found else []
-    if twins and postures_differ(
-        np.concatenate([first.postures[a, seconds] for a, _, seconds in twins]),
-        np.concatenate([second.postures[b, seconds] for _, b, seconds in twins]),
+    matches = match_visits(found, first.paths, second.paths) if found else []
+    if matches and postures_differ(
+        np.concatenate([first.postures[a, seconds] for a, _, seconds in matches]),
+        np.concatenate([second.postures[b, seconds] for _, b, seconds in matches]),
     ):
         found = None
     if found is None:
         if known:
-            del proofs[key]
+            del alignments[key]
         return
     if found is not known:
-        proofs[key] = quarter, found.turn.real, found.turn.imag, found.shift.real, found.shift.imag
-    for a, b, seconds in twins:
+        alignments[key] = (
+            quarter,
+            found.turn.real,
+            found.turn.imag,
+            found.shift.real,
+            found.shift.imag,
+        )
+    for a, b, seconds in matches:
         yield [(first.source, first.workers[a]), (second.source, second.workers[b])], seconds
 
 

@@ -48,7 +48,7 @@ class Alignment(NamedTuple):
         return self.turn * points + self.shift
 
 
-class Twins(NamedTuple):
+class VisitMatch(NamedTuple):
     """A visit to each camera, by one worker."""
 
     first: int
@@ -141,7 +141,7 @@ def _repetition(first: Paths, second: Paths) -> float:
 
 
 def postures_differ(first: NDArray[np.float64], second: NDArray[np.float64]) -> bool:
-    """Tell whether supposed twins stoop or reach at different times. 1 is yes, 0 no, NaN unseen.
+    """Tell whether matched visits stoop or reach at different times. 1 is yes, 0 no, NaN unseen.
 
     One camera may simply see more of it, so each must have seen what the other did not.
     """
@@ -154,7 +154,7 @@ def _squares(points: Paths) -> Paths:
     return np.round(points / SAME_PLACE_M)
 
 
-def find_twins(alignment: Alignment, first: Paths, second: Paths) -> list[Twins]:
+def match_visits(alignment: Alignment, first: Paths, second: Paths) -> list[VisitMatch]:
     """Pair the two cameras' visits stretch by stretch, since a camera may swap numbers."""
     first = alignment.carry(first)
     shared = np.isfinite(first).astype(np.float32) @ np.isfinite(second).T
@@ -166,11 +166,11 @@ def find_twins(alignment: Alignment, first: Paths, second: Paths) -> list[Twins]
         for run in np.split(both[near], np.flatnonzero(np.diff(near) > LONGEST_STRAY_S + 1) + 1):
             if len(run) >= SHORTEST_MATCH_S:
                 candidates.append((apart_m[run].mean(), a, b, np.arange(run[0], run[-1] + 1)))
-    # Nearest first, and one twin at a time, or two who work side by side would become one.
+    # Nearest first, and one match at a time, or two who work side by side would become one.
     paired = np.zeros(first.shape, bool), np.zeros(second.shape, bool)
-    twins = []
+    matches = []
     for _, a, b, run in sorted(candidates, key=lambda each: each[0]):
         if len(free := run[~paired[0][a, run] & ~paired[1][b, run]]) >= SHORTEST_MATCH_S:
             paired[0][a, free] = paired[1][b, free] = True
-            twins.append(Twins(a, b, free.tolist()))
-    return twins
+            matches.append(VisitMatch(a, b, free.tolist()))
+    return matches

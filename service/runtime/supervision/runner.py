@@ -55,7 +55,7 @@ class _ChildState:
     """What is known of the capture process that is running now."""
 
     info: SourceInfo | None = None
-    pipeline: ServedRun | None = None
+    run: ServedRun | None = None
     report: CaptureStatus | None = None
     early_outages: tuple[Outage, ...] = ()
     """Those that came before the first crew update."""
@@ -74,7 +74,7 @@ class SourceRunner:
         self._planned = planned
         self._first_child = planned.child
         self._buffer = WriteBuffer(service.store, self.history, service.metrics)
-        self._run = _ChildState()
+        self._child = _ChildState()
         self._status = SourceStatus(
             name=self.history.name, state="starting", live=self.history.live
         )
@@ -106,12 +106,12 @@ class SourceRunner:
         return self._buffer.error
 
     def workers(self) -> list[Current]:
-        pipeline = self._run.pipeline
-        return pipeline.current if pipeline else []
+        run = self._child.run
+        return run.current if run else []
 
     def status(self) -> SourceStatus:
-        pipeline = self._run.pipeline
-        latest: dict[str, object] = {"workers": tuple(sorted(pipeline.in_view)) if pipeline else ()}
+        run = self._child.run
+        latest: dict[str, object] = {"workers": tuple(sorted(run.in_view)) if run else ()}
         if self._time_s:
             latest |= {"time_s": round(self._time_s[0], 3), "time": from_ms(self._time_s[1])}
         return self._status.model_copy(update=latest)
@@ -136,8 +136,8 @@ class SourceRunner:
                 self._log.info("The recording is stored to its end. Still serving.")
             return None
         failure = self._follow_to_its_end(child, failures)
-        lasted = self._run.frames_for_s > STEADY_S or not self.history.live
-        return RunEnding(failure, steady=lasted and self._run.made_headway)
+        lasted = self._child.frames_for_s > STEADY_S or not self.history.live
+        return RunEnding(failure, steady=lasted and self._child.made_headway)
 
     def _next_job(self) -> CaptureJob | None:
         self._interrupt.clear()
@@ -146,7 +146,7 @@ class SourceRunner:
     def _follow_to_its_end(
         self, child: CaptureProcess | CaptureJob, failures: int
     ) -> InputError | None:
-        self._run, failure, ended = _ChildState(), None, False
+        self._child, failure, ended = _ChildState(), None, False
         try:
             with child if isinstance(child, CaptureProcess) else CaptureProcess(child) as process:
                 self._follow(process, failures)
@@ -159,7 +159,7 @@ class SourceRunner:
             self._log.exception("Recognition failed.")
             failure = CaptureFailed(f"Recognition failed ({error!r}).", crashed=True)
             # Its state cannot be trusted; the last checkpoint stands for it.
-            self._run.pipeline, self._buffer.open_segments = None, None
+            self._child.run, self._buffer.open_segments = None, None
         self._settle(failure, ended=ended)
         return failure
 
@@ -172,7 +172,7 @@ class SourceRunner:
                 previewing = not previewing
                 process.set_preview(previewing)
             message = process.receive(0)
-            if self._run.pipeline or self._buffer.error:
+            if self._child.run or self._buffer.error:
                 self._buffer.flush_if_due(more_coming=message is not None)
             if self._buffer.is_full:
                 self._flush_until_stored()
@@ -182,20 +182,20 @@ class SourceRunner:
                     silent_s = 0.0
                 continue
             silent_s += POLL_S / (COMPILING_SLOWNESS if process.is_compiling else slowness)
-            if silent_s > (HUNG_S if self._run.pipeline else OPENING_S) * 2 ** min(failures, 3):
+            if silent_s > (HUNG_S if self._child.run else OPENING_S) * 2 ** min(failures, 3):
                 raise CaptureFailed(f"Capture hung for {silent_s:.0f} s.", crashed=True)
             if silent_s > STALLED_S and self._status.state == "running":
                 self._change("stalled")
 
     def _handle(self, message: Message) -> None:
-        run, status = self._run, self._status
-        if run.pipeline and not isinstance(message, CrewUpdate):
-            run.pipeline.note(message)
+        child, status = self._child, self._status
+        if child.run and not isinstance(message, CrewUpdate):
+            child.run.note(message)
         match message:
             case CrewUpdate():
                 self._recognize(message)
             case Opened(info):
-                run.info = info
+                child.info = info
                 with contextlib.suppress(StoreFull):
                     note_source(self._service.store, self.camera, info)
                     if info.simulated:
@@ -208,8 +208,10 @@ class SourceRunner:
                     notes=info.notes,
                 )
             case CaptureStatus():
-                frames, dropped = (run.report.frames, run.report.dropped) if run.report else (0, 0)
-                run.report = message
+                frames, dropped = (
+                    (child.report.frames, child.report.dropped) if child.report else (0, 0)
+                )
+                child.report = message
                 self._change(
                     status.state,
                     frames=status.frames + message.frames - frames,
@@ -225,46 +227,46 @@ class SourceRunner:
             ):
                 record = self.history.record
                 record.camera_to_site, record.fingerprint = camera_to_site, fingerprint
-            case Outage() if run.pipeline is None:
-                run.early_outages += (message,)
+            case Outage() if child.run is None:
+                child.early_outages += (message,)
             case Preview(jpeg):
                 self.preview.offer(jpeg)
 
     def _recognize(self, update: CrewUpdate) -> None:
-        run, started = self._run, time.monotonic()
-        if run.pipeline is None:
-            assert run.info is not None
-            run.first_s = update.t
-            self.history.begin(update, run.info.started_at)
-            run.pipeline = ServedRun(
-                self._service, self.camera, self.history, self._buffer, run.info
+        child, started = self._child, time.monotonic()
+        if child.run is None:
+            assert child.info is not None
+            child.first_s = update.t
+            self.history.begin(update, child.info.started_at)
+            child.run = ServedRun(
+                self._service, self.camera, self.history, self._buffer, child.info
             )
-            for outage in run.early_outages:
-                run.pipeline.note(outage)
-        in_view = run.pipeline.in_view
-        run.pipeline.update(update)
-        run.made_headway |= self.history.is_news(update.t)
-        run.frames_for_s = update.t - run.first_s
+            for outage in child.early_outages:
+                child.run.note(outage)
+        in_view = child.run.in_view
+        child.run.update(update)
+        child.made_headway |= self.history.is_news(update.t)
+        child.frames_for_s = update.t - child.first_s
         self._time_s = update.t, self.history.time_ms(update.t)
         self._service.metrics.stage(self.history.name, "recognition", time.monotonic() - started)
         if update.arrived:
             self._service.metrics.latency(self.history.name, time.monotonic() - update.arrived)
         self._has_had_frames = True
         # A camera that shows nothing usable is as good as stopped.
-        error = run.pipeline.blackout_cause if self.history.live else None
+        error = child.run.blackout_cause if self.history.live else None
         state: SourceState = "stalled" if error else "running"
         if (state, error) != (self._status.state, self._status.error):
             self._change(state, error=error)
-        elif run.pipeline.in_view != in_view:
+        elif child.run.in_view != in_view:
             self._service.publish_status()
 
     def _settle(self, failure: InputError | None, *, ended: bool) -> None:
         """Stores what the run leaves behind."""
-        history, pipeline = self.history, self._run.pipeline
-        self._run.pipeline = None
+        history, run = self.history, self._child.run
+        self._child.run = None
         # A recording that is tried again brings its open segments again, whole.
-        if pipeline and (history.live or not _is_crash(failure)):
-            pipeline.finish()
+        if run and (history.live or not _is_crash(failure)):
+            run.finish()
         elif history.live:
             self._buffer.close_checkpoint()
         if isinstance(history, ReplayHistory):
@@ -272,10 +274,10 @@ class SourceRunner:
                 history.finish()
             if self._planned.loop and not failure:
                 history.rewind()
-        elif pipeline or failure:
+        elif run or failure:
             stop = "The service was stopped." if self._stopping else "The settings were changed."
             history.record.outage = history.record.outage or (str(failure) if failure else stop)
-        if history.live and pipeline:
+        if history.live and run:
             self._buffer.open_segments = list  # its segments are closed, if not yet stored
         if self._has_had_frames or ended or history.record.seen_until_ms is not None:
             # A camera must not wait for the disk: what it sees meanwhile would be lost.
