@@ -45,6 +45,10 @@ def test_a_filled_sheet_gives_audited_shares_in_json_and_in_the_report(tracks, t
     assert "The checks of b are left out" in told
     assert "Direct-work rate, audited" in page.read_text()
     assert "boards for each labour hour" in page.read_text()
+    assert "The model alone says" in page.read_text()
+    (labels := tmp_path / "labels.csv").write_text("sequence,start_s,end_s,activity\na,0,4,walk")
+    run("report", tracks / "a.npz", "--audit", sheet, "--labels", labels, "-o", page)
+    assert "The corrected model says" in page.read_text()
     with pytest.raises(InputError, match="holds answers"):
         run("audit", tracks, "-o", sheet)
 
