@@ -9,7 +9,7 @@ from platformdirs import user_cache_path
 
 from capture.files import replacing
 
-_CHECKSUM_BYTES = 32
+CHECKSUM_BYTES = 32
 
 
 def cache_folder() -> Path:
@@ -18,27 +18,26 @@ def cache_folder() -> Path:
 
 def cached(name: str, build: Callable[[], bytes]) -> bytes:
     """Return the cache's file of that name, building it first if it is missing or damaged."""
-    if (content := read_checked(cache_folder() / name)) is None:
-        content = build()
-        # A read-only home folder only makes each start slower.
-        with contextlib.suppress(OSError):
-            write_checked(cache_folder() / name, content)
+    if is_intact(path := cache_folder() / name):
+        return path.read_bytes()[CHECKSUM_BYTES:]
+    content = build()
+    # A read-only home folder only makes each start slower.
+    with contextlib.suppress(OSError):
+        write_checked(path, content)
     return content
 
 
-def write_checked(path: Path, content: bytes) -> None:
+def write_checked(path: Path, content: bytes | bytearray) -> None:
     with replacing(path) as file:
         file.write(hashlib.sha256(content).digest())
         file.write(content)
 
 
-def read_checked(path: Path) -> bytes | None:
-    """Return what `write_checked` wrote, or None if the file is missing or damaged."""
-    with contextlib.suppress(OSError), path.open("rb", buffering=0) as file:
-        checksum, content = file.read(_CHECKSUM_BYTES), file.readall()
-        if hashlib.sha256(content).digest() == checksum:
-            return content
-    return None
+def is_intact(path: Path) -> bool:
+    """Whether the file is there, and as `write_checked` wrote it."""
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        return file.read(CHECKSUM_BYTES) == hashlib.file_digest(file, "sha256").digest()
+    return False
 
 
 def has_sha256(path: Path, digest: str) -> bool:

@@ -1,6 +1,6 @@
 """DETR with a ResNet-50 (Carion et al., 2020), as an 8-bit graph that finds people.
 
-Inputs: an RGB picture `[1, height, width, 3]`, and `position_codes` for that size.
+Inputs: an RGB picture `[1, height, width, 3]` in whole cells, and `position_codes` for that size.
 Outputs, for each of 100 queries: the probability of a person, and a box as centre and size in
 fractions of the picture.
 """
@@ -102,7 +102,10 @@ class _Backbone:
     def features(self, picture: str) -> str:
         """Return `[1, rows, columns, 2048]`."""
         op = self._graph.op
-        x = op("Div", op("Sub", op("Cast", picture, to=1), 255 * _MEAN), 255 * _DEVIATION)
+        # Pixel by pixel, three channels at a time, this would take a tenth of the whole run.
+        mean, deviation = (np.tile(255 * each, STRIDE) for each in (_MEAN, _DEVIATION))
+        x = op("Cast", op("Reshape", picture, [-1, 3 * STRIDE]), to=1)
+        x = op("Reshape", op("Div", op("Sub", x, mean), deviation), op("Shape", picture))
         x = self._rounded(op("Transpose", x, perm=[0, 3, 1, 2]), "picture")
         x = self._rounded(op("Relu", self._convolve(x, "conv1", "bn1", 2)), "conv1")
         x = op("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
@@ -169,6 +172,6 @@ DETR = HubNetwork(
     revision="1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
     sha256="830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
     terms="167 MB, Apache-2.0",
-    recipe=1,
+    recipe=2,
     build=_build_in_integers,
 )

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from capture.errors import InputError
-from capture.networks.cache import cached, has_sha256, read_checked
+from capture.networks import cache
+from capture.networks.cache import has_sha256, is_intact
+from capture.networks.graph_file import write_graph
 from capture.networks.onnx_graph import Graph
 from capture.networks.weights import OFFLINE_REMEDY, named_weights
 
@@ -30,21 +32,32 @@ class HubNetwork:
         return f"{self.repository.rpartition('/')[2]}-{self.recipe}-{self.sha256[:8]}.graph"
 
 
-def load_graph(network: HubNetwork, named: str | None = None) -> bytes:
-    """Return the ONNX graph: from the user's folder, else from the cache, else from the hub.
+def load_graph(network: HubNetwork, named: str | None = None) -> Path | bytes:
+    """Return the graph's file: in the user's folder, else in the cache, else built from the hub.
 
     `named` is `pose.weights`. A folder that `workface weights --to` filled needs no network.
+    Where the cache cannot be written, the graph itself is returned.
     """
-    folder = named_weights(named)
-    if folder is not None and (content := read_checked(folder / network.graph_name)):
-        return content
-
-    def build() -> bytes:
-        graph = Graph(fetch_safetensors(network))
-        network.build(graph)
+    places = graph_places(network, named)
+    if path := next(filter(is_intact, places), None):
+        return path
+    graph = build_graph(network)
+    try:
+        write_graph(graph, places[-1])
+    except OSError:
         return graph.serialised()
+    return places[-1]
 
-    return cached(network.graph_name, build)
+
+def graph_places(network: HubNetwork, named: str | None = None) -> list[Path]:
+    folders = (named_weights(named), cache.cache_folder())
+    return [folder / network.graph_name for folder in folders if folder]
+
+
+def build_graph(network: HubNetwork) -> Graph:
+    graph = Graph(fetch_safetensors(network))
+    network.build(graph)
+    return graph
 
 
 def fetch_safetensors(network: HubNetwork) -> Path:

@@ -10,7 +10,6 @@ from capture.networks.hub import HubNetwork
 from capture.networks.onnx_graph import Graph
 
 PATCH = 16
-CHANNELS = 768
 CAPTION_TOKENS = 64
 _GRID, _LAYERS, _HEADS, _EPSILON = 14, 12, 12, 1e-6
 _REGISTERS = np.ravel_multi_index(([2, 3, 10, 11], [13] * 4), (_GRID, _GRID))
@@ -94,6 +93,6 @@ SIGLIP = HubNetwork(
     revision="7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
     sha256="2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8",
     terms="813 MB, Apache-2.0",
-    recipe=1,
+    recipe=2,
     build=_build_pictures,
 )

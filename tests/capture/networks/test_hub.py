@@ -48,21 +48,33 @@ def test_eight_bits_stay_close_to_the_exact_product(network):
 
 
 def test_a_graph_is_fetched_once_and_rebuilt_if_damaged(network, tmp_path, monkeypatch):
-    graph = load_graph(network)
-    stored = tmp_path / "cache" / network.graph_name
-    stored.write_bytes(stored.read_bytes()[:-1])
-    assert load_graph(network) == graph
+    stored = load_graph(network)
+    graph = stored.read_bytes()
+    stored.write_bytes(graph[:100] + bytes(8) + graph[108:])
+    assert load_graph(network).read_bytes() == graph
     go_offline(monkeypatch)
-    assert load_graph(network) == graph
+    assert load_graph(network) == tmp_path / "cache" / network.graph_name
+
+
+def test_a_cache_that_cannot_be_written_changes_no_result(network, tmp_path):
+    x = RANDOM.normal(size=(1, 5, 64)).astype("f")
+    (tmp_path / "cache").touch()
+    unstored = OnnxNetwork(load_graph(network)).run(x)
+    (tmp_path / "cache").unlink()
+    assert np.array_equal(unstored, OnnxNetwork(load_graph(network)).run(x))
 
 
 def test_a_filled_folder_needs_neither_hub_nor_cache(network, tmp_path, monkeypatch):
     monkeypatch.setattr(catalogue, "HUB_NETWORKS", (network,))
     monkeypatch.setattr(catalogue, "fetch_weights", lambda _: None)
     folder = catalogue.fill_folder(tmp_path / "kit")
-    (tmp_path / "cache" / network.graph_name).unlink()
     go_offline(monkeypatch)
-    assert load_graph(network, str(folder))
+    linked = tmp_path / "linked é"
+    linked.mkdir()
+    (linked / network.graph_name).symlink_to(folder / network.graph_name)
+    for place in (folder, linked):
+        _, exact = OnnxNetwork(load_graph(network, str(place))).run(np.zeros((1, 1, 64), "f"))
+        assert exact.ravel() == pytest.approx(BIAS)
     with pytest.raises(InputError, match=r"maker/tiny .*no route.*workface weights --to"):
         load_graph(network)
 
