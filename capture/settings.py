@@ -21,12 +21,16 @@ class PoseSettings(Settings):
     backend: Literal["litert", "mediapipe"] = "litert"
     weights: str | None = None
     """A folder that `workface weights` filled, or a `.task` bundle of the pose networks alone."""
-    rate_hz: float = Field(15.0, gt=0, le=1000)
+    rate_hz: float | None = Field(None, gt=0, le=1000)
     """Poses a second for each worker. More follows fast strokes better and costs more CPU."""
     appearance_hz: float = Field(1.0, ge=0, le=10)
-    """Pictures a second of each worker that the appearance network sees. 0 turns it off."""
+    """The most pictures a second of a worker that the appearance network sees. 0 turns it off."""
     threads: int | None = Field(None, ge=1, le=64)
     """By default, one for each core."""
+
+    def rate_for(self, *, depth: bool) -> float:
+        """Features are made at 10 Hz, and only with depth are the joints good enough for more."""
+        return self.rate_hz or (15.0 if depth else 10.0)
 
 
 class StreamSettings(Settings):

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from capture.crew.detection.boxes import camera_flow
 from capture.crew.detection.people import PersonDetector
 from capture.crew.detection.proposals import Proposal
 from capture.crew.sighting import CrewFrame
@@ -23,10 +24,14 @@ from capture.site.flow import Thumbnail
 from capture.site.geometry import Array
 from capture.site.mask import Masks
 from capture.site.viewpoint import Viewpoint
+from capture.sources.beat import Beat
 from capture.sources.frames import Frame
 
 MOST_WORKERS = 12
 _SLOW_SHARE = 0.8
+_LONGEST_SKIP_S = 0.15
+_CALM_PAN = math.radians(2)
+"""From one tracked frame to the next."""
 
 
 class CrewTracker:
@@ -43,8 +48,7 @@ class CrewTracker:
         fingerprint: Array | None = None,
     ) -> None:
         """`camera_to_site` and `fingerprint` come from an earlier run, to notice a moved camera."""
-        self._period_s = 1 / pose.rate_hz
-        self._backend = backend
+        self._pose, self._backend = pose, backend
         self._live, self._ended = live, False
         self._view = Viewpoint(camera, camera_to_site, fingerprint)
         self._view_check = ViewCheck()
@@ -56,7 +60,8 @@ class CrewTracker:
         self._visits = Visits(camera.zones)
         self._retries: list[Proposal] = []
         self._thumbnail: Thumbnail | None = None
-        self._beat = -math.inf
+        self._beat = Beat(pose.rate_for(depth=False))
+        self._calm_until = -math.inf
         self._rounds: deque[float] = deque(maxlen=31)
 
     @property
@@ -98,7 +103,7 @@ class CrewTracker:
                 "meant to follow. Expect missed workers and broken visits, or add a camera."
             )
         settled = len(self._rounds) == self._rounds.maxlen
-        if self._live and settled and self.pose_rate_hz * self._period_s < _SLOW_SHARE:
+        if self._live and settled and self.pose_rate_hz * self._beat.period_s < _SLOW_SHARE:
             notes.append(
                 "Every worker is followed at less than pose.rate_hz, because this machine is too "
                 "busy or the camera too slow. The status gives the rate achieved."
@@ -116,27 +121,36 @@ class CrewTracker:
     def update(self, frame: Frame) -> CrewFrame:
         t, view = frame.t, self._view
         view.note_frame(frame)
-        # Frames seldom fall on the beat: take one that is a little early, and keep the mean rate.
-        due = t >= self._beat - self._period_s / 4
+        if not self._rounds:
+            self._beat = Beat(self._pose.rate_for(depth=frame.calibration.depth is not None))
+        if due := self._beat.take(t):
+            self._rounds.append(t)
+        # A calm video is tracked on every other beat.
+        due = due and t > self._calm_until
         # A cut must not show an exclusion zone, even in a frame that is not tracked.
         if not (due or "picture" in view.excludes):
             return CrewFrame(motion=view.home.motion)
         thumbnail, departed = self._move_on(frame)
         crew = CrewFrame()
         if due:
-            on_time = t - self._beat < self._period_s
-            self._beat = (self._beat if on_time else t) + self._period_s
-            self._rounds.append(t)
             crew = self._track(frame, thumbnail)
+            if self._is_calm(frame):
+                self._calm_until = t + min(1.5 * self._beat.period_s, _LONGEST_SKIP_S)
         return replace(crew, departed=departed + crew.departed, motion=view.home.motion)
 
     def finish(self) -> None:
         """Say that the recording has ended, so that `notes` can speak of all of it."""
         self._ended = True
 
+    def _is_calm(self, frame: Frame) -> bool:
+        lens = frame.calibration.color
+        pan, _ = camera_flow(self._view.camera.step, np.array([lens.cx, lens.cy]))
+        steady = frame.calibration.depth is None and math.hypot(*pan) < _CALM_PAN * lens.fx
+        return steady and all(worker.calm for worker in self._tracks.workers)
+
     def _move_on(self, frame: Frame) -> tuple[Thumbnail, tuple[int, ...]]:
         """Follow the camera and the tracks. Return the thumbnail, and visits that a cut ended."""
-        camera, tracks, after = self._view.camera, self._tracks, Thumbnail.of(frame.color)
+        camera, tracks, after = self._view.camera, self._tracks, Thumbnail.of(frame)
         before, self._thumbnail = self._thumbnail or after, after
         self._view.follow(frame, after, [each.box for each in tracks.workers if each.in_sight])
         if camera.cut:

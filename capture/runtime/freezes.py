@@ -5,6 +5,7 @@ and starts again at each key frame. So it repeats itself, which sensor noise nev
 """
 
 import math
+import statistics
 import zlib
 from collections import OrderedDict, deque
 from collections.abc import Iterable
@@ -96,7 +97,7 @@ class FreezeDetector:
     def _has_settled(self, t: float, changed: float) -> bool:
         """At a fixed bit rate a codec never stops refining a picture, but the changes die away."""
         self._changes.append(changed)
-        level = float(np.median(self._changes))
+        level = statistics.median(self._changes)
         while self._levels and self._levels[0][0] < t - _KEY_FRAME_S:
             self._levels.popleft()
         self._levels.append((t, level))

@@ -40,7 +40,8 @@ class CaptureJob:
     def files(self) -> tuple[FilePart, ...]:
         return self.parts or (FilePart(self.camera.source, 0.0),)
 
-    def open_source(self) -> FrameSource:
+    def open_source(self, rate_hz: float | None = None) -> FrameSource:
+        """Given `rate_hz`, video files yield only that many frames a second."""
         if len(self.parts) > 1:
-            return JoinedRecordings(self.camera, self.parts, self.from_s)
-        return open_source(self.camera, self.from_s)
+            return JoinedRecordings(self.camera, self.parts, self.from_s, rate_hz)
+        return open_source(self.camera, self.from_s, rate_hz)

@@ -5,7 +5,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import cv2
 import numpy as np
@@ -27,12 +27,18 @@ from capture.runtime.messages import (
 )
 from capture.runtime.outages import OutageFilter
 from capture.runtime.pacing import Pacer
+from capture.runtime.read_ahead import read_ahead
+from capture.site.geometry import Array
 from capture.skeleton.feature_stream import FeatureStream
 from capture.skeleton.tracks import Track
+from capture.sources.beat import Beat
 from capture.sources.frames import Frame, FrameSource
 
 STATUS_PERIOD_S = 1.0
 PREVIEW_PERIOD_S = 0.25
+_SAME_FRAME_S = 1e-3
+_FEWEST_READ_HZ = 10.0
+"""Of a video file. Freezes are told from these frames, and a study's pictures are among them."""
 
 
 def observe_frames(
@@ -41,26 +47,37 @@ def observe_frames(
     source: FrameSource | None = None,
 ) -> Generator[Message, None, None]:
     """`source` stands in for the job's own, as when frames are simulated in memory."""
-    source = source or job.open_source()
+    # A cut must not show an exclusion zone for even one frame, so with those every frame is read.
+    sampled = source is None and not any(zone.exclude for zone in job.camera.zones)
+    read_hz = max(job.pose.rate_for(depth=False), _FEWEST_READ_HZ)
+    source = source or job.open_source(read_hz if sampled else None)
     live = source.info.live
+    is_video_file = not (live or source.info.has_depth)
     with (
         closing(source),
         closing(open_backend(job.pose)) as backend,
         closing(EvidenceReader(job.camera, job.pose, live=live)) as evidence,
+        ExitStack() as reading,
     ):
         tracker = tracker_for(job, backend, live=live)
         frames = iter(source)
+        if is_video_file:
+            frames = reading.enter_context(closing(read_ahead(frames)))
         # A live source knows its wall clock only once a frame has come.
         first = list(itertools.islice(frames, 1))
         yield Opened(source.info)
         describer, pacer = _Describer(tracker, evidence, job.images), Pacer(job)
         pictures = _PictureTaker(job, tracker)
+        if sampled and is_video_file and job.images and not job.image_limit:
+            pictures.fill_in_from(iter(reading.enter_context(closing(job.open_source()))))
         outages = OutageFilter(source.info)
         meter = _Meter(source, tracker, outages)
         site = SiteReporter(job)
         previewed = 0.0
         for frame in itertools.chain(first, frames):
             t = frame.t
+            for picture in pictures.unread_before(t):
+                yield from outages.pass_on(picture)
             arrived = frame.arrived if live else pacer.wait_for(t)
             started = time.monotonic()
             crew = outages.since_outage(frame, tracker.update(frame))
@@ -74,6 +91,8 @@ def observe_frames(
                 yield Preview(cv2.imencode(".jpg", image)[1].tobytes())
             if meter.due:
                 yield meter.status()
+        for picture in pictures.unread_before(math.inf):
+            yield from outages.pass_on(picture)
         tracker.finish()
         yield meter.status()
         yield from outages.finish(source.info.colorless_tail_s)
@@ -143,15 +162,25 @@ class _PictureTaker:
     def __init__(self, job: CaptureJob, tracker: CrewTracker) -> None:
         self._wanted, self._tracker = job.images, tracker
         limit: tuple[float, float] = job.image_limit or (math.inf, 0.0)
-        self._longest_px, self._rate_hz = limit
-        self._beat = -1
+        self._longest_px = limit[0]
+        self._beat = Beat(limit[1]) if job.image_limit else None
+        self._every_frame: Iterator[Frame] = iter(())
+        self._motion: Array | None = None
+
+    def fill_in_from(self, every_frame: Iterator[Frame]) -> None:
+        """Show these between the frames that are tracked. Nothing in them may need a mask."""
+        self._every_frame = every_frame
+
+    def unread_before(self, t: float) -> Iterator[Picture]:
+        for frame in itertools.takewhile(
+            lambda each: each.t < t - _SAME_FRAME_S, self._every_frame
+        ):
+            yield Picture(frame.t, frame.color, (), frame.calibration.color, self._motion)
 
     def take(self, frame: Frame, crew: CrewFrame) -> list[Picture]:
-        # A frame that is a little early still counts for the beat, since rates seldom divide.
-        beat = math.floor(frame.t * self._rate_hz + 0.1)
-        if not self._wanted or (self._rate_hz and beat == self._beat):
+        if not self._wanted or (self._beat and not self._beat.take(frame.t)):
             return []
-        self._beat, image = beat, self._tracker.masked(frame)
+        self._motion, image = crew.motion, self._tracker.masked(frame)
         if (scale := self._longest_px / max(image.shape)) < 1:
             smaller = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
             image = np.asarray(smaller, np.uint8)

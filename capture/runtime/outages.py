@@ -84,8 +84,12 @@ class OutageFilter:
         if self.cause:
             self._held = [CrewUpdate(frame.t, arrived=update.arrived), *extras]
             return messages + self._release()
-        self._held += [update, *extras]
-        return messages if self._freeze.in_doubt else messages + self._release()
+        return messages + self.pass_on(update, *extras)
+
+    def pass_on(self, *messages: Message) -> list[Message]:
+        """Take messages that share the fate of the last frame's."""
+        self._held += messages
+        return [] if self._freeze.in_doubt and not self.cause else self._release()
 
     def finish(self, colorless_tail_s: float = 0.0) -> list[Message]:
         """At the source's end, which may lie after its last picture."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from capture.simulator.camera import Array
 from capture.simulator.shapes import BALL, BOX, Color, Profile, Shapes, join, solid
+from capture.site.geometry import unit
 from capture.skeleton import joints as sk
 
 STANDARD_HEIGHT_M = 1.75
@@ -190,11 +191,6 @@ class Body:
             for part, group in groups
             for n in range(len(group.poses))
         ]
-
-
-def unit(vectors: Array) -> Array:
-    lengths = np.sqrt((vectors * vectors).sum(axis=-1, keepdims=True))
-    return np.asarray(vectors / np.maximum(lengths, 1e-9))
 
 
 def _part_poses(joints: Array) -> Array:

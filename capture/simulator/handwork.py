@@ -7,10 +7,10 @@ import numpy as np
 from numpy.random import Generator
 
 from capture.simulator import rig
-from capture.simulator.body import unit
 from capture.simulator.camera import Array
 from capture.simulator.postures import Range
 from capture.simulator.rig import HANDS, RATE_HZ, SIDES
+from capture.site.geometry import unit
 
 
 @dataclass(frozen=True, slots=True)

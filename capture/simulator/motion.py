@@ -7,9 +7,10 @@ from numpy.typing import NDArray
 
 from capture.errors import InputError
 from capture.settings import FloorPoint
-from capture.simulator.body import Body, unit
+from capture.simulator.body import Body
 from capture.simulator.camera import Array, rotation
 from capture.simulator.rig import RATE_HZ
+from capture.site.geometry import unit
 from capture.skeleton import joints as sk
 from capture.skeleton.tracks import Track
 

@@ -6,8 +6,9 @@ left. Hands are placed from the base of the neck, and everything else from the f
 
 import numpy as np
 
-from capture.simulator.body import Body, unit
+from capture.simulator.body import Body
 from capture.simulator.camera import Array
+from capture.site.geometry import unit
 from capture.skeleton import joints as sk
 
 RATE_HZ = 30

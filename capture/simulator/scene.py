@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from capture.simulator import raster
-from capture.simulator.body import unit
 from capture.simulator.camera import Array, Camera
 from capture.simulator.motion import Motion
 from capture.simulator.props import CARDBOARD, PLASTER, Box, room
 from capture.simulator.shapes import Shapes, join
+from capture.site.geometry import unit
 from capture.sources.frames import Frame
 
 # How far beneath the visible surface a joint may lie and still count as seen.

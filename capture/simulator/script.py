@@ -8,13 +8,14 @@ import numpy as np
 
 from capture.settings import FloorPoint
 from capture.simulator import handwork, postures, rig
-from capture.simulator.body import Body, unit
+from capture.simulator.body import Body
 from capture.simulator.camera import Array
 from capture.simulator.handwork import Pastime
 from capture.simulator.motion import Motion
 from capture.simulator.postures import Grip, Load, Stance
 from capture.simulator.props import CARDBOARD, Box, ladder
 from capture.simulator.rig import HANDS, RATE_HZ, SIDES, X_AXIS
+from capture.site.geometry import unit
 from capture.skeleton import joints as sk
 
 Work = Literal["overhead_work", "tool_work", "low_work"]

@@ -11,7 +11,6 @@ import cv2
 import numpy as np
 
 from capture.site.flow import (
-    Grey,
     Thumbnail,
     evenly_lit,
     find_corners,
@@ -22,6 +21,7 @@ from capture.site.flow import (
 )
 from capture.site.geometry import Array, unproject
 from capture.sources.frames import Intrinsics
+from capture.sources.pyramid import Grey
 
 _CORNERS, _SPACING_PX = 120, 16
 _FEWEST_CORNERS = 10

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from capture.site.geometry import Array, cross
+from capture.sources.frames import Frame
+from capture.sources.pyramid import Grey
 
 THUMBNAIL_PX = 480
 """Across the longer side. More follows smaller people, and costs more on every frame."""
@@ -16,8 +18,6 @@ _LARGEST_ERROR = 14
 _LIGHTING_PX = 45
 _LOGARITHMS = np.round(106 * np.log1p(np.arange(256) / 25.5)).astype(np.uint8)
 
-Grey = NDArray[np.uint8]
-
 
 @dataclass(frozen=True, slots=True)
 class Thumbnail:
@@ -26,9 +26,10 @@ class Thumbnail:
     """The picture's pixels to one of these."""
 
     @staticmethod
-    def of(color: NDArray[np.uint8]) -> "Thumbnail":
-        scale = max(1.0, max(color.shape[:2]) / THUMBNAIL_PX)
-        return Thumbnail(shrunk(np.asarray(cv2.cvtColor(color, cv2.COLOR_RGB2GRAY)), scale), scale)
+    def of(frame: Frame) -> "Thumbnail":
+        scale = max(1.0, max(frame.color.shape[:2]) / THUMBNAIL_PX)
+        height, width = (max(1, round(side / scale)) for side in frame.color.shape[:2])
+        return Thumbnail(resized(frame.pyramid.level(scale)[0], width, height), scale)
 
     def window(self, box: Array) -> tuple[slice, slice]:
         """Return the rows and columns that a box in the picture's pixels covers here."""

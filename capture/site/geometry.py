@@ -13,8 +13,18 @@ Array = NDArray[np.float64]
 IMAGE_UP = np.array([0.0, -1.0, 0.0])
 
 
-def unit(vector: Array) -> Array:
-    return vector / max(math.sqrt(vector @ vector), 1e-12)
+def unit(vectors: Array) -> Array:
+    """Along the last axis."""
+    if vectors.ndim == 1:
+        return vectors / max(math.sqrt(vectors @ vectors), 1e-9)
+    lengths = np.sqrt((vectors * vectors).sum(axis=-1, keepdims=True))
+    return np.asarray(vectors / np.maximum(lengths, 1e-9))
+
+
+def median(values: Array) -> Array:
+    """Along the first axis. The checks of `np.median` cost more than sorting a few values."""
+    ranked = np.sort(values, axis=0)
+    return np.asarray(0.5 * ranked[len(ranked) // 2] + 0.5 * ranked[(len(ranked) - 1) // 2])
 
 
 def cross(first: Array, second: Array) -> Array:
@@ -34,12 +44,20 @@ def camera_matrix(lens: Intrinsics) -> Array:
 
 def project(points: Array, lens: Intrinsics) -> Array:
     """Camera coordinates `[..., 3]` to pixels `[..., 2]`."""
+    # One point is the usual case, and takes a fifth of the time without NumPy.
+    if points.ndim == 1:
+        x, y, z = points.tolist()
+        z = max(z, 0.05)
+        return np.array([x / z * lens.fx + lens.cx, y / z * lens.fy + lens.cy])
     pixels: Array = points[..., :2] / np.maximum(points[..., 2:], 0.05)
     return pixels * (lens.fx, lens.fy) + (lens.cx, lens.cy)
 
 
 def unproject(pixels: Array, lens: Intrinsics) -> Array:
     """Pixels `[..., 2]` to the points `[..., 3]` that they show at z = 1."""
+    if pixels.ndim == 1:
+        x, y = pixels.tolist()
+        return np.array([(x - lens.cx) / lens.fx, (y - lens.cy) / lens.fy, 1.0])
     points = np.ones((*pixels.shape[:-1], 3))
     points[..., :2] = (pixels - (lens.cx, lens.cy)) / (lens.fx, lens.fy)
     return points

@@ -5,10 +5,14 @@ Camera coordinates are the colour camera's, in metres: x right, y down, z forwar
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol
+from functools import cached_property
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from capture.sources.pyramid import Pyramid
 
 SIMULATED_CAMERA = "Workface simulated camera"
 """The device name that marks a recording as simulated."""
@@ -40,7 +44,7 @@ class Calibration:
     depth: DepthCalibration | None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Frame:
     t: float
     """Seconds since the source's first frame; strictly rising."""
@@ -56,6 +60,12 @@ class Frame:
     """The unit vector against gravity in camera coordinates, where there is an IMU."""
     arrived: float = 0.0
     """`time.monotonic()` when the frame reached this machine, to measure latency."""
+
+    @cached_property
+    def pyramid(self) -> "Pyramid":
+        from capture.sources.pyramid import Pyramid
+
+        return Pyramid(self.color)
 
 
 @dataclass(frozen=True, slots=True)

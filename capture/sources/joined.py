@@ -23,8 +23,15 @@ class JoinedRecordings:
 
     dropped = 0
 
-    def __init__(self, camera: CameraSettings, parts: Sequence[FilePart], from_s: float) -> None:
+    def __init__(
+        self,
+        camera: CameraSettings,
+        parts: Sequence[FilePart],
+        from_s: float,
+        rate_hz: float | None = None,
+    ) -> None:
         self._camera, self._parts, self._from_s = camera, parts, from_s
+        self._rate_hz = rate_hz
         with closing(open_source(camera)) as first:
             self.info = replace(first.info, duration_s=None)
         with suppress(InputError), closing(self._open(parts[-1])) as last:
@@ -45,7 +52,8 @@ class JoinedRecordings:
             raise InputError("\n".join(faults))
 
     def _open(self, part: FilePart, from_s: float = 0.0) -> FrameSource:
-        return open_source(self._camera.model_copy(update={"source": part.path}), from_s)
+        camera = self._camera.model_copy(update={"source": part.path})
+        return open_source(camera, from_s, self._rate_hz)
 
     def _play(self, part: FilePart, end_s: float) -> Iterator[Frame]:
         with closing(self._open(part, self._from_s - part.offset_s)) as self._playing:

@@ -13,10 +13,13 @@ from capture.sources.frames import FrameSource
 _DEMO_PLUGIN = "capture.simulator.demo:DemoSource"
 
 
-def open_source(camera: CameraSettings, from_s: float = 0.0) -> FrameSource:
+def open_source(
+    camera: CameraSettings, from_s: float = 0.0, rate_hz: float | None = None
+) -> FrameSource:
     """Opens a source and waits for its first frame. Recordings play as fast as they are read.
 
-    A recording's frames before `from_s` are left out, and the rest keep their times.
+    A recording's frames before `from_s` are left out, and the rest keep their times. Given
+    `rate_hz`, a video file yields only that many frames a second.
     Raises `InputError`, which is a `SourceLost` if trying again later may help.
     """
     kind = kind_of(camera.source)
@@ -34,6 +37,10 @@ def open_source(camera: CameraSettings, from_s: float = 0.0) -> FrameSource:
     path = Path(camera.source).expanduser()
     container = check_recording(path)
     start = camera.start.timestamp() if camera.start else None
+    if container == "video" and rate_hz:
+        from capture.sources.sampled_video import SampledVideo
+
+        return SampledVideo(path, start, camera.fps, from_s, rate_hz)
     if container == "video":
         from capture.sources.video import VideoFile
 

@@ -3,12 +3,14 @@
 import math
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import cv2
+import numpy as np
 from numpy.typing import NDArray
 
 from capture.errors import InputError
@@ -27,6 +29,9 @@ _ENOUGH_PX = 1920
 """Across the longer side. At 6 m a worker is then taller than the pose network's whole input."""
 _SKIPPING = "The video has damaged frames, which are skipped. Copy it again from its origin."
 _TEXT_CODECS = (b"ansi", b"bint", b"xbin")
+_FFMPEG_OPTIONS = "OPENCV_FFMPEG_CAPTURE_OPTIONS"
+_UNREAD = np.zeros(0, np.uint8)
+"""Stands for a frame that is decoded, but is converted only if it is wanted."""
 
 
 def ffmpeg_address(path: Path) -> Any:
@@ -48,22 +53,39 @@ def open_capture(target: str | int, backend: int, *parameters: int) -> cv2.Video
     return capture
 
 
+@contextmanager
+def _decoding_references_only() -> Iterator[None]:
+    """OpenCV takes this only from the environment, as it opens a file."""
+    before = os.environ.get(_FFMPEG_OPTIONS)
+    os.environ[_FFMPEG_OPTIONS] = "|".join(filter(None, [before, "avdiscard;nonref"]))
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ[_FFMPEG_OPTIONS]
+        else:
+            os.environ[_FFMPEG_OPTIONS] = before
+
+
 def nominal_fps(capture: cv2.VideoCapture) -> float:
     fps = capture.get(cv2.CAP_PROP_FPS)
     return fps if 0 < fps <= 1000 else 30.0
 
 
 def read_image(capture: cv2.VideoCapture) -> SensorData | None:
-    ok, image = capture.read()
+    image = _retrieve(capture) if capture.grab() else None
+    return None if image is None else SensorData(image, capture.get(cv2.CAP_PROP_POS_MSEC) / 1000)
+
+
+def _retrieve(capture: cv2.VideoCapture) -> NDArray[Any] | None:
+    """The frame that was last decoded, in RGB."""
+    ok, image = capture.retrieve()
     if not ok:
         return None
     if (excess := max(image.shape) // _ENOUGH_PX) > 1:
         size = (max(1, side // excess) for side in image.shape[1::-1])
         image = cv2.resize(image, tuple(size), interpolation=cv2.INTER_AREA)
-    image = cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
-    return SensorData(
-        _with_square_pixels(image, capture), capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-    )
+    return _with_square_pixels(cv2.cvtColor(image, cv2.COLOR_BGR2RGB), capture)
 
 
 def _with_square_pixels(image: NDArray[Any], capture: cv2.VideoCapture) -> NDArray[Any]:
@@ -87,14 +109,27 @@ class VideoFile:
     dropped = 0
 
     def __init__(
-        self, path: Path, start: float | None = None, fps: float | None = None, from_s: float = 0.0
+        self,
+        path: Path,
+        start: float | None = None,
+        fps: float | None = None,
+        from_s: float = 0.0,
+        *,
+        wanted: Callable[[float], bool] | None = None,
+        references_only: bool = False,
     ) -> None:
-        """`start` and `fps` take the place of the file's own date and timestamps."""
-        self._path, self._from_s = path, from_s
+        """`start` and `fps` take the place of the file's own date and timestamps.
+
+        `wanted` is asked about each frame's time, in order. `references_only` leaves out the frames
+        on which no other depends, if the rest keep their times without them.
+        """
+        self._path, self._from_s, self._wanted = path, from_s, wanted
         self._skipped = self._count = 0
         header = read_video_header(path)
         self._header = header = replace(header, fps=fps or header.fps)
-        self._capture = open_capture(ffmpeg_address(path), cv2.CAP_FFMPEG)
+        self.references_only = references_only and header.seekable and not header.fps
+        with _decoding_references_only() if self.references_only else nullcontext():
+            self._capture = open_capture(ffmpeg_address(path), cv2.CAP_FFMPEG)
         codec = (int(self._capture.get(cv2.CAP_PROP_FOURCC)) % 2**32).to_bytes(4, "little")
         self._fps = header.fps or nominal_fps(self._capture)
         self._stamp = 0.0
@@ -129,20 +164,25 @@ class VideoFile:
             size=(first.data.shape[1], first.data.shape[0]),
         )
 
-    def _next(self) -> SensorData | None:
-        """A damaged packet looks like the end, but frames follow it."""
+    def _advance(self) -> bool:
+        """Decode the next frame. A damaged packet looks like the end, but frames follow it."""
         for skipped in range(BAD_PACKETS_IN_A_ROW):
-            if sample := read_image(self._capture):
+            if self._capture.grab():
                 self._skipped += skipped
+                stamp = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
                 if self._header.fps:
                     self._stamp = (self._count + self._skipped) / self._fps
-                elif sample.stamp or not self._count:
-                    self._stamp = sample.stamp
+                elif stamp or not self._count:
+                    self._stamp = stamp
                 else:  # MPEG program streams stamp only some frames, and OpenCV gives 0 for others.
                     self._stamp += 1 / self._fps
                 self._count += 1
-                return replace(sample, stamp=self._stamp)
-        return None
+                return True
+        return False
+
+    def _next(self) -> SensorData | None:
+        image = _retrieve(self._capture) if self._advance() else None
+        return None if image is None else SensorData(image, self._stamp)
 
     def _seek(self) -> None:
         """OpenCV seeks by the mean rate, so in a video of varying rate it may land too late."""
@@ -161,12 +201,16 @@ class VideoFile:
         t = 0.0
         if self._from_s > 1:
             self._seek()
-        while sample := self._ahead.pop(0) if self._ahead else self._next():
+        while self._ahead or self._advance():
+            sample = self._ahead.pop(0) if self._ahead else SensorData(_UNREAD, self._stamp)
             if self._skipped and not self.info.notes:
                 self.info = replace(self.info, notes=(_SKIPPING,))
-            if (t := self._clock.time_of(sample)) >= self._from_s:
-                calibration = assumed_calibration(sample.data)
-                yield Frame(t, sample.data, None, calibration, arrived=time.monotonic())
+            t = self._clock.time_of(sample)
+            if t < self._from_s or (self._wanted and not self._wanted(t)):
+                continue
+            image = _retrieve(self._capture) if sample.data is _UNREAD else sample.data
+            if image is not None:
+                yield Frame(t, image, None, assumed_calibration(image), arrived=time.monotonic())
         if self._capture.isOpened():
             self._check_length(t + 1 / self._fps)
 

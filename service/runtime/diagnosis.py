@@ -71,10 +71,11 @@ def _check_pose(pose: PoseSettings) -> Finding:
             (rate,) = (m.poses_a_second for m in capture.messages() if isinstance(m, PoseSpeed))
     except InputError as error:
         return Finding("FAIL", "weights", str(error))
-    workers = int(rate / pose.rate_hz)
+    rate_hz = pose.rate_for(depth=True)
+    workers = int(rate / rate_hz)
     text = (
         f"The weights load. This machine estimates {rate:.0f} poses a second: at most {workers} "
-        f"workers at {pose.rate_hz:g} Hz, and more at a lower rate."
+        f"workers at {rate_hz:g} Hz, and more at a lower rate."
     )
     return Finding("ok" if workers >= 2 else "warn", "pose", text)
 
@@ -111,7 +112,8 @@ def _check_camera(job: CaptureJob) -> Iterator[Finding]:
         yield Finding("ok", name, f"It gives {depth}, too briefly to measure a rate.")
         return
     last = statuses[-1]
-    slow = nominal is not None and last.frame_rate_hz < 0.8 * min(nominal, job.pose.rate_hz)
+    wanted_hz = job.pose.rate_for(depth=depth != "colour only")
+    slow = nominal is not None and last.frame_rate_hz < 0.8 * min(nominal, wanted_hz)
     text = (
         f"It gives {depth}, handled at {last.frame_rate_hz:.0f} frames a second "
         f"and {last.frame_cost_s * 1000:.0f} ms a frame."

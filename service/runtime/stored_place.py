@@ -5,13 +5,17 @@ from pathlib import Path
 
 from capture.runtime.job import CaptureJob
 from capture.sources import is_live, source_name
-from service.store.database import FILE_NAME, Store
-from service.store.sources import load_source
 
 
 def with_stored_place(job: CaptureJob, data_dir: Path) -> CaptureJob:
     """Add the site frame in which the zones were drawn, so that a moved camera is noticed."""
-    if not (is_live(job.camera) and job.camera.zones and (data_dir / FILE_NAME).exists()):
+    if not (is_live(job.camera) and job.camera.zones):
+        return job
+    # Here, since a recording is analysed without the store.
+    from service.store.database import FILE_NAME, Store
+    from service.store.sources import load_source
+
+    if not (data_dir / FILE_NAME).exists():
         return job
     with Store(data_dir, for_reading=True) as store:
         record = load_source(store, source_name(job.camera))

@@ -1,12 +1,13 @@
 """Boxes as `[..., 4]` arrays of left, top, right and bottom, in pixels."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from capture.site.flow import Thumbnail, follow_points, warped
-from capture.site.geometry import Array
+from capture.site.geometry import Array, median
 from capture.sources.frames import Intrinsics
 
 # Flow is read on this grid over a box, whose margins are mostly background.
@@ -15,6 +16,8 @@ _PAIRS = np.triu_indices(len(_GRID), 1)
 _FEWEST_POINTS = 5
 _MOST_ZOOM = 1.5
 _THIN_PX, _MOVING_PX = 30, 0.4
+_AT_EDGE_SHARE = 0.005
+INWARDS = np.array([1, 1, -1, -1])
 
 
 def size_of(boxes: Array) -> Array:
@@ -63,12 +66,26 @@ def moved(box: Array, shift: Array, zoom: float = 1.0) -> Array:
     return np.concatenate([middle - half, middle + half])
 
 
+def uncovered(before: Array, after: Array, lens: Intrinsics) -> Array:
+    """Return `after`, with each side that the picture's edge had cut off still at that edge.
+
+    Whoever walks into view shows more of themselves as they come.
+    """
+    edges = np.array([0, 0, lens.width, lens.height])
+    cut = (before - edges) * INWARDS < _AT_EDGE_SHARE * max(lens.width, lens.height)
+    return np.where(cut & ((after - before) * INWARDS > 0), before, after)
+
+
 def camera_flow(step: Array | None, point: Array) -> tuple[Array, float]:
     """Return the shift and the zoom that the camera's step gives the scene at a point."""
     if step is None:
         return np.zeros(2), 1.0
-    here, across, down = warped(step, point + np.array([[0, 0], [1, 0], [0, 1]]))
-    return here - point, float(np.sqrt(abs(np.linalg.det([across - here, down - here]))))
+    (a, b, c), (d, e, f), (g, h, i) = step.tolist()
+    x, y = point.tolist()
+    w = g * x + h * y + i or math.nan
+    u, v = (a * x + b * y + c) / w, (d * x + e * y + f) / w
+    stretch = (a - g * u) * (e - h * v) - (b - h * u) * (d - g * v)
+    return np.array([u - x, v - y]), math.sqrt(abs(stretch)) / abs(w)
 
 
 def box_flows(
@@ -99,12 +116,6 @@ def box_flows(
         end = end * after.scale
         first, second = (side[good[_PAIRS[0]] & good[_PAIRS[1]]] for side in _PAIRS)
         spans = [np.hypot(*(points[first] - points[second]).T) + 1e-6 for points in (start, end)]
-        zoom = min(max(float(_median(spans[1] / spans[0])), 1 / _MOST_ZOOM), _MOST_ZOOM)
-        flows.append((_median((end - start)[good]), zoom))
+        zoom = min(max(float(median(spans[1] / spans[0])), 1 / _MOST_ZOOM), _MOST_ZOOM)
+        flows.append((median((end - start)[good]), zoom))
     return flows
-
-
-def _median(values: Array) -> Array:
-    """As `np.median`, whose checks cost more than sorting so few."""
-    ranked = np.sort(values, axis=0)
-    return np.asarray((ranked[len(ranked) // 2] + ranked[(len(ranked) - 1) // 2]) / 2)

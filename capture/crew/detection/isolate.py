@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from capture.pose.landmarks import Region
 from capture.site.cloud import NOISE_PER_SQUARE_M
-from capture.site.geometry import Array, camera_matrix, unproject
+from capture.site.geometry import Array, camera_matrix, median, unproject
 from capture.skeleton.joints import BONES
 from capture.sources.frames import DepthCalibration, Frame
 
@@ -56,7 +56,9 @@ def isolate(
     image = frame.color.copy()
     window = image[top : top + rows * step, left : left + columns * step]
     size = window.shape[1], window.shape[0]
-    backdrop = _median_color(window[:: 8 * step, :: 8 * step]).astype(np.uint8)
+    backdrop = median(window[:: 8 * step, :: 8 * step].reshape(-1, 3).astype(float)).astype(
+        np.uint8
+    )
     mask = cv2.resize(unwanted, size, interpolation=cv2.INTER_NEAREST)
     cv2.copyTo(np.tile(backdrop, (1, size[0], 1)).repeat(size[1], axis=0), mask, window)
     return image
@@ -66,18 +68,12 @@ def erase(image: NDArray[np.uint8], skeletons: Sequence[Array]) -> NDArray[np.ui
     """Without depth, rivals are painted over by the `[13, 2]` pixels of their skeletons."""
     if skeletons:
         image = image.copy()
-        backdrop = _median_color(image[::32, ::32]).tolist()
+        backdrop = median(image[::32, ::32].reshape(-1, 3).astype(float)).tolist()
         for pixels in skeletons:
             trunk = np.linalg.norm(pixels[1] + pixels[2] - pixels[7] - pixels[8]) / 2
             strokes = list(pixels.clip(-10_000, 10_000).astype(np.int32)[_STROKES])
             cv2.polylines(image, strokes, False, backdrop, int(min(max(2, _GIRTH * trunk), 200)))
     return image
-
-
-def _median_color(image: NDArray[np.uint8]) -> Array:
-    """As `np.median`, whose checks cost more than sorting so few."""
-    ranked = np.sort(image.reshape(-1, 3), axis=0, kind="stable")
-    return np.asarray(0.5 * ranked[len(ranked) // 2] + 0.5 * ranked[(len(ranked) - 1) // 2])
 
 
 def _to_depth_pixels(calibration: DepthCalibration) -> Array:

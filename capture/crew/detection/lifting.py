@@ -12,7 +12,7 @@ from capture.crew.detection.surface import read_surface
 from capture.pose.landmarks import LANDMARK_COUNT, Landmarks, Region
 from capture.site.geometry import Array, in_image, unit, unproject
 from capture.skeleton.joints import HEAD, JOINT_COUNT, LIMB_BONES
-from capture.sources.frames import DepthCalibration, Frame
+from capture.sources.frames import DepthCalibration, Frame, Intrinsics
 
 # The head lies between the ears; every other joint is one landmark.
 _FROM_LANDMARKS = np.zeros((JOINT_COUNT, LANDMARK_COUNT))
@@ -99,6 +99,22 @@ class LiftedPose:
         """Whether the region that the network was given framed this body well."""
         shift = math.hypot(tried.x - self.region.x, tried.y - self.region.y) / self.region.size
         return shift < 0.15 and 0.75 < tried.size / self.region.size < 1.4
+
+    def moved_to(self, pixels: Array, lens: Intrinsics) -> "LiftedPose":
+        """The same pose with its joints at these pixels, each as far away as it was."""
+        rays, z = unproject(pixels, lens), self.centre[2]
+        steps = (rays - self.rays) * (z / self.scale)
+        x, y = (pixels - self.pixels)[TRUNK].sum(axis=0) / 4
+        return replace(
+            self,
+            region=replace(self.region, x=self.region.x + x, y=self.region.y + y),
+            pixels=pixels,
+            box=self.box + np.array([x, y, x, y]),
+            rays=rays,
+            shape=self.shape + steps - steps[TRUNK[2:]].sum(axis=0) / 2,
+            centre=rays[TRUNK].sum(axis=0) * (z / 4),
+            spine=_SPINE @ rays[:, :2],
+        )
 
     def reordered(self, order: list[int]) -> "LiftedPose":
         return replace(

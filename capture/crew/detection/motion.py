@@ -7,8 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from capture.crew.detection.boxes import padded, size_of
-from capture.site.flow import Thumbnail, rescaled
-from capture.site.geometry import Array
+from capture.crew.detection.lifting import LiftedPose
+from capture.site.flow import Thumbnail, follow_points, rescaled
+from capture.site.geometry import Array, median
+from capture.skeleton.joints import SEEN_CONFIDENCE
+from capture.sources.frames import Intrinsics
 
 _CELL_PX = 24
 _CHANGE = 18
@@ -18,6 +21,8 @@ _LARGE_PX = 110
 """On a figure this tall, an edge that shifts by one pixel has moved by under 2 cm."""
 _REACH = 0.2
 """Tools, loads and shadows move this far around a worker, as a share of the box's height."""
+_CARRIED_M, _FEWEST_JOINTS = 0.05, 3
+"""Within this, a carried wrist lies a median of 1.4 cm from where the network would put it."""
 
 
 def changed_pixels(before: Thumbnail, after: Thumbnail, box: Array) -> float:
@@ -29,6 +34,31 @@ def changed_pixels(before: Thumbnail, after: Thumbnail, box: Array) -> float:
     if max(first.shape) >= _LARGE_PX:
         changed = np.asarray(cv2.erode(changed, np.ones((2, 2), np.uint8)))
     return np.count_nonzero(changed) / first.size
+
+
+def carried_pose(
+    body: LiftedPose, before: Thumbnail, after: Thumbnail, expected: Array, lens: Intrinsics
+) -> LiftedPose | None:
+    """Follow a pose's joints by optical flow, from the pixels `expected`.
+
+    Return None if one that was seen is lost, or has moved so far against the rest that its
+    distance may have changed too.
+    """
+    seen = body.visibility > SEEN_CONFIDENCE
+    if seen.sum() < _FEWEST_JOINTS:
+        return None
+    starts = body.pixels[seen] / before.scale
+    ends, found = follow_points(before.grey, after.grey, starts, expected[seen] / after.scale, 2)
+    steps = (ends - starts) * after.scale
+    shift = median(steps)
+    if (
+        not found.all()
+        or np.hypot(*(steps - shift).T).max() * body.centre[2] > _CARRIED_M * lens.fx
+    ):
+        return None
+    pixels = body.pixels + shift
+    pixels[seen] += steps - shift
+    return body.moved_to(pixels, lens)
 
 
 def unexplained_motion(

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from capture.crew.detection.boxes import clipped, holds, iou, share_within, size_of
 from capture.crew.detection.clothing import SAME_CLOTHES, clothing_difference
@@ -35,6 +34,12 @@ _FITS_BOX_IOU = 0.3
 
 def assign(costs: Array, gate: float) -> dict[int, int]:
     """Pair rows with columns at the least total cost, where leaving a row alone costs `gate`."""
+    # Mostly each row has a best column of its own, and SciPy takes a third of a second to import.
+    best = {row: int(own.argmin()) for row, own in enumerate(costs) if (own < gate).any()}
+    if len(set(best.values())) == len(best):
+        return best
+    from scipy.optimize import linear_sum_assignment
+
     rows, columns = linear_sum_assignment(np.minimum(costs, gate))
     pairs = zip(rows.tolist(), columns.tolist(), strict=True)
     return {row: column for row, column in pairs if costs[row, column] < gate}
@@ -94,6 +99,8 @@ def without_duplicates(detections: Sequence[Detection], lens: Intrinsics) -> lis
 def _cost(detection: Detection, worker: Worker, lens: Intrinsics) -> float:
     """Return the negative log-likelihood of a pose's place, clothes and size for this worker."""
     body, own = detection.body, detection.sought is worker
+    if detection.found_on is None:
+        return -_OWN_REQUEST_BONUS if own else math.inf
     # Boxes this far apart are the common case, and cheap to rule out.
     if (
         max(body.box[0] - worker.box[2], worker.box[0] - body.box[2]) > 0

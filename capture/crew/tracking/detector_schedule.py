@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from capture.crew.detection.boxes import size_of
+from capture.crew.detection.boxes import camera_flow, size_of
 from capture.crew.detection.motion import unexplained_motion
 from capture.crew.tracking.worker import Worker
 from capture.site.flow import Thumbnail
@@ -32,6 +32,10 @@ _ENTERING_S = 0.8
 _WALKING_M_PER_S = 0.4
 _LONGEST_HABIT = 4
 _HABIT_FADES_S = 10.0
+_PATIENT_RUNS, _MOST_PATIENCE = 2, 4.0
+"""After this many runs in a row that change nothing, intervals grow, up to this many times."""
+_NEW_VIEW_SHARE = 0.1
+"""A pan by this share of the picture may have brought in someone who stands still."""
 
 
 class DetectorSchedule:
@@ -42,6 +46,11 @@ class DetectorSchedule:
         self._habit: Array = np.zeros((1, 1))
         """For each part of the picture, how often motion there has lately called for a run."""
         self._camera_moved = False
+        self._pan = np.zeros(2)
+        self._crew: list[tuple[Worker, bool]] = []
+        self._runs_in_vain = self._motions_in_vain = 0
+        self._stirred = False
+        """Something has changed since the last fine run."""
         self.saw_motion = False
         """Something that is no known worker moved in the last frame."""
 
@@ -55,6 +64,15 @@ class DetectorSchedule:
         self._moving |= moving
         self.saw_motion = bool(moving.any())
         self._camera_moved |= step is not None
+        size = np.array(after.grey.shape[::-1]) * after.scale
+        self._pan += camera_flow(step, size / 2)[0] / size
+        known = [(worker, worker.posed) for worker in crew if not worker.lifeless]
+        if np.abs(self._pan).max() > _NEW_VIEW_SHARE or known != self._crew:
+            self._pan, self._runs_in_vain, self._stirred = np.zeros(2), 0, True
+        if {worker for worker, _ in known} - {worker for worker, _ in self._crew}:
+            self._motions_in_vain = 0
+        self._crew = known
+        self._stirred |= self.saw_motion
 
     def due(self, t: float, thumbnail: Thumbnail, crew: Sequence[Worker]) -> float | None:
         """Return the cells of the run that is to start now, if one is."""
@@ -64,8 +82,11 @@ class DetectorSchedule:
         if self._budget < 1 or waited < interval:
             return None
         cells = self._cells(thumbnail, crew)
-        if t - self._fine_at >= INTERVALS_S["fine"] and self._budget >= MOST_SAVED_RUNS / 2:
-            cells, self._fine_at = FINE_CELLS, t
+        fine_s = INTERVALS_S["fine"] * (1 if self._stirred else _MOST_PATIENCE)
+        if t - self._fine_at >= fine_s and self._budget >= MOST_SAVED_RUNS / 2:
+            cells, self._fine_at, self._stirred = FINE_CELLS, t, False
+        self._runs_in_vain += 1
+        self._motions_in_vain = self._motions_in_vain + 1 if self._moving.any() else 0
         self._budget -= cells / COARSE_CELLS
         self._habit = (self._habit - waited / _HABIT_FADES_S).clip(0, _LONGEST_HABIT)
         self._habit += cv2.dilate(self._moving.view(np.uint8), np.ones((3, 3), np.uint8))
@@ -74,23 +95,29 @@ class DetectorSchedule:
 
     def _interval(self, t: float, crew: Sequence[Worker]) -> float:
         anyone = self._camera_moved or any(worker.liveness.is_alive(t) for worker in crew)
-        intervals = [INTERVALS_S["routine" if anyone else "empty"]]
+        # A worker without a pose is held only by the detector.
+        patience = _patience(self._runs_in_vain) if all(posed for _, posed in self._crew) else 1
+        intervals = [INTERVALS_S["routine"] * patience if anyone else INTERVALS_S["empty"]]
         if self._moving.any():
             # A flag or a road is looked at ever more rarely, and a newcomer elsewhere at once.
-            intervals.append(INTERVALS_S["doubt"] * 2 ** self._habit[self._moving].min())
+            habit = 2 ** self._habit[self._moving].min()
+            intervals.append(
+                INTERVALS_S["doubt"] * max(habit, _patience(self._motions_in_vain / 2))
+            )
         for worker in crew:
             alive = worker.liveness.is_alive(t)
+            walking = math.hypot(*worker.filter.velocity) > _WALKING_M_PER_S
             if worker.lifeless:
                 continue
             if not worker.confirmed:
                 if worker.score > 0 and worker.in_sight:
-                    intervals.append(INTERVALS_S["doubt" if alive else "waiting"])
+                    entering = walking and not worker.ranged and t - worker.first_seen < _ENTERING_S
+                    intervals.append(INTERVALS_S["doubt" if alive or entering else "waiting"])
             elif not worker.posed:
                 # Whoever is just entering has outgrown the first box within a moment.
                 if t - worker.first_seen < _ENTERING_S:
                     intervals.append(INTERVALS_S["doubt"])
                 elif worker.boxed and worker.detected_at > worker.posed_at:
-                    walking = math.hypot(*worker.filter.velocity) > _WALKING_M_PER_S
                     intervals.append(INTERVALS_S["walking box" if walking else "still box"])
                 elif worker.misses > 1:
                     # The longer someone has been lost, the less often they are sought.
@@ -102,3 +129,7 @@ class DetectorSchedule:
         heights = [size_of(w.box).max() for w in crew if not w.posed and w.liveness.is_alive(w.t)]
         cell_px = 32 * max(min(heights, default=math.inf), 1.0) / _ENOUGH_PX / thumbnail.scale
         return float(min(max(thumbnail.grey.size / cell_px**2, COARSE_CELLS), FINE_CELLS))
+
+
+def _patience(runs_in_vain: float) -> float:
+    return min(max(runs_in_vain - _PATIENT_RUNS + 1, 1), _MOST_PATIENCE)

@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from capture.crew.detection.boxes import holds, padded, share_within, size_of
-from capture.site.flow import Grey, evenly_lit, find_corners, follow_points, warped
+from capture.site.flow import evenly_lit, find_corners, follow_points, warped
 from capture.site.geometry import Array
+from capture.sources.pyramid import Grey, Pyramid
 
 _CROP_PX = 200
 """Across the longer side, with the surroundings."""
@@ -82,7 +83,7 @@ class Liveness:
     def watch(
         self,
         t: float,
-        image: NDArray[np.uint8],
+        image: Pyramid,
         box: Array,
         in_front: Sequence[Array],
         *,
@@ -108,9 +109,7 @@ class Liveness:
         ):
             self._remember(t, image, box, in_front)
 
-    def _remember(
-        self, t: float, image: NDArray[np.uint8], box: Array, in_front: Sequence[Array]
-    ) -> None:
+    def _remember(self, t: float, image: Pyramid, box: Array, in_front: Sequence[Array]) -> None:
         around = padded(box, _SURROUNDINGS * size_of(box).max())
         scale = max(1.0, size_of(around).max() / _CROP_PX)
         self._to_picture = np.array([[scale, 0, around[0]], [0, scale, around[1]], [0, 0, 1]])
@@ -118,16 +117,14 @@ class Liveness:
         crop = self._crop(image, (height, width))
         corners = find_corners(crop, 120, 5)
         pixels = warped(self._to_picture, corners)
-        picture = padded(np.array([0, 0, *image.shape[1::-1]]), -6 * scale)
+        picture = padded(np.array([0, 0, *image.size]), -6 * scale)
         usable = _within(pixels, [picture]) & ~_within(pixels, in_front)
         on_figure = _within(pixels[usable], [box])
         self._reference = _Reference(
             t, crop, self._to_picture, corners[usable], on_figure, _covered(box, in_front)
         )
 
-    def _has_moved(
-        self, reference: _Reference, image: NDArray[np.uint8], in_front: Sequence[Array]
-    ) -> bool:
+    def _has_moved(self, reference: _Reference, image: Pyramid, in_front: Sequence[Array]) -> bool:
         crop, corners = self._crop(image, reference.crop.shape), reference.corners
         ends, found = follow_points(reference.crop, crop, corners, corners, levels=2)
         if not found.any():
@@ -159,16 +156,12 @@ class Liveness:
         then, now = (warped(each, middle) for each in (reference.to_picture, self._to_picture))
         return math.dist(then, now) / float(reference.to_picture[0, 0])
 
-    def _crop(self, image: NDArray[np.uint8], shape: tuple[int, ...]) -> Grey:
+    def _crop(self, image: Pyramid, shape: tuple[int, ...]) -> Grey:
         # Cut at twice the size and then averaged, since aliasing would look like motion.
-        double = cv2.warpPerspective(
-            image,
-            self._to_picture @ np.diag([0.5, 0.5, 1]),
-            (2 * shape[1], 2 * shape[0]),
-            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-            borderMode=cv2.BORDER_REPLICATE,
+        double = image.window(
+            self._to_picture @ np.diag([0.5, 0.5, 1]), (2 * shape[0], 2 * shape[1])
         )
-        return evenly_lit(np.asarray(cv2.pyrDown(cv2.cvtColor(double, cv2.COLOR_RGB2GRAY))))
+        return evenly_lit(np.asarray(cv2.pyrDown(double)))
 
 
 def _covered(box: Array, in_front: Sequence[Array]) -> float:

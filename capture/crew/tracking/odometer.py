@@ -28,7 +28,8 @@ class Odometer:
         self._log_by_size: float | None = None
         self._flow_rate: float | None = None
         """The growth of the distance's logarithm in a second, by optical flow."""
-        self._was_posed = self._ever_posed = False
+        self._was_posed = False
+        self._best_view = 0
 
     def predict(self, t: float, lens: Intrinsics, step: Array | None, growth: float | None) -> None:
         """`growth` is the zoom of the worker's image that is not the camera's, if it is known."""
@@ -44,14 +45,15 @@ class Odometer:
             self.hips = unproject(pixel + shift, lens) * self.hips[2] / zoom
             self._log_by_size -= math.log(zoom)
 
-    def advance(self, measured: Array, *, posed: bool, measured_range: bool) -> Array:
+    def advance(self, measured: Array, *, posed: bool, sharp: bool, measured_range: bool) -> Array:
         """Return how far the hips have travelled since the last call, in camera coordinates."""
         elapsed, self._placed_at = self._t - self._placed_at, self._t
         before, distance = self.hips, max(float(measured[2]), 0.3)
         ray, switched, self._was_posed = measured / distance, posed != self._was_posed, posed
-        # The first pose tells the distance far better than the box before it did.
-        first_pose, self._ever_posed = posed and not self._ever_posed, posed or self._ever_posed
-        if self._log_by_size is None or first_pose:
+        # A pose tells the distance far better than a box, and a sharp one than a blurred one.
+        view = posed + (posed and sharp)
+        better, self._best_view = view > self._best_view, max(view, self._best_view)
+        if self._log_by_size is None or better:
             self.hips, self._log_by_size = ray * distance, math.log(distance)
             return np.zeros(3)
         by_size = _gain(elapsed) * (math.log(distance) - self._log_by_size)

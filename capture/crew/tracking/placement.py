@@ -52,7 +52,9 @@ class Placement:
             self._spot = None
             return transform(to_site, joints)
 
-        travel = worker.odometer.advance(hips, posed=worker.posed, measured_range=worker.ranged)
+        travel = worker.odometer.advance(
+            hips, posed=worker.posed, sharp=worker.sharp, measured_range=worker.ranged
+        )
         seen_at = turn @ worker.odometer.hips
         spot = seen_at if self._spot is None else self._spot + turn @ travel
         lag = seen_at - spot

@@ -43,7 +43,7 @@ class Detection:
     sought: Worker | Proposal
     body: LiftedPose
     found_on: Thumbnail | None
-    """None if it is an earlier pose, repeated because the worker has not moved."""
+    """None if it is an earlier pose, used again because the worker has hardly moved."""
 
 
 def estimate_poses(

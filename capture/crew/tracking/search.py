@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from capture.crew.detection import boxes
 from capture.crew.detection.depth_proposals import DepthProposer
-from capture.crew.detection.motion import changed_pixels
+from capture.crew.detection.lifting import LiftedPose
+from capture.crew.detection.motion import carried_pose, changed_pixels
 from capture.crew.detection.proposals import Proposal, ProposalBudget, regions_for_box
 from capture.crew.tracking.pose_requests import Detection, PoseRequest
 from capture.crew.tracking.worker import Worker
@@ -17,9 +18,10 @@ from capture.site.survey import Survey
 from capture.sources.frames import Frame
 
 STILL_SHARE = 0.002
-"""If less of a worker's box has changed since the last pose, that pose is repeated."""
-_REPEAT_S = {"alive": 0.3, "lifeless": 3.0}
+"""With depth, the last pose is repeated if less of the worker's box has changed since."""
+_REPEAT_S = {"alive": 0.33, "lifeless": 3.0}
 """The longest that a pose is repeated, for a worker and for what may be a poster."""
+_SETTLING_S = 0.3
 _QUICK_RETRIES = 3
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.03, 1.0
 """Between attempts at a pose that keep failing. The wait grows, and faster for a doubtful track."""
@@ -41,12 +43,11 @@ class SearchScheduler:
     def follow(
         self, frame: Frame, thumbnail: Thumbnail, crew: Sequence[Worker]
     ) -> tuple[list[PoseRequest], list[Detection]]:
-        """Return requests for the known workers, and the poses of those who have not moved."""
+        """Return requests for the known workers, and the poses of those who have hardly moved."""
         requests, repeated = [], []
         for worker in crew:
-            lost_depth = worker.ranged and frame.depth is None
-            if worker.body is not None and not lost_depth and _is_unchanged(worker, thumbnail):
-                repeated.append(Detection(worker, worker.body, None))
+            if (body := _last_pose_again(worker, frame, thumbnail)) is not None:
+                repeated.append(Detection(worker, body, None))
             elif (request := self._request_for(worker, frame)) is not None:
                 worker.requested_at = frame.t
                 requests.append(request)
@@ -114,14 +115,21 @@ class SearchScheduler:
         return requests
 
 
-def _is_unchanged(worker: Worker, thumbnail: Thumbnail) -> bool:
-    if not worker.posed or worker.posed_on is None:
-        return False
-    if worker.t - worker.posed_at > _REPEAT_S["lifeless" if worker.lifeless else "alive"]:
-        return False
+def _last_pose_again(worker: Worker, frame: Frame, thumbnail: Thumbnail) -> LiftedPose | None:
+    """Return the network's last pose, brought up to this frame, if that serves for a new one."""
+    if not worker.posed or worker.estimate is None or (worker.ranged and frame.depth is None):
+        return None
+    too_old = worker.t - worker.posed_at > _REPEAT_S["lifeless" if worker.lifeless else "alive"]
     # The first poses still improve as the region settles on the body.
-    settled = worker.posed_at - worker.first_seen > _REPEAT_S["alive"]
-    return settled and changed_pixels(worker.posed_on, thumbnail, worker.box) < STILL_SHARE
+    if too_old or worker.posed_at - worker.first_seen <= _SETTLING_S:
+        return None
+    (body, found_on), lens = worker.estimate, frame.calibration.color
+    if worker.ranged or worker.lifeless:
+        return body if changed_pixels(found_on, thumbnail, worker.box) < STILL_SHARE else None
+    expected = worker.expected_pose(worker.centre, lens)[1]
+    carried = carried_pose(body, found_on, thumbnail, expected, lens)
+    worker.steady = carried is not None
+    return carried
 
 
 def _covers(request: PoseRequest, proposal: Proposal) -> bool:

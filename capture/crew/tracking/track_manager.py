@@ -88,10 +88,11 @@ class TrackManager:
                     unused.append(detection)
                     continue
                 self.workers.append(worker := Worker(frame.t, body.box, body.centre, "depth"))
-            covered = any(duplicates.covers(o.body, body) for o in usable if o is not detection)
-            worker.see_pose(body, lens, in_the_clear=not covered)
+            worker.see_pose(body, lens)
             if detection.found_on is not None:
-                worker.posed_on, worker.posed_at = detection.found_on, frame.t
+                covered = any(duplicates.covers(o.body, body) for o in usable if o is not detection)
+                worker.see_clothing(body, in_the_clear=not covered)
+                worker.estimate, worker.posed_at = (body, detection.found_on), frame.t
             if worker.confirmed or detection.found_on is not None:
                 worker.weigh(evidence)
         posed = [worker for worker in self.workers if worker.posed]
@@ -141,7 +142,7 @@ class TrackManager:
         around = boxes.padded(box, boxes.size_of(box)[0] / 2)
         alone = not any(o is not worker and boxes.shared_area(o.box, around) for o in self.workers)
         worker.liveness.watch(
-            frame.t, frame.color, box, in_front, doubtful=not (alone and worker.posed)
+            frame.t, frame.pyramid, box, in_front, doubtful=not (alone and worker.posed)
         )
         if not worker.reported and worker.posed:
             ends = project(np.array([worker.first_centre, worker.centre]), lens)

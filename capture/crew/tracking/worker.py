@@ -31,7 +31,7 @@ _SLIVER_PX = 4
 _PASSING_S = 1.0
 """With depth, a pose that is lost this briefly is behind a passer-by, whom a box would follow."""
 _DEPTH_STEP_M = 0.6
-_INWARDS = np.array([1, 1, -1, -1])
+_CALM_M_PER_S = 0.25
 _MOST_TRIMMED = np.array([0.25, 0.15, 0.25, 0.6])
 _MOST_WIDENED, _TRIM_GAIN = 0.1, 0.3
 
@@ -56,8 +56,10 @@ class Worker:
         self.first_centre = self.last_centre = centre
         self.body: LiftedPose | None = None
         """The last pose."""
-        self.posed_on: Thumbnail | None = None
-        """The frame on which the pose network last found it."""
+        self.estimate: tuple[LiftedPose, Thumbnail] | None = None
+        """The last pose that the network itself gave, and the frame on which it did."""
+        self.steady = False
+        """When it was last tried, that pose could stand in for a new one."""
         self.skeleton = SkeletonFilter()
         self.clothing = UNKNOWN_CLOTHING
         self.liveness = Liveness(t)
@@ -84,6 +86,10 @@ class Worker:
         return self.body is not None and not self.misses
 
     @property
+    def sharp(self) -> bool:
+        return self.body is not None and self.body.sharpness >= _SHARP
+
+    @property
     def boxed(self) -> bool:
         """A detection or a pose gave the box lately, and optical flow has held it since."""
         return self.t < self._box_trusted_until
@@ -95,6 +101,14 @@ class Worker:
     @property
     def lifeless(self) -> bool:
         return self.liveness.is_lifeless(self.t)
+
+    @property
+    def calm(self) -> bool:
+        """Nothing is lost if the next frame is left out."""
+        if self.lifeless or not (self.in_sight or self.t - self.last_seen < _PASSING_S):
+            return True
+        slow = math.hypot(*self.filter.velocity[:2]) < _CALM_M_PER_S
+        return self.reported and self.posed and self.steady and slow
 
     def weigh(self, evidence: float) -> None:
         self.score = min(self.score + evidence, existence.CEILING)
@@ -120,7 +134,7 @@ class Worker:
         if flow is None or not self.boxed:
             self.box = boxes.moved(self.box, project(self.centre, lens) - start, zoom)
             return
-        self.box = boxes.moved(self.box, *flow)
+        self.box = boxes.uncovered(self.box, boxes.moved(self.box, *flow), lens)
         if boxes.size_of(boxes.clipped(self.box, lens)).min() < _SLIVER_PX:
             self.miss_box()
         elif not self.posed:
@@ -131,7 +145,7 @@ class Worker:
         self.detected_at = self.t
         if self.posed and self.body is not None:
             outline = boxes.clipped(self.body.box, lens)
-            trim = (box - outline) / np.tile(boxes.size_of(outline) + 1, 2) * _INWARDS
+            trim = (box - outline) / np.tile(boxes.size_of(outline) + 1, 2) * boxes.INWARDS
             self._trim = trim.clip(-_MOST_WIDENED, _MOST_TRIMMED)
             self.box = box
             return
@@ -152,23 +166,27 @@ class Worker:
     def miss_box(self) -> None:
         self._box_trusted_until = -math.inf
 
-    def see_pose(self, body: LiftedPose, lens: Intrinsics, *, in_the_clear: bool) -> None:
+    def see_pose(self, body: LiftedPose, lens: Intrinsics) -> None:
         if self.body is None:
             self.filter = PositionFilter(self.t, body.centre, body.ranged_by)
             self.first_centre = body.centre
         self.skeleton.update(self.t, body, self.filter.velocity)
         self.filter.update(body.centre, body.ranged_by)
-        trust = 1.0 if in_the_clear and body.covered < 0.2 else 0.05
-        self.clothing = blend_clothing(self.clothing, body.clothing * (1, 1, 1, trust))
         self.body, self.ranged = body, body.support is not None
         self._shown_trim += _TRIM_GAIN * (self._trim - self._shown_trim)
         # A blurred pose flails, so the detector's box is kept for as long as it holds the trunk.
         fresh = self.t - self.detected_at < _FLOW_TRUSTED_S["detection"] and not self.ranged
-        if not (fresh and body.sharpness < _SHARP and self._holds_trunk(body, lens)):
+        if not (fresh and not self.sharp and self._holds_trunk(body, lens)):
             outline = boxes.clipped(body.box, lens)
-            self.box = outline + self._shown_trim * _INWARDS * np.tile(boxes.size_of(outline), 2)
+            self.box = outline + self._shown_trim * boxes.INWARDS * np.tile(
+                boxes.size_of(outline), 2
+            )
         self.misses = self.box_attempts = 0
         self._box_trusted_until = self.t + _FLOW_TRUSTED_S[body.ranged_by]
+
+    def see_clothing(self, body: LiftedPose, *, in_the_clear: bool) -> None:
+        trust = 1.0 if in_the_clear and body.covered < 0.2 else 0.05
+        self.clothing = blend_clothing(self.clothing, body.clothing * (1, 1, 1, trust))
 
     def _holds_trunk(self, body: LiftedPose, lens: Intrinsics) -> bool:
         return bool(boxes.holds(self.box, project(body.centre, lens)))

@@ -4,11 +4,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from capture.errors import InputError
-from capture.simulator.body import Body, unit
+from capture.simulator.body import Body
 from capture.simulator.crews import random_shift
 from capture.simulator.drywall import detour_scene, drywall_job
 from capture.simulator.motion import retarget
 from capture.simulator.script import Script
+from capture.site.geometry import unit
 from capture.skeleton import joints as sk
 from capture.skeleton.tracks import Track
 

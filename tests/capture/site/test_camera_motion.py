@@ -8,7 +8,7 @@ from capture.site.camera_motion import CameraMotion
 from capture.site.flow import Thumbnail, warped
 from capture.site.geometry import IMAGE_UP
 from capture.site.home_view import HomeView
-from capture.sources.frames import Intrinsics
+from capture.sources.frames import Frame, Intrinsics
 
 LENS = Intrinsics(480, 270, 350, 350, 239.5, 134.5)
 SIZE = np.array([480, 270])
@@ -41,7 +41,7 @@ class Watch:
 
     def see(self, *images):
         for image in images:
-            thumbnail = Thumbnail.of(image)
+            thumbnail = Thumbnail.of(Frame(self.t, image, None, None))
             self.camera.update(self.t, thumbnail, [], LENS, IMAGE_UP)
             self.home.update(self.t, thumbnail, self.camera, LENS)
             self.t, self.cuts = self.t + 0.1, self.cuts + self.camera.cut
