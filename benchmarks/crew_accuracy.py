@@ -39,6 +39,7 @@ WORKING_SEEDS = range(4000, 4014)
 CROSSING_SEEDS = range(5000, 5010)
 SECONDS = 8
 POSE = PoseSettings(threads=1)
+RATE_HZ = POSE.rate_for(depth=True)
 PEOPLE = {
     "two_people.bag": 2,
     "empty_office.bag": 0,
@@ -54,7 +55,7 @@ def follow(scene: Scene, backend: PoseBackend, *scores: Score) -> tuple[float, f
     tracker = CrewTracker(CameraSettings(source="simulated"), POSE, backend, live=False)
     truths, sightings = {}, []
     # At 15 Hz the tracker uses every other frame, so the rest need not be rendered.
-    for t in np.arange(SECONDS * POSE.rate_hz) / POSE.rate_hz:
+    for t in np.arange(SECONDS * RATE_HZ) / RATE_HZ:
         frame, truths[t] = scene.render(t)
         sightings += tracker.update(frame).sightings
     for score in scores:

@@ -72,7 +72,7 @@ def ours(frames: list[Frame], pose: PoseSettings) -> tuple[float, float]:
             # A worker who first moves also brings the sightings of the lead-in.
             return sum(seen.t >= SEARCH_S + SETTLE_S for seen in tracker.update(frame).sightings)
 
-        return cost(frames, find, pose.rate_hz)
+        return cost(frames, find, pose.rate_for(depth=True))
 
 
 def peer(frames: list[Frame]) -> tuple[float, float]:

@@ -106,3 +106,14 @@ def write_video(path, codec="mp4v", count=40, fps=10):
         writer.write(image)
     writer.release()
     return path
+
+
+def write_with_b_frames(path, images, fps):
+    """In MPEG-2, OpenCV writes two of each three frames as B-frames, on which nothing depends."""
+    silence_opencv()
+    size = images[0].shape[1::-1]
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mpg2"), fps, size)
+    for image in images:
+        writer.write(image[..., ::-1])
+    writer.release()
+    return path

@@ -104,7 +104,7 @@ class _Outline:
             if (at_edge := np.abs(from_middle - 0.5) < _PICTURE_EDGE).any():
                 inside = places[at_edge].clip(_PICTURE_EDGE, 1 - _PICTURE_EDGE)
                 insets[at_edge] = np.maximum(insets[at_edge], self._distances(inside))
-        return insets / HYSTERESIS[self.zone.on]
+        return np.asarray(insets / HYSTERESIS[self.zone.on])
 
     def _distances(self, places: Floats) -> list[float]:
         return [cv2.pointPolygonTest(self._corners, place, True) for place in places.tolist()]

@@ -30,7 +30,8 @@ class SampledVideo:
     ) -> None:
         self._open = partial(VideoFile, path, start, fps, wanted=self._is_wanted)
         self._beat, self._from_s, self._t = Beat(rate_hz), from_s, -math.inf
-        self._video = self._open(from_s, references_only=True)
+        # OpenCV counts frames as it seeks, and loses its place if some are skipped.
+        self._video = self._open(from_s, references_only=from_s <= 0)
 
     @property
     def info(self) -> SourceInfo:

@@ -20,7 +20,7 @@ from capture.networks.hub import fetch_safetensors
 from capture.networks.onnx_graph import Graph
 from capture.networks.onnx_runtime import OnnxNetwork
 from capture.networks.siglip import CAPTION_TOKENS, SIGLIP, build_captions
-from capture.simulator.body import unit
+from capture.site.geometry import unit
 from service.default_model.captions import PHRASES, SETTINGS
 from service.default_model.photos import Photo, read_photos
 

@@ -32,8 +32,8 @@ _ENTERING_S = 0.8
 _WALKING_M_PER_S = 0.4
 _LONGEST_HABIT = 4
 _HABIT_FADES_S = 10.0
-_PATIENT_RUNS, _MOST_PATIENCE = 2, 4.0
-"""After this many runs in a row that change nothing, intervals grow, up to this many times."""
+_MOST_PATIENCE = 4
+"""While runs change nothing, the routine and the fine ones get up to this many times rarer."""
 _NEW_VIEW_SHARE = 0.1
 """A pan by this share of the picture may have brought in someone who stands still."""
 
@@ -48,7 +48,7 @@ class DetectorSchedule:
         self._camera_moved = False
         self._pan = np.zeros(2)
         self._crew: list[tuple[Worker, bool]] = []
-        self._runs_in_vain = self._motions_in_vain = 0
+        self._runs_in_vain = 0
         self._stirred = False
         """Something has changed since the last fine run."""
         self.saw_motion = False
@@ -69,8 +69,6 @@ class DetectorSchedule:
         known = [(worker, worker.posed) for worker in crew if not worker.lifeless]
         if np.abs(self._pan).max() > _NEW_VIEW_SHARE or known != self._crew:
             self._pan, self._runs_in_vain, self._stirred = np.zeros(2), 0, True
-        if {worker for worker, _ in known} - {worker for worker, _ in self._crew}:
-            self._motions_in_vain = 0
         self._crew = known
         self._stirred |= self.saw_motion
 
@@ -86,7 +84,6 @@ class DetectorSchedule:
         if t - self._fine_at >= fine_s and self._budget >= MOST_SAVED_RUNS / 2:
             cells, self._fine_at, self._stirred = FINE_CELLS, t, False
         self._runs_in_vain += 1
-        self._motions_in_vain = self._motions_in_vain + 1 if self._moving.any() else 0
         self._budget -= cells / COARSE_CELLS
         self._habit = (self._habit - waited / _HABIT_FADES_S).clip(0, _LONGEST_HABIT)
         self._habit += cv2.dilate(self._moving.view(np.uint8), np.ones((3, 3), np.uint8))
@@ -96,14 +93,12 @@ class DetectorSchedule:
     def _interval(self, t: float, crew: Sequence[Worker]) -> float:
         anyone = self._camera_moved or any(worker.liveness.is_alive(t) for worker in crew)
         # A worker without a pose is held only by the detector.
-        patience = _patience(self._runs_in_vain) if all(posed for _, posed in self._crew) else 1
+        in_vain = self._runs_in_vain if all(posed for _, posed in self._crew) else 0
+        patience = min(max(in_vain - 1, 1), _MOST_PATIENCE)
         intervals = [INTERVALS_S["routine"] * patience if anyone else INTERVALS_S["empty"]]
         if self._moving.any():
             # A flag or a road is looked at ever more rarely, and a newcomer elsewhere at once.
-            habit = 2 ** self._habit[self._moving].min()
-            intervals.append(
-                INTERVALS_S["doubt"] * max(habit, _patience(self._motions_in_vain / 2))
-            )
+            intervals.append(INTERVALS_S["doubt"] * 2 ** self._habit[self._moving].min())
         for worker in crew:
             alive = worker.liveness.is_alive(t)
             walking = math.hypot(*worker.filter.velocity) > _WALKING_M_PER_S
@@ -129,7 +124,3 @@ class DetectorSchedule:
         heights = [size_of(w.box).max() for w in crew if not w.posed and w.liveness.is_alive(w.t)]
         cell_px = 32 * max(min(heights, default=math.inf), 1.0) / _ENOUGH_PX / thumbnail.scale
         return float(min(max(thumbnail.grey.size / cell_px**2, COARSE_CELLS), FINE_CELLS))
-
-
-def _patience(runs_in_vain: float) -> float:
-    return min(max(runs_in_vain - _PATIENT_RUNS + 1, 1), _MOST_PATIENCE)

@@ -35,6 +35,8 @@ _PATIENCE_S, _LONGEST_PATIENCE_S = 2.5, 15.0
 """Nearly everyone shows life within the first time in plain view, or the second in all."""
 _EAGER_S, _TEST_EVERY_S = 2.0, 0.5
 _RENEW_S, _UNCOVERED_SHARE = 10.0, 0.15
+_OUTGROWN = 1.5
+"""A figure that has grown by this factor shows far more than its reference does."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +48,7 @@ class _Reference:
     on_figure: NDArray[np.bool_]
     covered: float
     """The share of the figure that others covered."""
+    size_px: float
 
 
 class Liveness:
@@ -105,6 +108,7 @@ class Liveness:
             or t - reference.t > _RENEW_S
             or _covered(box, in_front) < reference.covered - _UNCOVERED_SHARE
             or self._camera_travel(reference) > _CROP_PX
+            or size_of(box).max() > _OUTGROWN * reference.size_px
             or not holds(box, warped(self._to_picture, np.array(reference.crop.shape[::-1]) / 2))
         ):
             self._remember(t, image, box, in_front)
@@ -121,7 +125,13 @@ class Liveness:
         usable = _within(pixels, [picture]) & ~_within(pixels, in_front)
         on_figure = _within(pixels[usable], [box])
         self._reference = _Reference(
-            t, crop, self._to_picture, corners[usable], on_figure, _covered(box, in_front)
+            t,
+            crop,
+            self._to_picture,
+            corners[usable],
+            on_figure,
+            _covered(box, in_front),
+            size_of(box).max(),
         )
 
     def _has_moved(self, reference: _Reference, image: Pyramid, in_front: Sequence[Array]) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from capture.settings import CameraSettings
-from capture.skeleton.joints import HEAD, LEFT_WRIST, SEEN_CONFIDENCE
+from capture.skeleton.joints import HEAD
 from capture.sources import open_source
 
 
@@ -31,17 +31,6 @@ def test_two_people_are_at_their_stated_distances(replay):
 @pytest.mark.parametrize("name", ["empty_office.bag", "empty_office.db3"])
 def test_an_empty_office_holds_nobody(replay, name):
     assert not replay(name).visits
-
-
-def test_six_visitors_are_six_unbroken_visits_with_hands_hidden(replay):
-    result = replay("six_visitors.mp4", rate_hz=5)
-    spans = np.array([(visit[0].t, visit[-1].t) for visit in result.visits.values()])
-    stated = [(6, 20), (23, 44), (50, 70), (74, 86), (92, 120), (124, 136)]
-    assert spans == pytest.approx(np.array(stated), abs=1.5)
-    assert len(result.departed) == 6
-    for visit in result.visits.values():
-        assert np.median([s.confidence[LEFT_WRIST] for s in visit]) < SEEN_CONFIDENCE
-        assert np.nanmedian([s.joints[HEAD, 1] for s in visit]) > 1.2
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import pytest
 
 from capture.crew import view_check
 from capture.crew.detection import people
+from capture.crew.detection.boxes import uncovered
 from capture.settings import Zone
 from capture.simulator import props
 from capture.simulator.body import Body
@@ -15,7 +16,7 @@ from capture.simulator.camera import Camera
 from capture.simulator.scene import Scene
 from capture.simulator.script import Script
 from capture.site.mask import GREY
-from capture.skeleton.joints import HEAD, LEFT_HIP
+from capture.skeleton.joints import HEAD, LEFT_HIP, LEFT_WRIST, RIGHT_WRIST
 
 VIDEO = Camera(2.0, 15, 0, width=640, height=360, fps=10, has_depth=False)
 SITE = [*props.room(1), *props.bench((2.2, 5)), *props.ladder((-2.2, 5)), *props.pallet((0, 6))]
@@ -68,10 +69,35 @@ def test_a_cut_ends_the_visits_and_closes_an_exclusion_zone(run, pair):
 
 
 def test_after_a_cut_the_same_people_are_new_workers(run, pair):
-    other = replace(pair[0], t=0.95, color=pair[0].color[::-1].copy())
-    result = run().feed([*pair[:10], other, *pair[10:]])
-    assert result.departed == {1: 0.95, 2: 0.95}
-    assert [visit[0].t for visit in result.visits.values()] == [0, 0, 1.1, 1.1]
+    other = [replace(frame, color=frame.color[::-1].copy()) for frame in pair[8:10]]
+    result = run().feed([*pair[:8], *other, *pair[10:]])
+    assert result.departed == pytest.approx({1: 0.85, 2: 0.85}, abs=0.06)
+    starts = [visit[0].t for visit in result.visits.values()]
+    assert starts == pytest.approx([0, 0, 1.05, 1.05], abs=0.06)
+
+
+def test_calm_workers_cost_few_poses_and_busy_ones_lose_none(run, backend, monkeypatch):
+    estimate, asked = backend.estimate, []
+    monkeypatch.setattr(backend, "estimate", lambda *a: asked.extend(a[1]) or estimate(*a))
+    script = worker(1, (0, 4), 140).idle(3).work("overhead_work", 2)
+    frames = [panned(frame, 20 * frame.t) for frame in filmed(script, seconds=5)]
+    result = run(rate_hz=None).feed(frames[:15])
+    asked.clear()
+    result.feed(frames[15:30])
+    assert len(asked) <= 6
+    (visit,) = result.feed(frames[30:]).visits.values()
+    assert np.diff([sighting.t for sighting in visit]).max() < 0.21
+    raised = [
+        s.t for s in visit if s.joints[LEFT_WRIST : RIGHT_WRIST + 1, 1].max() > s.joints[HEAD, 1]
+    ]
+    assert 3 < raised[0] < 4
+
+
+def test_a_box_that_the_edge_cuts_off_grows_as_someone_walks_in():
+    lens = VIDEO.calibration.color
+    head = np.array([200.0, 330, 260, lens.height])
+    assert uncovered(head, head + np.tile([10, -50], 2), lens).tolist() == [210, 280, 270, 360]
+    assert uncovered(head, head + 20, lens).tolist() == (head + 20).tolist()
 
 
 @pytest.mark.filterwarnings("error")

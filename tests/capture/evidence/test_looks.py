@@ -19,6 +19,7 @@ from capture.simulator.body import Body
 from capture.simulator.camera import Camera
 from capture.simulator.scene import Scene
 from capture.simulator.script import Script
+from capture.sources.frames import Frame
 from service.default_model.photos import read_photos
 
 CAMERA = Camera(height_m=1.6, tilt_deg=8, has_depth=False)
@@ -70,6 +71,31 @@ def test_only_named_probabilities_leave_and_a_replay_gets_them_at_fixed_times():
     assert scores.sum(axis=1) == pytest.approx(1, abs=1e-5)
     assert np.flatnonzero(np.diff(scores[:, 0])).tolist() == [5]
     assert APPEARANCES[scores[0].argmax()] == "carrying"
+
+
+def picture_times(monkeypatch, appearance_at, workers=1, speed=0.0):
+    """When pictures are taken in 20 s of a replay."""
+    taken, image = [], np.zeros((4, 4, 3), np.uint8)
+    monkeypatch.setattr(appearance, "portrait", lambda *_: taken.append(t) or t)
+    monkeypatch.setattr(appearance, "picture_network", lambda _: None)
+    with closing(appearance.AppearanceReader(PoseSettings(), live=False)) as reader:
+        reader._score = lambda t: np.eye(len(APPEARANCE), dtype="f")[appearance_at(t)]
+        for t in np.arange(200) / 10:
+            joints, box = np.full((13, 3), speed * t), np.float32([0, 0, 1, 1])
+            crew = [Sighting(n, t, joints, None, None, None, box) for n in range(workers)]
+            reader.read(Frame(t, image, None, None), crew)
+    return taken
+
+
+def test_pictures_grow_rare_only_while_they_say_the_same(monkeypatch):
+    assert picture_times(monkeypatch, lambda t: int(t > 9)) == [0, 1, 3, 7, 11, 12, 14, 18]
+    assert picture_times(monkeypatch, lambda _: 0, speed=1) == [0, *range(1, 20, 2)]
+    assert picture_times(monkeypatch, lambda t: round(t) % 2) == list(range(20))
+
+
+def test_no_frame_waits_for_the_pictures_of_a_whole_crew(monkeypatch):
+    later = picture_times(monkeypatch, lambda t: int(t) % 2, workers=6)[6:]
+    assert len(set(later)) == len(later) == 6 * 19
 
 
 def test_a_fault_in_the_weights_is_raised_while_nobody_is_in_view(monkeypatch):

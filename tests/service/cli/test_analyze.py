@@ -2,16 +2,18 @@
 
 import csv
 import json
+import os
 import resource
 import shutil
+from functools import partial
 
 import cv2
 import numpy as np
 import pytest
 
-from capture.skeleton.joints import LEFT_HIP, RIGHT_HIP
+from capture.skeleton.joints import HEAD, LEFT_HIP, LEFT_WRIST, RIGHT_HIP, SEEN_CONFIDENCE
 from capture.skeleton.tracks import read_track
-from harness.recordings import frames_of
+from harness.recordings import frames_of, write_with_b_frames
 from harness.serving import serve, write_crew_track
 
 
@@ -125,20 +127,37 @@ def test_a_real_empty_office_gives_nobody(workface, shared_data):
     assert rows(workface("analyze", *files, "--format", "jsonl")) == []
 
 
-def test_six_real_visitors_walk_in_stay_and_walk_out(workface, shared_data):
-    video = shared_data / "recordings" / "six_visitors.mp4"
-    segments = rows(workface("analyze", video, "--format", "jsonl"))
-    assert {segment["worker"] for segment in segments} == set(range(1, 7))
-    visits = [
-        [s["activity"] for s in segments if s["worker"] == worker and s["activity"] != "unknown"]
-        for worker in range(1, 7)
-    ]
-    assert all(visit[-1] == "walk" and "idle" in visit for visit in visits)
-    # A known miss: two step in from right under the camera, where distance is judged too late.
-    assert sum(visit[0] == "walk" for visit in visits) >= 4
+def test_six_real_visitors_walk_in_stay_and_walk_out(workface, shared_data, tmp_path):
+    workface("extract", shared_data / "recordings" / "six_visitors.mp4", "-o", tmp_path)
+    tracks = [read_track(path) for path in sorted(tmp_path.glob("*.npz"))]
+    stated = [(6, 20), (23, 44), (50, 70), (74, 86), (92, 120), (124, 136)]
+    assert np.array([track.t[[0, -1]] for track in tracks]) == pytest.approx(
+        np.array(stated), abs=1.5
+    )
+    for track in tracks:
+        assert np.median(track.confidence[:, LEFT_WRIST]) < SEEN_CONFIDENCE
+        assert np.nanmedian(track.joints[:, HEAD, 1]) > 1.2
+    segments = rows(workface("analyze", tmp_path, "--format", "jsonl"))
+    visits = {segment["source"]: [] for segment in segments}
+    for segment in (each for each in segments if each["activity"] != "unknown"):
+        visits[segment["source"]].append(segment["activity"])
+    assert len(visits) == 6
+    assert all(each[0] == each[-1] == "walk" and "idle" in each for each in visits.values())
     # They stand still with their backs to the camera, so nothing shows what their hands do.
     worked_s = sum(s["end_s"] - s["start_s"] for s in segments if s["category"] == "direct_work")
     assert worked_s < 10
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="Cores cannot be chosen here.")
+def test_a_video_gives_the_same_on_one_core_and_while_it_is_annotated(workface, bag, tmp_path):
+    frames = frames_of(bag)[:20]
+    images = [frame.color for frame in frames for _ in range(3)]
+    video = write_with_b_frames(tmp_path / "a.mp4", images, fps=30)
+    options = video, "--format", "jsonl"
+    one_core = partial(os.sched_setaffinity, 0, [min(os.sched_getaffinity(0))])
+    alone = rows(workface("analyze", *options, preexec_fn=one_core))
+    assert alone and alone == rows(workface("analyze", *options, "--annotate", tmp_path / "b.avi"))
+    assert len(frames_of(tmp_path / "b.avi")) == len(images)
 
 
 def test_a_frozen_picture_is_a_dated_gap_and_not_work(workface, bag, tmp_path):

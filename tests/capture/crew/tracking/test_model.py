@@ -52,7 +52,9 @@ def travel(distances, growths):
     for k, (distance, growth) in enumerate(zip(distances, growths, strict=True)):
         if k:
             odometer.predict(k / 15, LENS, None, growth)
-        total += odometer.advance(np.array([0, 0, distance]), posed=True, measured_range=False)
+        total += odometer.advance(
+            np.array([0, 0, distance]), posed=True, sharp=True, measured_range=False
+        )
     return total[2]
 
 
