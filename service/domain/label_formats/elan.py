@@ -1,5 +1,6 @@
 """Reads ELAN's `.eaf` files. The media's time origin is added to each time."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from urllib.parse import unquote
 from xml.etree import ElementTree
@@ -34,9 +35,13 @@ def read_elan(document: ElementTree.Element, own_name: str) -> Iterator[Annotati
     for title in named or [x for x, tier in tiers.items() if not tier.get("PARENT_REF")]:
         person = tiers[title].get("PARTICIPANT", "")
         who = title if WORKER_NAME.fullmatch(title) else person
-        goals = [
-            x for tier in goal_tiers if tier.get("PARTICIPANT", "") == person for x in spans(tier)
-        ]
+        goals = [sorted(spans(x)) for x in goal_tiers if x.get("PARTICIPANT", "") == person]
         for start_s, end_s, activity in spans(tiers[title]):
-            goal = next((x for a, b, x in goals if a <= (start_s + end_s) / 2 < b), "")
+            goal = next(filter(None, (_text_at(x, (start_s + end_s) / 2) for x in goals)), "")
             yield Annotation(name, start_s, end_s, activity, who, goal)
+
+
+def _text_at(tier: list[tuple[float, float, str]], t: float) -> str:
+    """Look in one tier's sorted annotations, which never overlap."""
+    begun = bisect_right(tier, t, key=lambda span: span[0])
+    return tier[begun - 1][2] if begun and t < tier[begun - 1][1] else ""
