@@ -2,19 +2,25 @@
 
 import json
 import sqlite3
+from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cache, partial
+from itertools import groupby
 from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
 from service.domain.checks import Answer, AuditRecord, Check, Footage
-from service.store.rollup import DOUBLED_MS, is_doubled
+from service.store.categories import category_of
+from service.store.rollup import DOUBLED_MS, QUARTER_MS
 from service.store.rows import CATEGORY
 from service.store.scope import SEGMENTS_IN_SCOPE, Scope
 from service.store.totals import time_totals
 
 _ANSWERS = TypeAdapter(list[Answer])
+Instant = tuple[str, int]
+"""A source and a time."""
 
 
 class WorkerInView(NamedTuple):
@@ -83,12 +89,30 @@ def delete_check(connection: sqlite3.Connection, number: int) -> bool:
 def workers_in_view(
     connection: sqlite3.Connection, source: str, time_ms: int
 ) -> list[WorkerInView]:
-    rows = connection.execute(
-        f"SELECT worker, {CATEGORY}, zone, {is_doubled(':from_ms')} FROM {SEGMENTS_IN_SCOPE}"
-        " WHERE end_ms > :from_ms GROUP BY worker",
-        Scope(time_ms, time_ms + 1, source).parameters,
-    )
-    return [WorkerInView(*row) for row in rows]
+    return crews_in_view(connection, [(source, time_ms)])[source, time_ms]
+
+
+def crews_in_view(
+    connection: sqlite3.Connection, instants: Iterable[Instant]
+) -> dict[Instant, list[WorkerInView]]:
+    """Return the workers at each instant, by number. Instants close in time share one query."""
+    crews: dict[Instant, dict[int, WorkerInView]] = {each: {} for each in sorted(instants)}
+    category = cache(partial(category_of, connection))
+    for (source, _), close in groupby(crews, lambda each: (each[0], each[1] // QUARTER_MS)):
+        times = [time_ms for _, time_ms in close]
+        span = Scope(times[0], times[-1] + 1, source).parameters
+        doubles = connection.execute(
+            "SELECT visit, since_ms, until_ms FROM doubles INDEXED BY doubles_by_time WHERE"
+            f" camera = :source AND since_ms > :from_ms - {QUARTER_MS} AND since_ms < :to_ms",
+            span,
+        ).fetchall()
+        query = f"SELECT start_ms, end_ms, worker, activity, zone FROM {SEGMENTS_IN_SCOPE}"
+        for start_ms, end_ms, worker, activity, zone in connection.execute(query, span):
+            for t in times[bisect_left(times, start_ms) : bisect_left(times, end_ms)]:
+                doubled = any(w == worker and since <= t < until for w, since, until in doubles)
+                seen = WorkerInView(worker, category(source, activity, zone), zone, doubled)
+                crews[source, t].setdefault(worker, seen)
+    return {instant: sorted(crew.values()) for instant, crew in crews.items()}
 
 
 def published_time(connection: sqlite3.Connection, scope: Scope, footage: Footage) -> Counter[str]:

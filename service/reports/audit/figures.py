@@ -7,8 +7,10 @@ shown them, and a model mended at the very instants that test it would seem faul
 import math
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache, partial
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +24,7 @@ from service.reports.provenance import trained_instants
 from service.reports.shapes import AuditedShare, AuditFigures, Confusion, ratio
 from service.reports.trained_marks import instant_key
 from service.store.annotations import epoch_ms
-from service.store.audits import WorkerInView, published_time, read_audit, workers_in_view
+from service.store.audits import WorkerInView, crews_in_view, published_time, read_audit
 from service.store.categories import category_of
 from service.store.overlay import Overlay
 from service.store.scope import Scope
@@ -57,7 +59,9 @@ def audit_figures(
             if source == check.source and start <= check.time_ms < end:
                 checks.append(check)
                 weights.append(1 / rate)
-    pairs = [list(_pairs(connection, scope, check)) for check in checks]
+    crews = crews_in_view(connection, ((check.source, check.time_ms) for check in checks))
+    categorize = cache(partial(category_of, connection))
+    pairs = [list(_pairs(c, crews[c.source, c.time_ms], scope, categorize)) for c in checks]
     if not any(pair.checker in CATEGORIES for each in pairs for pair in each):
         return None
 
@@ -66,9 +70,8 @@ def audit_figures(
         for model, checker, _ in each:
             if checker:
                 counts[n, _ROWS[model], _COLUMNS[checker]] += 1
-    done = [
-        np.mean([bool(p.checker) for p in each if p.model != _MISSED] or [True]) for each in pairs
-    ]
+    asked = ([bool(p.checker) for p in each if p.model != _MISSED] or [True] for each in pairs)
+    done = list(map(fmean, asked))
     unseen = _unseen_by_model(connection, scope, checks)
     model_ms = sum((published_time(connection, scope, each) for each in density), Counter[str]())
     model_crew = np.array([model_ms[name] for name in CATEGORIES]) / frame.length_ms
@@ -119,19 +122,21 @@ def _unseen_by_model(
     return [instant_key(c.source, c.time_ms - epochs[c.source]) not in trained for c in checks]
 
 
-def _pairs(connection: sqlite3.Connection, scope: Scope, check: Check) -> Iterator[_Pair]:
+def _pairs(
+    check: Check, in_view: list[WorkerInView], scope: Scope, categorize: Callable[..., str]
+) -> Iterator[_Pair]:
     """Match a check's answers with the workers whom the model had in view.
 
     Answers with no worker of their own go to the workers who have none, like with like first.
     Those left over were missed by the tracker, and workers left over were no workers. Any such
     matching leaves the estimate unbiased; a poor one only widens the interval.
     """
-    crew = {each.worker: each for each in workers_in_view(connection, check.source, check.time_ms)}
+    crew = {each.worker: each for each in in_view}
 
     def category(activity: str | None, worker: WorkerInView | None) -> str | None:
         if activity is None or activity in _COLUMNS:
             return activity
-        return category_of(connection, check.source, activity, worker and worker.zone)
+        return categorize(check.source, activity, worker and worker.zone)
 
     matched: list[tuple[WorkerInView, str | None, bool]] = []
     loose = []
