@@ -60,20 +60,24 @@ class Chunk:
         return self.camera_to_site is not None or self.lens is None
 
 
+def joined_rows(parts: Sequence[WorkerRows]) -> WorkerRows:
+    whole = WorkerRows(
+        concatenate([part.track for part in parts]),
+        np.concatenate([part.pixels for part in parts]),
+        np.concatenate([part.erased for part in parts]),
+    )
+    # Consecutive files may overlap by a frame or two.
+    t = whole.track.t
+    return whole[t > np.maximum.accumulate(np.concatenate([[-np.inf], t[:-1]]))]
+
+
 def joined(chunks: Sequence[Chunk]) -> Chunk:
     """Join the sightings and outages of consecutive chunks of one run. Pictures are left out."""
     pieces = defaultdict(list)
     for chunk in chunks:
         for worker, rows in chunk.workers.items():
             pieces[worker].append(rows)
-    workers = {
-        worker: WorkerRows(
-            concatenate([each.track for each in rows]),
-            np.concatenate([each.pixels for each in rows]),
-            np.concatenate([each.erased for each in rows]),
-        )
-        for worker, rows in pieces.items()
-    }
+    workers = {worker: joined_rows(rows) for worker, rows in pieces.items()}
     departed = [worker for chunk in chunks for worker in chunk.departed]
     outages = [outage for chunk in chunks for outage in chunk.outages]
     first = chunks[0]

@@ -14,9 +14,8 @@ from capture.annotate import BLUR_REACH_S, blur_head
 from capture.settings import Zone
 from capture.site.mask import GREY, exclusion_mask
 from capture.site.zones import ZoneFollower
-from capture.skeleton.tracks import concatenate
 from capture.sources.video import ffmpeg_address
-from service.runtime.study.chunks import PICTURE_HZ, Chunk, WorkerRows, pictures_path
+from service.runtime.study.chunks import PICTURE_HZ, Chunk, WorkerRows, joined_rows, pictures_path
 from service.runtime.study.sources import PlacedChunk, StudySource, follow_zones
 
 _JPEG_QUALITY = 82
@@ -87,7 +86,7 @@ class PictureReader:
                 shown = rows[~excluded & (rows.track.t >= from_s) & (rows.track.t <= to_s)]
                 if len(shown.track):
                     pieces.setdefault(worker, []).append(shown)
-        return {worker: _joined(parts) for worker, parts in pieces.items()}
+        return {worker: joined_rows(parts) for worker, parts in pieces.items()}
 
     def still(
         self, source: StudySource, zones: Sequence[Zone], t: float, marked: int | None
@@ -139,14 +138,3 @@ def _masked(
         lens = replace(lens, fy=lens.fy * down, cy=lens.cy * down)
         image[exclusion_mask(zones, chunk.camera_to_site, lens, chunk.motion[index])] = GREY
     return image
-
-
-def _joined(parts: Sequence[WorkerRows]) -> WorkerRows:
-    whole = WorkerRows(
-        concatenate([part.track for part in parts]),
-        np.concatenate([part.pixels for part in parts]),
-        np.concatenate([part.erased for part in parts]),
-    )
-    # Consecutive files may overlap by a frame or two.
-    t = whole.track.t
-    return whole[t > np.maximum.accumulate(np.concatenate([[-np.inf], t[:-1]]))]

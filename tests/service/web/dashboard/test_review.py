@@ -43,7 +43,15 @@ def labelled(server, worker):
 
 
 def settle(page):
-    page.evaluate("async () => (await import('./static/review/controls.js')).editor.act(() => {})")
+    """An edit reads back only its surroundings, which must give what reading everything does."""
+    shown, whole = page.evaluate("""async () => {
+        const { editor } = await import("./static/review/controls.js");
+        await editor.act(() => {});
+        const shown = editor.sheet.visits;
+        await editor.sheet.reload();
+        return [shown, editor.sheet.visits];
+    }""")
+    assert shown == whole
 
 
 def press(page, *keys):

@@ -4,6 +4,9 @@ import { stopwatch } from "../format.js";
 import { clock } from "../site.js";
 import { Sheet } from "./sheet.js";
 
+/** Times are stored to the millisecond. */
+const TOUCH_S = 0.002;
+
 export class SourceSheet extends Sheet {
   hasCrew = true;
 
@@ -46,17 +49,37 @@ export class SourceSheet extends Sheet {
     return true;
   }
 
-  async reload() {
-    const [from, to] = [this.clip.start_s, this.clip.end_s + 0.001].map((time) => this.#iso(time));
-    const { visits } = await get("timeline", { source: this.name, from, to });
+  /** After `edits` of stretches of one visit, only their surroundings are read again. */
+  async reload(edits = []) {
+    const visit = edits.length && this.visitOf(edits[0].workers[0]);
+    const isLocal = ({ start_s, workers }) => start_s !== undefined && workers.every((n) => this.visitOf(n) === visit);
+    if (!visit || !edits.every(isLocal)) return this.setVisits(await this.#visits(this.clip.start_s, this.#endS));
+    const first = edits.reduce((least, each) => Math.min(least, each.start_s), Infinity) - TOUCH_S;
+    const last = edits.reduce((most, each) => Math.max(most, each.end_s), -Infinity) + TOUCH_S;
+    const touched = visit.stretches.filter((each) => each.end_s >= first && each.start_s <= last);
+    const from = Math.max(this.clip.start_s, Math.min(first, touched[0]?.start_s ?? first));
+    const to = Math.min(this.#endS, Math.max(last, touched.at(-1)?.end_s ?? last));
+    const fresh = (await this.#visits(from, to)).find((each) => each.worker === visit.worker);
+    const stretches = [
+      ...visit.stretches.filter((each) => each.end_s < first),
+      ...(fresh?.stretches ?? []),
+      ...visit.stretches.filter((each) => each.start_s > last),
+    ];
+    this.setVisits(this.visits.map((each) => (each === visit ? { ...visit, stretches: withLabelsJoined(stretches) } : each)));
+  }
+
+  get #endS() {
+    return this.clip.end_s + 0.001;
+  }
+
+  async #visits(from_s, to_s) {
+    const { visits } = await get("timeline", { source: this.name, from: this.#iso(from_s), to: this.#iso(to_s) });
     const stretch = ([startMs, endMs, activity, , zone, confidence, labelled]) => {
       return { start_s: this.seconds(startMs), end_s: this.seconds(endMs), activity, zone, confidence, labelled };
     };
-    this.setVisits(
-      visits.map(({ worker, joined, role, stretches }) => {
-        return { worker, joined: [...new Set([worker, ...joined])], role, stretches: withLabelsJoined(stretches.map(stretch)) };
-      }),
-    );
+    return visits.map(({ worker, joined, role, stretches }) => {
+      return { worker, joined: [...new Set([worker, ...joined])], role, stretches: withLabelsJoined(stretches.map(stretch)) };
+    });
   }
 
   async save(edits) {
