@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import Depends, HTTPException, Query
+from fastapi import Depends, HTTPException, Path, Query
 from fastapi.requests import HTTPConnection
 from pydantic import BeforeValidator
 
@@ -26,6 +26,7 @@ async def _require_admin(connection: HTTPConnection) -> None:
 
 Running = Annotated[Service, Depends(_running)]
 ADMIN = Depends(_require_admin)
+Id = Annotated[int, Path(ge=0, le=LARGEST_INTEGER)]
 
 
 _TIME = "ISO 8601. With no offset it is by the site's clock."
@@ -36,18 +37,25 @@ Start = Annotated[_Moment | None, Query(alias="from", description=_TIME)]
 End = Annotated[_Moment | None, Query(alias="to", description=_TIME)]
 
 
-async def _selection(
+async def _wanted(
     service: Running,
     start: Start = None,
     end: End = None,
     source: str | None = None,
-    worker: Annotated[int | None, Query(ge=0, le=LARGEST_INTEGER)] = None,
-    activity: str | None = None,
     zone: str | None = None,
 ) -> SegmentFilter:
-    return replace(
-        selected(service.site, start, end, source, zone), worker=worker, activity=activity
-    )
+    return selected(service.site, start, end, source, zone)
+
+
+Wanted = Annotated[SegmentFilter, Depends(_wanted)]
+
+
+async def _selection(
+    wanted: Wanted,
+    worker: Annotated[int | None, Query(ge=0, le=LARGEST_INTEGER)] = None,
+    activity: str | None = None,
+) -> SegmentFilter:
+    return replace(wanted, worker=worker, activity=activity)
 
 
 Selection = Annotated[SegmentFilter, Depends(_selection)]

@@ -7,6 +7,11 @@ from fastapi.responses import StreamingResponse
 
 from service.domain.spreadsheet import BYTE_ORDER_MARK
 
+CSV: dict[int | str, dict[str, object]] = {
+    200: {"content": {"text/csv": {"schema": {"type": "string"}}}}
+}
+"""How the OpenAPI page describes a spreadsheet."""
+
 
 def attachment(file_name: str) -> dict[str, str]:
     return {"Content-Disposition": f'attachment; filename="{file_name}"'}

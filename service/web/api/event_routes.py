@@ -17,7 +17,7 @@ from service.store.event_pages import FoundEvent, find_events, stream_text
 from service.store.pages import LARGEST_INTEGER
 from service.store.scope import LATEST_MS, Scope
 from service.web.api.dependencies import End, Running, Selection, Start
-from service.web.api.downloads import csv_download
+from service.web.api.downloads import CSV, csv_download
 
 router = APIRouter(prefix="/api/v1")
 DEFAULT_PAGE, LARGEST_PAGE = 500, 1000
@@ -26,9 +26,6 @@ After = Annotated[int, Query(ge=0, le=LARGEST_INTEGER, description="A `seq`.")]
 Limit = Annotated[int | None, Query(ge=1, le=LARGEST_PAGE)]
 Format = Literal["json", "csv"] | None
 Accept = Annotated[str, Header(include_in_schema=False)]
-_CSV: dict[int | str, dict[str, object]] = {
-    200: {"content": {"text/csv": {"schema": {"type": "string"}}}}
-}
 
 
 class SegmentPage(Schema):
@@ -46,7 +43,7 @@ def _wants_csv(format: Format, accept: str) -> bool:
     return format == "csv" or (format is None and accept.startswith("text/csv"))
 
 
-@router.get("/segments", response_model=SegmentPage, responses=_CSV)
+@router.get("/segments", response_model=SegmentPage, responses=CSV)
 def segments(
     service: Running,
     selection: Selection,
@@ -71,7 +68,7 @@ def segments(
     return Response(to_json(page), media_type="application/json")
 
 
-@router.get("/events", response_model=EventPage, responses=_CSV)
+@router.get("/events", response_model=EventPage, responses=CSV)
 def events(
     service: Running,
     selection: Selection,
@@ -116,7 +113,7 @@ def events(
     return Response(f'{{"items":[{items}],"next":{following}}}', media_type="application/json")
 
 
-@router.get("/export/cycles.csv", response_class=StreamingResponse, responses=_CSV)
+@router.get("/export/cycles.csv", response_class=StreamingResponse, responses=CSV)
 def cycles(
     service: Running, start: Start = None, end: End = None, source: str | None = None
 ) -> StreamingResponse:

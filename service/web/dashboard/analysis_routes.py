@@ -21,15 +21,15 @@ from service.reports.document import (
     findings_of,
     report_html,
 )
-from service.reports.periods import Period, named_periods, selected, selected_baseline
+from service.reports.periods import Period, named_periods, selected_baseline
 from service.reports.productivity import Quantity, change_quantities, quantities_in, read_quantities
 from service.reports.shapes import Comparison, CrewBalance, Findings, FloorMap, Summary
 from service.reports.summary import floor_map, summarize
 from service.runtime.supervision.service import Service
 from service.store import SegmentFilter
 from service.store.scope import make_scope, recorded_places, recorded_span, settled_until_ms
-from service.web.api.dependencies import ADMIN, End, Running, Start, Time
-from service.web.api.downloads import attachment, csv_download
+from service.web.api.dependencies import ADMIN, Running, Time, Wanted
+from service.web.api.downloads import CSV, attachment, csv_download
 
 router = APIRouter(prefix="/api/v1", tags=["analysis"])
 
@@ -37,20 +37,6 @@ _NEWCOMER_MS = 5000
 """A worker who is first reported now was first sighted no longer ago than this."""
 _SETTLING_WAIT_S = 10
 """The longest that Analysis waits for the last seconds of a period that has just ended."""
-CSV: dict[int | str, dict[str, object]] = {200: {"content": {"text/csv": {}}}}
-
-
-async def _wanted(
-    service: Running,
-    start: Start = None,
-    end: End = None,
-    source: str | None = None,
-    zone: str | None = None,
-) -> SegmentFilter:
-    return selected(service.site, start, end, source, zone)
-
-
-Wanted = Annotated[SegmentFilter, Depends(_wanted)]
 
 
 async def _baseline(

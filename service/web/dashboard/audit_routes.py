@@ -18,10 +18,8 @@ from service.runtime.supervision.service import Service
 from service.store import audits
 from service.store.annotations import recorded_footage
 from service.store.scope import make_scope
-from service.web.api.dependencies import ADMIN, Running
-from service.web.api.downloads import csv_download
-from service.web.dashboard.analysis_routes import CSV, Wanted
-from service.web.dashboard.correction_routes import Id
+from service.web.api.dependencies import ADMIN, Id, Running, Wanted
+from service.web.api.downloads import CSV, csv_download
 
 router = APIRouter(prefix="/api/v1", tags=["audit"])
 

@@ -1,24 +1,18 @@
 """A person's corrections, and the workers' timeline with them applied."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, HTTPException, Path
+from fastapi import APIRouter, HTTPException
 from fastapi.responses import Response, StreamingResponse
 
 from service.domain.corrections import Correction, NewCorrection
 from service.domain.events import Schema
 from service.reports.export import corrections_csv
 from service.store import corrections
-from service.store.pages import LARGEST_INTEGER
 from service.store.scope import make_scope
 from service.store.timeline import WorkerTimeline, visits
-from service.web.api.dependencies import ADMIN, Running
-from service.web.api.downloads import csv_download
-from service.web.dashboard.analysis_routes import CSV, Wanted
+from service.web.api.dependencies import ADMIN, Id, Running, Wanted
+from service.web.api.downloads import CSV, csv_download
 
 router = APIRouter(prefix="/api/v1", tags=["corrections"])
-
-Id = Annotated[int, Path(ge=0, le=LARGEST_INTEGER)]
 
 
 class Timeline(Schema):
