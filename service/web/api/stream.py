@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from typing import Annotated
 
 from fastapi import APIRouter, Query, WebSocket, WebSocketDisconnect, status
@@ -34,9 +35,11 @@ async def stream(
     start = hello.newest_seq if after is None else min(after, hello.newest_seq)
     with service.broadcast.subscribe(start, pose=pose) as subscription:
         subscription.offer_passing(keyed_texts([service.status(), *service.workers()]))
+        sender = _Sender(socket, subscription)
         async with asyncio.TaskGroup() as group:
             tasks = [
-                group.create_task(_send(socket, [event_json(hello)], subscription)),
+                group.create_task(sender.run([event_json(hello)])),
+                group.create_task(sender.until_stalled()),
                 group.create_task(_until_closed(socket)),
                 group.create_task(_until_revoked(socket)),
             ]
@@ -56,14 +59,28 @@ async def _until_revoked(socket: WebSocket) -> None:
         await socket.close(status.WS_1008_POLICY_VIOLATION, "The token is no longer valid.")
 
 
-async def _send(socket: WebSocket, texts: list[str], subscription: Subscription) -> None:
-    while True:
-        try:
-            async with asyncio.timeout(STALLED_S):
-                for text in texts:
-                    await socket.send_text(text)
-                    await asyncio.sleep(0)  # or a lost connection goes unnoticed until the end
-        except (WebSocketDisconnect, TimeoutError, RuntimeError):  # the last: already closed
-            return
-        stored, passing = await subscription.take()
-        texts = [text for _, text in stored] + passing
+class _Sender:
+    """Sends a subscription's events. One timer watches it: one for each event slows a crowd."""
+
+    def __init__(self, socket: WebSocket, subscription: Subscription) -> None:
+        self._socket, self._subscription = socket, subscription
+        self._sending_since: float | None = None
+
+    async def run(self, texts: list[str]) -> None:
+        with contextlib.suppress(WebSocketDisconnect, RuntimeError):  # the last: already closed
+            while True:
+                self._sending_since = time.monotonic()
+                for number, text in enumerate(texts):
+                    if number:
+                        await asyncio.sleep(0)  # or a lost connection goes unnoticed until the end
+                    await self._socket.send_text(text)
+                self._sending_since = None
+                stored, passing = await self._subscription.take()
+                texts = [text for _, text in stored] + passing
+
+    async def until_stalled(self) -> None:
+        while (left_s := STALLED_S - self._busy_s()) > 0:
+            await asyncio.sleep(left_s)
+
+    def _busy_s(self) -> float:
+        return 0 if self._sending_since is None else time.monotonic() - self._sending_since
