@@ -113,8 +113,6 @@ def serve(
     chores = (announce, renew_certificate, *CHORES)
     # What start-up made lives for good; left in, each full collection would pause the stream.
     gc.freeze()
-    # A crowd's waiting sends would otherwise set off collections, and survive into the full ones.
-    gc.set_threshold(10_000)
     asyncio.run(_run(service, _Server(config), listener, tasks, chores))
     if service.fatal:
         raise service.fatal
