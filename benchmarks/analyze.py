@@ -13,6 +13,7 @@ For the pace of one long video, three clips of one person each are tiled into on
 eight hours is worked out from that, not measured. Memory is the peak of all processes together.
 """
 
+import json
 import resource
 import subprocess
 import sys
@@ -37,7 +38,8 @@ CLIPS = {
     "recordings/six_visitors.mp4": (1, "six visit in turn"),
 }
 """How often each is played, and what it shows."""
-TILES = ("roof_hammering.mp4", "kneel_reach_under_bed.mp4", "pick_jar_stand_sit.mp4")
+TILES = {"behave_move_table.mp4": 7.5, "kneel_reach_under_bed.mp4": 0, "pick_jar_stand_sit.mp4": 0}
+"""With the time from which each is played."""
 TILE_S, LONG_S = 9, 180
 _SAMPLE_S = 0.1
 
@@ -88,7 +90,9 @@ def repeated(clip: Path, times: int, folder: Path) -> Path:
 
 
 def tiled(folder: Path) -> Path:
-    inputs = [x for name in TILES for x in ("-t", TILE_S, "-i", DATA / "footage" / name)]
+    inputs: list[object] = []
+    for name, start_s in TILES.items():
+        inputs += ["-ss", start_s, "-t", TILE_S, "-i", DATA / "footage" / name]
     fit = "fps=30,scale=-2:360,pad=640:360,setsar=1"
     graph = "".join(f"[{n}:v]{fit}[tile{n}];" for n in range(len(TILES)))
     graph += "[tile0][tile1][tile2]xstack=3:layout=0_0|w0_0|0_h0:fill=gray,split[forth][copy];"
@@ -115,11 +119,18 @@ def compare(video: Path, shows: str) -> list[object]:
 
 
 def pace(video: Path) -> str:
-    long = cost("service", "analyze", video)
+    results = video.with_suffix(".jsonl")
+    long = cost("service", "analyze", video, "-o", results)
+    segments = map(json.loads, results.read_text().splitlines())
     factor = LONG_S / long.wall_s
-    header = ["times real time", "eight hours take", "cores busy", "peak memory"]
-    figures = [f"{factor:.1f}", f"{8 * 60 / factor:.0f} min", f"{long.cpu_s / long.wall_s:.2f}"]
-    return table(["", *header], [["Three people", *figures, f"{long.peak_mb:.0f} MB"]])
+    figures = {
+        "workers followed": f"{sum(x['end_s'] - x['start_s'] for x in segments) / LONG_S:.1f}",
+        "times real time": f"{factor:.1f}",
+        "eight hours take": f"{8 * 60 / factor:.0f} min",
+        "cores busy": f"{long.cpu_s / long.wall_s:.2f}",
+        "peak memory": f"{long.peak_mb:.0f} MB",
+    }
+    return table(list(figures), [list(figures.values())])
 
 
 def measure() -> str:

@@ -42,9 +42,9 @@ class PersonDetector:
     """A live camera never waits for it. A replay does, so that its results repeat."""
 
     def __init__(self, weights: str | None, *, live: bool) -> None:
-        self._network = _load(weights)
         self._live = live
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="detector")
+        self._network = self._thread.submit(_load, weights)
         self._pending: tuple[Future[DetectorResult], Thumbnail, float] | None = None
         self._camera_moved = np.eye(3)
 
@@ -54,7 +54,9 @@ class PersonDetector:
 
     def start(self, frame: Frame, thumbnail: Thumbnail, cells: float, *, urgent: bool) -> None:
         """Look at the frame in about this many cells of 32 x 32 pixels."""
-        future = self._thread.submit(find_people, self._network, frame.color, cells)
+        future = self._thread.submit(
+            lambda: find_people(self._network.result(), frame.color, cells)
+        )
         self._pending = future, thumbnail, frame.t + (0.0 if urgent else _REPLAY_DELAY_S)
         self._camera_moved = np.eye(3)
 

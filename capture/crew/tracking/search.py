@@ -19,8 +19,8 @@ from capture.sources.frames import Frame
 
 STILL_SHARE = 0.002
 """With depth, the last pose is repeated if less of the worker's box has changed since."""
-_REPEAT_S = {"alive": 0.33, "lifeless": 3.0}
-"""The longest that a pose is repeated, for a worker and for what may be a poster."""
+_REPEAT_S = {"alive": 0.33, "calm": 0.55, "lifeless": 3.0}
+"""The longest that a pose serves: a worker, a calm one in video, and what may be a poster."""
 _SETTLING_S = 0.3
 _QUICK_RETRIES = 3
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.03, 1.0
@@ -119,12 +119,13 @@ def _last_pose_again(worker: Worker, frame: Frame, thumbnail: Thumbnail) -> Lift
     """Return the network's last pose, brought up to this frame, if that serves for a new one."""
     if not worker.posed or worker.estimate is None or (worker.ranged and frame.depth is None):
         return None
-    too_old = worker.t - worker.posed_at > _REPEAT_S["lifeless" if worker.lifeless else "alive"]
+    state = "lifeless" if worker.lifeless else "calm" if worker.calm else "alive"
+    too_old = worker.t - worker.posed_at > _REPEAT_S[state]
     # The first poses still improve as the region settles on the body.
     if too_old or worker.posed_at - worker.first_seen <= _SETTLING_S:
         return None
     (body, found_on), lens = worker.estimate, frame.calibration.color
-    if worker.ranged or worker.lifeless:
+    if worker.ranged:
         return body if changed_pixels(found_on, thumbnail, worker.box) < STILL_SHARE else None
     expected = worker.expected_pose(worker.centre, lens)[1]
     carried = carried_pose(body, found_on, thumbnail, expected, lens)
