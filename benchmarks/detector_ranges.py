@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.page import DATA
 from capture.networks import detr
-from capture.networks.hub import fetch_safetensors
+from capture.networks.hub import fetch_tensors
 from capture.networks.onnx_graph import Graph
 from capture.networks.onnx_runtime import OnnxNetwork
 
@@ -22,7 +22,7 @@ PERCENTILES = (0.001, 99.999)
 
 
 def main() -> None:
-    graph = Graph(fetch_safetensors(detr.DETR))
+    graph = Graph(fetch_tensors(detr.DETR))
     activations = detr.build(graph, ranges=None)
     for value in activations.values():
         graph.output(value)

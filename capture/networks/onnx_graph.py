@@ -1,9 +1,8 @@
-"""Writes an ONNX graph, layer by layer, from the weights in a safetensors file.
+"""Writes an ONNX graph, layer by layer, from a network's named weights.
 
 A value in the graph is known by its name, a `str`. Matrix products run in 8-bit integers.
 """
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,10 +22,8 @@ _LARGEST_WEIGHT = 64
 
 
 class Graph:
-    def __init__(self, safetensors: Path) -> None:
-        from safetensors.numpy import load_file
-
-        self.weights: dict[str, Floats] = load_file(safetensors)
+    def __init__(self, weights: dict[str, Floats]) -> None:
+        self.weights = weights
         self._nodes: list[NodeProto] = []
         self._constants: list[TensorProto] = []
         self._inputs: list[ValueInfoProto] = []

@@ -6,7 +6,7 @@ Only the picture side runs in capture. The caption side is used to build the app
 import numpy as np
 from numpy.typing import NDArray
 
-from capture.networks.hub import HubNetwork
+from capture.networks.hub import HubNetwork, Tail
 from capture.networks.onnx_graph import Graph
 
 PATCH = 16
@@ -92,7 +92,11 @@ SIGLIP = HubNetwork(
     repository="google/siglip-base-patch16-224",
     revision="7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
     sha256="2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8",
-    terms="813 MB, Apache-2.0",
+    terms="372 MB, Apache-2.0",
     recipe=2,
     build=_build_pictures,
+    # The caption side comes first, and is over half of the file.
+    tail=Tail(
+        48_440, 441_135_424, "7a3f735ec6fbcd13e8692385668ca17ef1c64852245c14b629e357adb95e598a"
+    ),
 )

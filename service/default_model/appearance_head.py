@@ -7,6 +7,7 @@ photographs alone, a head learns their clothes and rooms and fails on other foot
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -16,7 +17,7 @@ from rich.progress import track
 
 from capture.evidence.appearance import HEAD_FILE, Floats, embed, picture_network, portrait
 from capture.evidence.names import APPEARANCES
-from capture.networks.hub import fetch_safetensors
+from capture.networks.hub import fetch_tensors
 from capture.networks.onnx_graph import Graph
 from capture.networks.onnx_runtime import OnnxNetwork
 from capture.networks.siglip import CAPTION_TOKENS, SIGLIP, build_captions
@@ -36,7 +37,7 @@ def caption_embeddings() -> Floats:
     from huggingface_hub import hf_hub_download
     from sentencepiece import SentencePieceProcessor
 
-    graph = Graph(fetch_safetensors(SIGLIP))
+    graph = Graph(fetch_tensors(replace(SIGLIP, tail=None)))
     build_captions(graph)
     network = OnnxNetwork(graph.serialised())
     vocabulary = hf_hub_download(SIGLIP.repository, "spiece.model", revision=SIGLIP.revision)

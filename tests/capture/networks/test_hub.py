@@ -1,5 +1,7 @@
 import hashlib
+import threading
 from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import huggingface_hub
 import numpy as np
@@ -8,7 +10,7 @@ from safetensors.numpy import save_file
 
 from capture.errors import InputError
 from capture.networks import cache, catalogue
-from capture.networks.hub import HubNetwork, load_graph
+from capture.networks.hub import HubNetwork, Tail, fetch_tensors, load_graph
 from capture.networks.onnx_runtime import OnnxNetwork
 from capture.settings import PoseSettings
 
@@ -87,6 +89,42 @@ def test_the_appearance_network_is_fetched_only_if_it_is_used(network, monkeypat
     monkeypatch.setattr(catalogue, "SIGLIP", replace(network, repository="maker/looks"))
     with pytest.raises(InputError, match="maker/looks could not be fetched"):
         catalogue.prepare_networks(PoseSettings())
+
+
+@pytest.mark.parametrize("knows_ranges", [True, False])
+def test_of_a_large_file_only_the_needed_end_is_fetched(
+    network, tmp_path, monkeypatch, knows_ranges
+):
+    weights = {"captions": np.ones(9000, "f"), "layer.weight": WEIGHT, "layer.bias": BIAS}
+    save_file(weights, path := tmp_path / "model.safetensors")
+    whole, sent = path.read_bytes(), []
+    header, start = (
+        8 + int.from_bytes(whole[:8], "little"),
+        len(whole) - WEIGHT.nbytes - BIAS.nbytes,
+    )
+
+    class Hub(BaseHTTPRequestHandler):
+        def do_GET(self):
+            first, last = self.headers["Range"].removeprefix("bytes=").split("-")
+            sent.append(whole[int(first) : int(last or 1e9) + 1] if knows_ranges else whole)
+            self.send_response(206 if knows_ranges else 200)
+            self.send_header("Content-Length", len(sent[-1]))
+            self.end_headers()
+            self.wfile.write(sent[-1])
+
+    tail = Tail(header, start, hashlib.sha256(whole[:header] + whole[start:]).hexdigest())
+    with HTTPServer(("127.0.0.1", 0), Hub) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.setattr(huggingface_hub, "hf_hub_url", lambda *_, **__: url)
+        try:
+            found = fetch_tensors(
+                replace(network, tail=tail, sha256=hashlib.sha256(whole).hexdigest())
+            )
+        finally:
+            server.shutdown()
+    assert (found["layer.weight"] == WEIGHT).all() and (found["layer.bias"] == BIAS).all()
+    assert (sum(map(len, sent)) < len(whole) / 10) == knows_ranges
 
 
 def test_weights_with_the_wrong_checksum_are_not_used(network):
