@@ -4,8 +4,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from capture.runtime.job import CaptureJob
 from capture.runtime.messages import CaptureStatus, CrewUpdate, Message, Opened, Outage
+from capture.skeleton.features import FEATURE_COUNT, STEP_S, Features
 from capture.sources import source_name
 from capture.sources.frames import SourceInfo
 from service.domain.events import Gap, Stored, to_ms
@@ -13,6 +16,7 @@ from service.domain.samples import MotionSample, MotionSampler
 from service.domain.site import Site
 from service.pipeline.segmenter import Segmenter
 from service.recognition.model import Model
+from service.recognition.recognizer import Recognizer
 
 Watcher = Callable[[Message, Segmenter, list[Stored]], None]
 """Called with each message, the segmenter that has just read it, and the events that it brought."""
@@ -109,6 +113,13 @@ class Pipeline:
             end_s=round(end_s, 3),
         )
         return [gap]
+
+
+def load_kernels(model: Model, site: Site) -> None:
+    """Decode a few empty steps. On a first run, the kernels then compile while capture's do."""
+    t = STEP_S * np.arange(20)
+    values = np.full((len(t), FEATURE_COUNT), np.nan, np.float32)
+    Recognizer(model, site.max_delay_s).update(Features(t, values, t))
 
 
 def analyze_source(

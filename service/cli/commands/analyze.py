@@ -93,7 +93,7 @@ def analyze(
         # Capture is starting meanwhile.
         load_numba()
         from service.domain.events import Deviation, Gap, Goal, Segment, Stored
-        from service.pipeline.analysis import analyze_source
+        from service.pipeline.analysis import analyze_source, load_kernels
         from service.pipeline.site_model import load_model_for
 
         loaded = load_model_for(site, model or site.model)
@@ -106,6 +106,8 @@ def analyze(
                 f"There can be no {events}s, since neither the site file nor the model has goals. "
                 "Write them in the file that --config names, or train with a `goal` column."
             )
+        if not all(map(is_track_file, sources)):
+            load_kernels(loaded, site)
         outcome = run_pool(captures, consume)
     outcome.errors.extend(video_faults)
     shapes: dict[str, type[Stored]] = {

@@ -125,7 +125,8 @@ def test_damage_in_the_middle_is_not_taken_for_the_end(tmp_path, workface):
     noise = np.random.default_rng(0)
     with BagWriter(path := tmp_path / "crew.bag", CALIBRATION, 30) as writer:
         for n in range(400):
-            color = noise.integers(0, 256, color_image(0).shape, np.uint8)
+            # Strong noise would pass for a cut in every frame, and keep the detector busy.
+            color = noise.integers(120, 129, color_image(0).shape, np.uint8)
             writer.write(Frame(n / 30, color, None, CALIBRATION))
     with path.open("r+b") as file:
         file.seek(path.stat().st_size // 2)
