@@ -117,7 +117,7 @@ class Pipeline:
 
 def load_kernels(model: Model, site: Site) -> None:
     """Decode a few empty steps. On a first run, the kernels then compile while capture's do."""
-    t = np.arange(0, 2, STEP_S, np.float64)
+    t = np.arange(0, 2, STEP_S, dtype=np.float64)
     values = np.full((len(t), FEATURE_COUNT), np.nan, np.float32)
     Recognizer(model, site.max_delay_s).update(Features(t, values, t))
 
