@@ -7,11 +7,14 @@ from numpy.typing import ArrayLike
 from hmm_core._common.arrays import Floats
 from hmm_core.factored.model import FactoredHMM
 
+_SURPRISING = 1e-28
+"""A frame less likely than this is scaled state by state, which is slower and cannot underflow."""
+
 
 class FactoredFilter:
     """Tracks the probability of each goal, object state and manipulation, given the frames so far.
 
-    It is exact, except that a state less probable than 1e-308 counts as impossible. A frame that no
+    It is exact, except that a state less probable than 1e-280 counts as impossible. A frame that no
     state can explain is passed over as if nothing had been observed.
 
     >>> stay = log([[0.9, 0.1], [0.1, 0.9]])
@@ -25,7 +28,7 @@ class FactoredFilter:
         self._model = model
         self._tables = (
             np.exp(model.log_goal),
-            np.exp(model.log_manipulation),
+            np.exp(model.log_manipulation).swapaxes(2, 3).copy(),
             np.exp(model.log_object).transpose(1, 2, 0).copy(),
         )
         self.belief: Floats = np.exp(model.log_start)
@@ -46,7 +49,7 @@ class FactoredFilter:
         return marginals
 
 
-@njit(nogil=True, fastmath={"contract"})
+@njit(nogil=True, fastmath={"contract", "reassoc"})
 def _predict(by_goal: Floats, by_manipulation: Floats, by_object: Floats, belief: Floats) -> Floats:
     goals, objects, manipulations = belief.shape
     flat, predicted = belief.reshape(goals, -1), np.zeros(belief.shape)
@@ -58,11 +61,12 @@ def _predict(by_goal: Floats, by_manipulation: Floats, by_object: Floats, belief
             for i in range(len(first)):
                 first[i] += weight * flat[old, i]
         for state in range(objects):
-            second[:] = 0.0
-            for old in range(manipulations):
-                weight = first[state * manipulations + old]
-                for h in range(manipulations):
-                    second[h] += weight * by_manipulation[goal, state, old, h]
+            weights = first[state * manipulations : (state + 1) * manipulations]
+            for h in range(manipulations):
+                total, moves = 0.0, by_manipulation[goal, state, h]
+                for old in range(manipulations):
+                    total += weights[old] * moves[old]
+                second[h] = total
             for new in range(objects):
                 for h in range(manipulations):
                     predicted[goal, new, h] += second[h] * by_object[state, new, h]
@@ -72,6 +76,16 @@ def _predict(by_goal: Floats, by_manipulation: Floats, by_object: Floats, belief
 @njit(nogil=True)
 def _observe(predicted: Floats, goal: Floats, state: Floats, hands: Floats, out: Floats) -> float:
     """Writes the unscaled posterior, and returns the logarithm of the scale that it left out."""
+    tops = goal.max(), state.max(), hands.max()
+    by_hands, total = np.exp(hands - tops[2]), 0.0
+    for g in range(len(goal)):
+        for o in range(len(state)):
+            upper = np.exp(goal[g] - tops[0] + state[o] - tops[1])
+            for h in range(len(hands)):
+                out[g, o, h] = predicted[g, o, h] * upper * by_hands[h]
+                total += out[g, o, h]
+    if total > _SURPRISING:
+        return float(tops[0] + tops[1] + tops[2])
     top = -np.inf
     for g in range(len(goal)):
         for o in range(len(state)):
