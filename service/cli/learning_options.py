@@ -33,6 +33,13 @@ Codebook = Annotated[
     int | None,
     typer.Option(help="Poses for bag-of-poses (default 128), or symbols for discrete (32)."),
 ]
+Pretrained = Annotated[
+    bool, typer.Option(help="Start from what the default model knows of how people move.")
+]
+Unlabelled = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Also learn from these tracks, which need no labels."),
+]
 
 
 def training_options(
@@ -43,13 +50,25 @@ def training_options(
     effort: float,
     states: int | None,
     codebook: int | None,
+    pretrained: bool,
+    unlabelled: Path | None,
 ) -> "TrainingOptions":
+    from capture.skeleton.tracks import read_track
+    from service.default_model import DEFAULT_MODEL
+    from service.recognition.dataset import track_files
     from service.recognition.model import load_model
     from service.recognition.training.options import TrainingOptions
 
     if not 0 < effort <= 100:
         raise InputError(f"--effort is {effort:g}. Give more than 0 and at most 100.")
-    model = load_model(base) if base else None
     return TrainingOptions(
-        method, seed, model, effort, uniform_transitions, states=states, codebook=codebook
+        method,
+        seed,
+        load_model(base) if base else None,
+        effort,
+        uniform_transitions,
+        states=states,
+        codebook=codebook,
+        pretrained=load_model(DEFAULT_MODEL) if pretrained else None,
+        unlabelled=tuple(map(read_track, track_files(unlabelled))) if unlabelled else (),
     )

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from service.recognition.dataset import Recording
+from service.recognition.ensemble import Ensemble
 from service.recognition.model import Model
-from service.recognition.network import TemporalNetwork
 from service.recognition.training import train
 from service.recognition.training.augmentation import Variation
 from service.recognition.training.hybrid import SCORE_WEIGHT
@@ -14,6 +14,8 @@ from service.recognition.training.options import Progress, TrainingOptions
 # The scripts' order and lengths say nothing about any real site's.
 OPTIONS = TrainingOptions(
     effort=3.0,
+    networks=1,
+    self_training=False,
     uniform_transitions=True,
     broad_durations=True,
     # Less than usual, because the tracks already carry capture's errors.
@@ -35,9 +37,9 @@ def fit(
     return replace(model, rejection=rejection, metadata=metadata, emitter=_slow_to_say_idle(model))
 
 
-def _slow_to_say_idle(model: Model) -> TemporalNetwork:
-    assert isinstance(model.emitter, TemporalNetwork)
-    head = model.emitter.head.copy()
+def _slow_to_say_idle(model: Model) -> Ensemble:
+    assert isinstance(model.emitter, Ensemble)
+    head = model.emitter.head
     idle = model.state_outcomes[:-1] == model.activities.index("idle")
     head[-1, idle] -= SCORE_WEIGHT * IDLE_HANDICAP
-    return replace(model.emitter, head=head)
+    return model.emitter.with_head(head)

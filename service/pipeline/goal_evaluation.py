@@ -14,11 +14,13 @@ from service.domain.events import Current, Goal, Segment, Stored
 from service.pipeline.segmenter import Segmenter
 from service.recognition.arrays import Doubles
 from service.recognition.dataset import Recording
+from service.recognition.goals.decoder import factored_frames
 from service.recognition.goals.executions import Execution, find_executions
 from service.recognition.goals.level import GoalLevel
+from service.recognition.goals.score_log import ScoreLog
+from service.recognition.goals.ticks import TICK_S
 from service.recognition.model import Model
-from service.recognition.network import NetworkStream
-from service.recognition.scoring import score_run
+from service.recognition.recognizer import Recognizer
 
 MEANINGS = {
     "goal_at_end": "Executions whose goal is the likeliest at their end",
@@ -49,11 +51,14 @@ def replay(model: Model, track: Track, asked_at: Iterable[float] = ()) -> Replay
 
 
 def object_states(model: Model, level: GoalLevel, track: Track) -> tuple[Doubles, list[str]]:
-    """The times of the steps, and the object state that is likeliest given the steps so far."""
-    features = FeatureStream().update(track)
-    scenes = level.scene_scores(NetworkStream(level.network), features)
-    shares = FactoredFilter(level.hmm).update(score_run(model, features), *scenes)[1]
-    return features.t, [level.metadata.object_states[i] for i in shares.argmax(axis=1)]
+    """Return the time of each tick, and the object state that is likeliest given those so far."""
+    log, features = ScoreLog(model.state_outcomes, level), FeatureStream().update(track)
+    recognizer = Recognizer(model, log=log)
+    recognizer.update(features)
+    recognizer.finish()
+    edges = np.arange(track.t[0], track.t[-1] + TICK_S, TICK_S)
+    shares = FactoredFilter(level.hmm).update(*factored_frames(level, log.take(edges)))[1]
+    return edges[:-1] + TICK_S / 2, [level.metadata.object_states[i] for i in shares.argmax(axis=1)]
 
 
 def score_goals(folds: Iterable[tuple[Model, Sequence[Recording]]]) -> dict[str, float]:

@@ -11,7 +11,7 @@ from capture.runtime.messages import CrewUpdate, WorkerUpdate
 from capture.skeleton.joints import LEFT_HIP, RIGHT_HIP
 from service.domain.events import Current, Segment, Stored, from_ms, segment_id
 from service.domain.goal_settings import GoalSettings
-from service.recognition.goals.tracker import GoalTracker
+from service.recognition.goals.tracker import GoalTracker, ModelParts
 from service.recognition.model import Model
 from service.recognition.recognizer import Recognizer, Span
 
@@ -84,7 +84,7 @@ class Segmenter:
         self._model, self._visits = model, visits
         self._goals = self._new_goal_tracker()
         for visit in visits.values():
-            visit.recognizer = Recognizer(model, self._max_delay_s)
+            visit.recognizer = self._new_recognizer(visit.number)
         return events
 
     def open_segments(self) -> list[Segment]:
@@ -109,15 +109,22 @@ class Segmenter:
         return from_ms(self._epoch_ms + round(t * 1000))
 
     def _new_goal_tracker(self) -> GoalTracker | None:
-        learned = self._model.goals
-        if not self._written_goals and learned is None:
+        model = self._model
+        if not self._written_goals and model.goals is None:
             return None
-        return GoalTracker(self._source, self._written_goals, learned, self.stamp)
+        check = model.metadata.held_out
+        accuracy = check.accuracy if check else None
+        parts = ModelParts(model.activities, model.state_outcomes, accuracy, model.goals)
+        return GoalTracker(self._source, self._written_goals, parts, self._categorize, self.stamp)
+
+    def _new_recognizer(self, number: int) -> Recognizer:
+        log = self._goals.arrive(number) if self._goals else None
+        return Recognizer(self._model, self._max_delay_s, log)
 
     def _observe(self, worker: WorkerUpdate) -> list[Stored]:
         if worker.worker not in self._visits:
-            recognizer = Recognizer(self._model, self._max_delay_s)
-            self._visits[worker.worker] = _DecodedVisit(self.number(worker.worker), recognizer)
+            number = self.number(worker.worker)
+            self._visits[worker.worker] = _DecodedVisit(number, self._new_recognizer(number))
         visit = self._visits[worker.worker]
         for t, zone in zip(worker.track.t.tolist(), worker.zones, strict=True):
             if not visit.zones:
@@ -130,8 +137,10 @@ class Segmenter:
             visit.position = round(float(x), 2), round(float(z), 2)
         if self._goals:
             self._goals.observe(visit.number, worker.track)
-            self._goals.align(visit.number, worker.features)
-        return self._publish(visit, visit.recognizer.update(worker.features))
+        events = self._publish(visit, visit.recognizer.update(worker.features))
+        if self._goals and (span := visit.recognizer.open):
+            self._goals.follow(self._segment(visit, span))
+        return events
 
     def _close(self, visit: _DecodedVisit) -> list[Stored]:
         events = self._publish(visit, visit.recognizer.finish())
@@ -148,7 +157,7 @@ class Segmenter:
             while len(visit.zones) > 1 and visit.zones[1][0] <= span.end_s:
                 visit.zones.popleft()
             if self._goals:
-                goal, following = self._goals.settle(segment, span.goals)
+                goal, following = self._goals.settle(segment)
                 events += [segment.model_copy(update={"goal": goal}), *following]
             else:
                 events.append(segment)
@@ -175,9 +184,8 @@ class Segmenter:
 
     def _current(self, visit: _DecodedVisit, span: Span) -> Current:
         zone = visit.zones[-1][1]
-        # Other spans may lie between the last that was published and this one.
-        so_far = self._segment(visit, span).model_copy(update={"start_s": span.start_s})
-        goals, next_activity = self._goals.live(so_far, span.goals) if self._goals else ({}, None)
+        doing = visit.number, span.activity, zone, span.start_s
+        goals, next_activity = self._goals.live(*doing) if self._goals else ({}, None)
         return Current(
             source=self._source,
             worker=visit.number,

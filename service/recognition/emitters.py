@@ -8,7 +8,8 @@ import numpy as np
 import hmm_core
 from capture.skeleton.npz import Arrays
 from service.recognition.arrays import Doubles, Indices, Singles, checked
-from service.recognition.network import TemporalNetwork, affine
+from service.recognition.ensemble import Ensemble
+from service.recognition.network import affine
 
 
 class EmitterStream(Protocol):
@@ -182,8 +183,8 @@ class Symbols(_StepByStep):
         return cls(projection, float(checked(arrays, "weight", np.float64)), quantizer, emissions)
 
 
-EMITTERS: dict[str, type[TemporalNetwork | PoseBag | Mixtures | Symbols]] = {
-    "hybrid": TemporalNetwork,
+EMITTERS: dict[str, type[Ensemble | PoseBag | Mixtures | Symbols]] = {
+    "hybrid": Ensemble,
     "bag-of-poses": PoseBag,
     "discrete": Symbols,
     "gaussian": Mixtures,

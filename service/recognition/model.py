@@ -65,7 +65,7 @@ class Model:
         """The learned goal level, or None."""
         if self.metadata.goals is None:
             return None
-        parts = self.goal_arrays, self.inputs, self.state_outcomes, self.emitter.look_ahead
+        parts = self.goal_arrays, self.inputs, len(self.state_outcomes)
         return read_goal_level(self.metadata, *parts)
 
 

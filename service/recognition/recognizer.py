@@ -2,7 +2,6 @@
 
 import itertools
 from collections import deque
-from collections.abc import Mapping
 
 import numpy as np
 
@@ -10,12 +9,15 @@ import hmm_core
 from capture.skeleton.feature_stream import FeatureStream
 from capture.skeleton.features import MAX_GAP_S, STEP_S, TIME_TOLERANCE_S, Features
 from capture.skeleton.tracks import Track
+from service.recognition.goals.score_log import ScoreLog
 from service.recognition.model import Model
 from service.recognition.rejection import calibrated
 from service.recognition.scoring import Scorer
 from service.recognition.spans import Span as Span
 from service.recognition.spans import SpanBuilder
 
+HINDSIGHT_S = 30.0
+"""A delay so long that it changes next to nothing if the rest of the recording is seen too."""
 _HIDDEN_S = MAX_GAP_S + TIME_TOLERANCE_S
 _MARGIN_S = 2 * STEP_S
 """A boundary lies up to a step before the step that shows it, and a frame may come as late."""
@@ -30,20 +32,18 @@ class Recognizer:
 
     Each is final within `max_delay_s` of its end. The emitter's look-ahead and the decoder's lag
     share that time. When sightings pause, steps that fall due are settled on what has been seen.
+    Goals change no span: they are decoded from the scores that it writes to `log`.
     """
 
-    def __init__(self, model: Model, max_delay_s: float = 2.0) -> None:
+    def __init__(self, model: Model, max_delay_s: float = 2.0, log: ScoreLog | None = None) -> None:
         self._model, self._outcomes = model, model.outcomes
         self._patience_s = min(max_delay_s, _LONGEST_LAG_S) - _MARGIN_S
         look_ahead = model.emitter.look_ahead
         lag = max(0, int(self._patience_s / STEP_S + 1e-6) - 1 - look_ahead)
         # Sightings closer together than this leave no step overdue.
         self._safe_pause_s = min(self._patience_s - (look_ahead + lag) * STEP_S, MAX_GAP_S)
-        self._goal_decoder = model.goals.decoder(lag) if model.goals else None
-        self._decoder = self._goal_decoder or model.hmm.online(lag)
-        self._spans = SpanBuilder(
-            lambda raw: calibrated(raw, model.rejection.span_odds), self._goals
-        )
+        self._decoder, self._log = model.hmm.online(lag), log
+        self._spans = SpanBuilder(lambda raw: calibrated(raw, model.rejection.span_odds))
         self._scorer: Scorer | None = None
         self._unsettled: deque[float] = deque()
         self._settled = 0
@@ -97,13 +97,11 @@ class Recognizer:
                 self._spans.begin(first)
             elif first - self._last_sighting > _HIDDEN_S:
                 self._spans.end(first)
-            self._scorer = Scorer(self._model)
+            self._scorer = Scorer(self._model, self._log)
         self._last_sighting = float(features.sighted[-1])
         if len(features.t):
             self._provisional = None
             self._unsettled.extend(features.t.tolist())
-            if self._goal_decoder:
-                self._goal_decoder.see(features)
             if len(scores := self._scorer.update(features)):
                 self._settle(self._decoder.update(scores))
 
@@ -130,7 +128,10 @@ class Recognizer:
         return self._provisional
 
     def _settle(self, decisions: hmm_core.Decisions, before: float = np.inf) -> None:
-        self._settled += self._add(decisions, self._spans, self._unsettled, before)
+        count = self._add(decisions, self._spans, self._unsettled, before)
+        self._settled += count
+        if self._log:
+            self._log.settle(count)
 
     def _add(
         self,
@@ -140,17 +141,13 @@ class Recognizer:
         before: float = np.inf,
     ) -> int:
         """Add the decided steps to `spans`, except those settled early, and return how many."""
-        skip, step = self._settled - decisions.first_frame, self._settled
+        skip, waiting = self._settled - decisions.first_frame, len(times)
         outcomes, shares = decisions.states[skip:].tolist(), decisions.confidence[skip:].tolist()
         for outcome, share in zip(outcomes, shares, strict=True):
             if times[0] >= before:
                 break
-            spans.add(step, times.popleft(), self._outcomes[outcome], share)
-            step += 1
-        return step - self._settled
-
-    def _goals(self, step: int) -> Mapping[str, float]:
-        return self._goal_decoder.goals_at(step) if self._goal_decoder else {}
+            spans.add(times.popleft(), self._outcomes[outcome], share)
+        return waiting - len(times)
 
 
 def recognize(model: Model, track: Track, max_delay_s: float = 2.0) -> list[Span]:

@@ -19,7 +19,7 @@ RAW_ODDS = np.array([1.0, 0.0])
 @dataclass(frozen=True)
 class RejectionModel:
     prototypes: Singles
-    """`[states, P, channels]`: typical embeddings of each state."""
+    """`[states, P, C]`: typical embeddings of each state. Of two networks, the first one's part."""
     exemplars: Singles
     """`[states, E, channels]`: embeddings drawn at random, which adapting rehearses."""
     far: float
@@ -33,6 +33,7 @@ class RejectionModel:
         return nearest_matrix(self.prototypes.reshape(-1, self.prototypes.shape[2]))
 
     def log_distances(self, embeddings: Singles) -> Singles:
+        embeddings = embeddings[:, : self.prototypes.shape[2]]
         squares = affine(embeddings, self._nearest).min(axis=1) + (embeddings**2).sum(axis=1)
         return np.asarray(0.5 * np.log(np.maximum(squares, 1e-6)))
 
@@ -42,7 +43,9 @@ class RejectionModel:
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, states: int, channels: int) -> Self:
-        prototypes = checked(arrays, "prototypes", np.float32, states, None, channels)
+        prototypes = checked(arrays, "prototypes", np.float32, states, None, None)
+        if prototypes.shape[2] not in (channels, channels / 2):
+            raise ValueError("its prototypes do not match its embeddings")
         if "spread" in arrays:
             exemplars = _exemplars_of_format_1(
                 prototypes, checked(arrays, "spread", np.float32, states)

@@ -6,8 +6,11 @@ from capture.errors import InputError
 from capture.skeleton.features import FLAT, Features
 from service.recognition.appearance import COLUMNS, MEMORY_STEPS, appearances, recent_mean
 from service.recognition.arrays import Doubles, Flags, Singles
+from service.recognition.ensemble import Ensemble
+from service.recognition.goals.score_log import ScoreLog
 from service.recognition.inputs import has_skeleton
 from service.recognition.model import Model
+from service.recognition.network import affine
 
 _NOVELTY_SLOPE = 3.5
 _RULED_OUT = 8.0
@@ -16,10 +19,15 @@ _STEPS_TO_TELL_2D = 20
 
 
 class Scorer:
-    """Scores one unbroken run of steps. Scores trail the steps by the emitter's look-ahead."""
+    """Scores one unbroken run of steps. Scores trail the steps by the emitter's look-ahead.
 
-    def __init__(self, model: Model) -> None:
-        self._model = model
+    It writes them to `log` too, for goals. There the network that ignores order has more say.
+    """
+
+    def __init__(self, model: Model, log: ScoreLog | None = None) -> None:
+        self._model, self._log = model, log
+        if log:
+            log.begin_run(lambda: self._for_goals(*self._pending()))
         self._stream = model.emitter.stream()
         self._blank: Flags = np.empty(0, np.bool_)
         """For each step that waits for its score."""
@@ -36,14 +44,31 @@ class Scorer:
         self._blank = np.concatenate([self._blank, self._model.blank(features)])
         if self._model.appearance:
             self._pictures = np.concatenate([self._pictures, appearances(features)])
-        result = self._scores(*self._stream.advance(self._model.inputs(features)))
+        logits, embeddings = self._stream.advance(self._model.inputs(features))
+        result = self._scores(logits, embeddings)
+        if self._log:
+            self._log.add(features, self._for_goals(result, embeddings))
         self._blank = self._blank[len(result) :]
         self._pictures = self._pictures[-len(self._blank) - MEMORY_STEPS :]
         return result
 
     def peek(self) -> Doubles:
         """Return the pending scores, as if the run ended here."""
-        return self._scores(*self._stream.advance(self._no_inputs, last=True))
+        return self._pending()[0]
+
+    def _pending(self) -> tuple[Doubles, Singles]:
+        logits, embeddings = self._stream.advance(self._no_inputs, last=True)
+        return self._scores(logits, embeddings), embeddings
+
+    def _for_goals(self, scores: Doubles, embeddings: Singles) -> Doubles:
+        emitter = self._model.emitter
+        if not isinstance(emitter, Ensemble) or len(emitter.members) == 1:
+            return scores
+        shifted = scores.copy()
+        shifted[:, :-1] += (
+            affine(embeddings, emitter.against_order) * ~self._blank[: len(scores), None]
+        )
+        return shifted
 
     def _check_kind(self, flat: Singles) -> None:
         trained_flat = self._model.metadata.features.skeleton == "2d"

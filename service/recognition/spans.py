@@ -1,8 +1,8 @@
 """Merges decoded steps into spans of one activity."""
 
 from collections import deque
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from service.recognition.dataset import UNKNOWN
 
@@ -14,29 +14,23 @@ class Span:
     end_s: float
     confidence: float
     """The chance that the activity is right at any one moment of the span. 0 for `unknown`."""
-    goals: Mapping[str, float] = field(default_factory=dict)
-    """The probability of each learned goal at the span's end."""
 
 
 class SpanBuilder:
     """Merges steps of one activity into a span, until a cut or a break in the sightings."""
 
-    def __init__(
-        self,
-        calibrate: Callable[[float], float],
-        goals_at: Callable[[int], Mapping[str, float]],
-    ) -> None:
-        self._calibrate, self._goals_at = calibrate, goals_at
+    def __init__(self, calibrate: Callable[[float], float]) -> None:
+        self._calibrate = calibrate
         self.cuts: deque[float] = deque()
         self._final: list[Span] = []
         self._start_s = self._last_step_s = 0.0
         self._activity: str | None = None
-        self._total, self._count, self._step = 0.0, 0, 0
+        self._total, self._count = 0.0, 0
 
     def begin(self, t: float) -> None:
         self._start_s = self._last_step_s = t
 
-    def add(self, step: int, t: float, activity: str, confidence: float) -> None:
+    def add(self, t: float, activity: str, confidence: float) -> None:
         changed = activity != self._activity
         if self._activity is not None:
             if self.cuts and self.cuts[0] <= t:
@@ -48,7 +42,7 @@ class SpanBuilder:
             self._activity, self._total, self._count = activity, 0.0, 0
         self._total += confidence
         self._count += 1
-        self._step, self._last_step_s = step, t
+        self._last_step_s = t
 
     def end(self, t: float) -> None:
         """Closes what is open at `t`. If nothing is, the time until `t` was hidden."""
@@ -67,7 +61,7 @@ class SpanBuilder:
 
     def fork(self) -> "SpanBuilder":
         """Return a copy, to which provisional steps can be added."""
-        fork = SpanBuilder(self._calibrate, self._goals_at)
+        fork = SpanBuilder(self._calibrate)
         vars(fork).update(vars(self), cuts=self.cuts.copy(), _final=[])
         return fork
 
@@ -85,4 +79,4 @@ class SpanBuilder:
             return Span(UNKNOWN, self._start_s, end_s, 0.0)
         known = self._activity != UNKNOWN
         confidence = self._calibrate(self._total / self._count) if known else 0.0
-        return Span(self._activity, self._start_s, end_s, confidence, self._goals_at(self._step))
+        return Span(self._activity, self._start_s, end_s, confidence)

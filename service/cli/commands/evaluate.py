@@ -32,6 +32,7 @@ def evaluate(
     effort: shared.Effort = 1.0,
     states: shared.States = None,
     codebook: shared.Codebook = None,
+    pretrained: shared.Pretrained = True,
 ) -> None:
     """Score a model on labels with the code that serves, or cross-validate by subject."""
     import json
@@ -48,9 +49,9 @@ def evaluate(
     from service.recognition.training.options import TrainingOptions
 
     options = shared.training_options(
-        method, base, uniform_transitions, seed, effort, states, codebook
+        method, base, uniform_transitions, seed, effort, states, codebook, pretrained, None
     )
-    if model and options != TrainingOptions():
+    if model and options != TrainingOptions(pretrained=options.pretrained):
         raise InputError("--model scores a finished model. Leave out the options for training.")
     if not max_delay > 0:
         raise InputError(f"--max-delay is {max_delay:g}. Give a number of seconds above 0.")

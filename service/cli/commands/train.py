@@ -21,6 +21,8 @@ def train(
     effort: shared.Effort = 1.0,
     states: shared.States = None,
     codebook: shared.Codebook = None,
+    pretrained: shared.Pretrained = True,
+    unlabelled: shared.Unlabelled = None,
 ) -> None:
     """Learn a model from the sequences that the labels name."""
     import sys
@@ -32,7 +34,7 @@ def train(
     from service.recognition.model import check_replaceable, save_model
 
     options = shared.training_options(
-        method, base, uniform_transitions, seed, effort, states, codebook
+        method, base, uniform_transitions, seed, effort, states, codebook, pretrained, unlabelled
     )
     taught = options.base.activities if options.base else ()
     recordings = load_recordings(folder, labels, background, taught)

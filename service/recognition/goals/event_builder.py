@@ -1,23 +1,16 @@
-"""Turns attempts and findings into events, and learns what is normal from the regular ones."""
+"""Turns attempts into goal and deviation events, and learns what is normal from regular ones."""
 
-import statistics
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 
 from capture.evidence.names import station_occupied
 from service.domain.events import Deviation, Goal
+from service.recognition.goals.arcs import Role
+from service.recognition.goals.attempts import Attempt
 from service.recognition.goals.causes import Causes
-from service.recognition.goals.deviations import Stay, find_deviations, stays_of
-from service.recognition.goals.findings import EDGE_S, DeviationFinding
-from service.recognition.goals.graph import Kind
+from service.recognition.goals.deviations import DeviationFinder, DeviationFinding, DoneStep
 from service.recognition.goals.normal import Normal
 from service.recognition.goals.routines import END, START, Routine
-from service.recognition.goals.step_decoder import Attempt
-
-_SURE_OF_GOAL = 0.7
-# A learned goal's deviation may be found after its cycle was told, so the latest cycles wait.
-_CYCLES_HELD_BACK, _FINDINGS_KEPT = 5, 100
 
 
 class GoalEventBuilder:
@@ -25,20 +18,18 @@ class GoalEventBuilder:
         self,
         source: str,
         routines: Sequence[Routine],
+        finder: DeviationFinder,
         normal: Normal,
         stamp: Callable[[float], datetime | None],
     ) -> None:
-        self._source, self._routines, self._normal, self._stamp = source, routines, normal, stamp
+        self._source, self._routines, self._finder = source, routines, finder
+        self._normal, self._stamp = normal, stamp
         self._causes = [Causes() for _ in routines]
-        self._findings = [deque[DeviationFinding](maxlen=_FINDINGS_KEPT) for _ in routines]
-        self._held_back = [deque[Sequence[Stay]]() for _ in routines]
 
-    def tell(self, attempts: Sequence[Attempt]) -> list[Goal | Deviation]:
-        return [event for attempt in attempts for event in self._tell(attempt)]
-
-    def deviation(self, finding: DeviationFinding, needs: Sequence[str] | None = None) -> Deviation:
+    def _deviation(
+        self, finding: DeviationFinding, needs: Sequence[str] | None = None
+    ) -> Deviation:
         routine = self._routines[finding.routine]
-        self._findings[finding.routine].append(finding)
         normal = self._normal.scene(routine.name, routine.steps[finding.step].activities[0])
         suspects = routine.needs if needs is None else needs
         cause = self._causes[finding.routine].attribute(finding.evidence, normal, suspects)
@@ -65,29 +56,21 @@ class GoalEventBuilder:
         moment = f"{self._source}:{finding.worker}:{round(finding.start_s * 1000)}"
         return f"{moment}:{finding.kind}:{finding.routine}:{finding.step}"
 
-    def _tell(self, attempt: Attempt) -> Iterator[Goal | Deviation]:
-        routine = self._routines[attempt.routine]
-        if not (routine.is_written or attempt.over):
-            return
-        stays = stays_of(attempt, routine)
-        done = [stay for stay in stays if stay.kind != Kind.ADDED and stay.fitting]
+    def tell(self, attempt: Attempt) -> Iterator[Goal | Deviation]:
+        """Yield the deviations that are new, and the goal itself once it is over."""
+        routine, steps = self._routines[attempt.routine], self._finder.steps(attempt)
+        seen = [step for step in steps if step.seconds]
         # A step or two may match by chance; that is no attempt at the goal.
-        if 2 * len({stay.step for stay in done}) < len(routine.between(START, END)):
+        if not seen or 2 * len({step.number for step in seen}) < len(routine.between(START, END)):
             return
-        weights = [each.segment.end_s - each.segment.start_s for each in attempt.segments]
-        confidence = statistics.fmean([each.confidence for each in attempt.segments], weights)
-        # What deviates from one goal may be the normal way to another.
-        sure = confidence >= _SURE_OF_GOAL
-        judged = sure and routine.is_written
-        findings = find_deviations(attempt, stays, routine, self._normal) if judged else []
-        for finding in findings:
+        for finding in self._finder.find(attempt, steps):
             if (identity := self._identity(finding)) not in attempt.told:
                 attempt.told.add(identity)
-                yield self.deviation(finding)
+                yield self._deviation(finding)
         if not attempt.over:
             return
-        yield from self._restocking(attempt, done)
-        first, last = done[0].fitting[0].segment, done[-1].fitting[-1].segment
+        yield from self._restocking(attempt, seen)
+        first, last = seen[0].stays[0], seen[-1].stays[-1]
         yield Goal(
             id=f"{self._source}:{first.worker}:{round(first.start_s * 1000)}:goal",
             source=self._source,
@@ -97,48 +80,30 @@ class GoalEventBuilder:
             end=self._stamp(last.end_s),
             start_s=first.start_s,
             end_s=last.end_s,
-            confidence=round(confidence, 3),
-            completed=END in routine.steps[done[-1].step].following,
+            confidence=round(max(stay.confidence for stay in seen[-1].stays), 3),
+            completed=END in routine.after(last.node.step) or _misread_last(attempt),
             parent=self._routines[attempt.parent.routine].name if attempt.parent else None,
         )
-        steps = [stay for stay in done if not stay.is_extra]
-        if routine.is_written:
-            self._learn_durations(routine, steps)
-        if steps and sure and not attempt.told:
-            self._learn_scenes(attempt.routine, steps)
+        for step in seen:
+            # Long steps count too, or a job that has become slower would be reported for ever.
+            if routine.is_written and not any(stay.hidden for stay in step.stays + step.breaks):
+                self._normal.add_duration(routine.name, step.number, step.seconds)
+            if not attempt.told:
+                activity = routine.steps[step.number].activities[0]
+                self._normal.add_scene(routine.name, activity, step.stays[0].sighting.evidence)
 
-    def _restocking(self, attempt: Attempt, done: list[Stay]) -> Iterator[Deviation]:
+    def _restocking(self, attempt: Attempt, steps: Sequence[DoneStep]) -> Iterator[Deviation]:
         """A sub-goal is normal work, unless an empty station forced it."""
         routine = self._routines[attempt.routine]
-        first, last = attempt.segments[0], attempt.segments[-1]
-        levels = (first.scene.evidence.get(station_occupied(s), 1.0) for s in routine.restocks)
+        first, last = steps[0].stays[0], steps[-1].stays[-1]
+        levels = (first.sighting.evidence.get(station_occupied(s), 1.0) for s in routine.restocks)
         if attempt.parent and min(levels, default=1.0) < 0.5:
-            activity = max(done, key=lambda stay: stay.main.category != "travel").main.activity
-            what = *attempt.parent, activity, first.segment.worker
-            times = first.segment.start_s, last.segment.end_s
+            activity = max(steps, key=lambda step: self._finder.is_work(step.activity)).activity
+            what = *attempt.parent, activity, first.worker, first.start_s, last.end_s
             clause = f"broke off for {routine.name}"
-            finding = DeviationFinding("added", *what, *times, first.scene.evidence, clause)
-            yield self.deviation(finding, routine.restocks)
-
-    def _learn_durations(self, routine: Routine, steps: Sequence[Stay]) -> None:
-        """Long stays count too, or a job that has become slower would be reported for ever."""
-        for stay in steps:
-            if not stay.hidden:
-                self._normal.add_duration(routine.name, stay.step, stay.seconds)
-
-    def _learn_scenes(self, number: int, steps: Sequence[Stay]) -> None:
-        routine, held = self._routines[number], self._held_back[number]
-        held.append(steps)
-        if not routine.is_written and len(held) <= _CYCLES_HELD_BACK:
-            return
-        cycle = held.popleft()
-        if routine.is_written or not any(_during(each, cycle) for each in self._findings[number]):
-            for stay in cycle:
-                activity = routine.steps[stay.step].activities[0]
-                self._normal.add_scene(routine.name, activity, stay.fitting[0].scene.evidence)
+            finding = DeviationFinding("added", *what, first.sighting.evidence, clause)
+            yield self._deviation(finding, routine.restocks)
 
 
-def _during(finding: DeviationFinding, cycle: Sequence[Stay]) -> bool:
-    first, last = cycle[0].segments[0].segment, cycle[-1].segments[-1].segment
-    overlaps = first.start_s - EDGE_S <= finding.end_s and finding.start_s <= last.end_s + EDGE_S
-    return overlaps and finding.worker in (first.worker, last.worker)
+def _misread_last(attempt: Attempt) -> bool:
+    return attempt.stays[-1].node.role == Role.EXTRA and attempt.end_seen

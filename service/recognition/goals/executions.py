@@ -1,8 +1,8 @@
 """Finds each execution of a goal in labels, which say only what goal every row serves."""
 
 import itertools
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 
@@ -13,6 +13,9 @@ from service.recognition.labels import Label
 _ALIKE = 0.85
 _FEWEST_CYCLES = 3
 _COMPARED_STEPS = 60
+# A filler has been seen after this many activities and before as many, in this share of the gaps
+# between steps, and in nearly as many kinds of gap as chance would put it in.
+_FILLER_NEIGHBOURS, _FILLER_RATE, _FILLER_REACH = 3, 0.2, 0.8
 
 
 @dataclass
@@ -31,7 +34,9 @@ class Execution:
 
 
 def find_executions(recordings: Sequence[Recording]) -> list[Execution]:
-    unjoined = [_runs(recording) for recording in recordings]
+    """Find the executions, whose steps leave the fillers out."""
+    fillers = find_fillers(recordings)
+    unjoined = [_runs(recording, fillers) for recording in recordings]
     plain = _surely_whole(unjoined)
     runs = [run for each in unjoined for run in _composed(each, plain)]
     by_goal = defaultdict(list)
@@ -47,7 +52,43 @@ def find_executions(recordings: Sequence[Recording]) -> list[Execution]:
     return executions
 
 
-def _runs(recording: Recording) -> list[Execution | None]:
+def find_fillers(recordings: Sequence[Recording]) -> tuple[str, ...]:
+    """Name the activities that may come between any two steps, such as a brief rest."""
+    runs = [run.activities for one in recordings for run in _runs(one, ()) if run]
+    fillers = {label.activity for one in recordings for label in one.labels if label.fills_gap}
+    for name, _ in Counter(itertools.chain(*runs)).most_common():
+        if _is_filler(name, [[each for each in run if each not in fillers] for run in runs]):
+            fillers.add(name)
+    return tuple(sorted(fillers))
+
+
+def other_work_share(recordings: Sequence[Recording], executions: int) -> float:
+    """Estimate how often a piece of work serves no goal, by the rule of succession."""
+    fillers = {*find_fillers(recordings), UNKNOWN}
+    aimless = sum(
+        not goal
+        for one in recordings
+        for goal, _ in itertools.groupby(x.goal for x in one.labels if x.activity not in fillers)
+    )
+    return (aimless + 1) / (aimless + executions + 2)
+
+
+def _is_filler(name: str, runs: Sequence[list[str]]) -> bool:
+    """A step has its own places among the others. A filler turns up in any gap alike."""
+    gaps = Counter(x for run in runs for x in itertools.pairwise(a for a in run if a != name))
+    triples = (x for run in runs for x in zip(run, run[1:], run[2:], strict=False))
+    filled = Counter((before, after) for before, middle, after in triples if middle == name)
+    rate = min(filled.total() / max(gaps.total(), 1), 1.0)
+    by_chance = sum(count * (1 - (1 - rate) ** count) for count in gaps.values())
+    return (
+        min(len({pair[side] for pair in filled}) for side in (0, 1)) >= _FILLER_NEIGHBOURS
+        and rate >= _FILLER_RATE
+        and sum(gaps[pair] for pair in filled) >= _FILLER_REACH * by_chance
+        and all(set(run) != {name} for run in runs)
+    )
+
+
+def _runs(recording: Recording, fillers: Collection[str]) -> list[Execution | None]:
     """Unbroken stretches of one goal. None marks a break: no goal, or a long time unlabelled."""
     runs: list[Execution | None] = [None]
     for label in recording.labels:
@@ -63,6 +104,7 @@ def _runs(recording: Recording) -> list[Execution | None]:
             runs.append(Execution(label.goal, recording, [label]))
     for run in filter(None, runs):
         run.pieces = [(run.steps[0].start_s, run.steps[-1].end_s)]
+        run.steps = [step for step in run.steps if step.activity not in fillers] or run.steps
     return runs
 
 

@@ -16,6 +16,7 @@ SceneMoments = dict[str, dict[str, dict[str, Moments]]]
 FEWEST_EXAMPLES = 5
 # Older cycles fade, so that normal follows the job as it changes.
 _REMEMBERED_CYCLES = 200
+_NO_EXAMPLES = 0, 0.0, 0.0
 _SPREADS, _TIMES_USUAL = 3.0, 2.5
 
 
@@ -45,11 +46,10 @@ class Normal:
     def add_scene(self, goal: str, activity: str, evidence: Mapping[str, float]) -> None:
         features = self.scene(goal, activity)
         for name, value in evidence.items():
-            count, mean, variance = features.get(name, (0, 0.0, 0.0))
-            count = min(count + 1, _REMEMBERED_CYCLES)
-            change = value - mean
-            variance = (1 - 1 / count) * (variance + change**2 / count)
-            features[name] = count, mean + change / count, variance
+            count, mean, variance = features.get(name, _NO_EXAMPLES)
+            count += count < _REMEMBERED_CYCLES
+            step = (value - mean) / count
+            features[name] = count, mean + step, (count - 1) * (variance / count + step * step)
 
     def add_duration(self, goal: str, step: int, seconds: float) -> None:
         self._log_durations[goal, step].append(math.log(max(seconds, 0.1)))

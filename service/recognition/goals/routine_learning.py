@@ -17,7 +17,7 @@ from service.recognition.goals.normal import (
     spread,
 )
 from service.recognition.goals.routines import END, START, Routine, Step
-from service.recognition.goals.scene import SceneEvidence
+from service.recognition.goals.scene import Sighting
 
 _CONTEXT = 2
 """A step is known by this many activities: its own and those before it. More tells apart the
@@ -33,7 +33,7 @@ _Place = tuple[str, str, int]
 
 
 def learn_routines(executions: Sequence[Execution]) -> tuple[Routine, ...]:
-    paths = step_paths(executions)
+    paths = _step_paths(executions)
     by_goal: defaultdict[str, list[tuple[Execution, list[int]]]] = defaultdict(list)
     seconds: defaultdict[_Place, list[float]] = defaultdict(list)
     for execution, path in zip(executions, paths, strict=True):
@@ -45,7 +45,7 @@ def learn_routines(executions: Sequence[Execution]) -> tuple[Routine, ...]:
     return tuple(_routine(goal, by_goal[goal], timings, steps) for goal in sorted(by_goal))
 
 
-def step_paths(executions: Sequence[Execution]) -> list[list[int]]:
+def _step_paths(executions: Sequence[Execution]) -> list[list[int]]:
     """For each execution, the numbers that its steps have in its goal's routine."""
     numbers: defaultdict[str, dict[tuple[str, ...], int]] = defaultdict(dict)
     paths = []
@@ -62,7 +62,7 @@ def learn_scenes(executions: Sequence[Execution]) -> SceneMoments:
         track = execution.recording.track
         for step in execution.steps:
             row = max(0, int(np.searchsorted(track.t, step.start_s, "right")) - 1)
-            evidence = SceneEvidence.of(track[row : row + 1]).evidence
+            evidence = Sighting(track, row).evidence
             normal.add_scene(execution.goal, step.activity, evidence)
     return normal.scenes
 

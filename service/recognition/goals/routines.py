@@ -1,12 +1,15 @@
 """A routine is the normal way to reach one goal: its steps, and which may follow which."""
 
 from collections import deque
+from functools import cached_property
 from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from service.domain.goal_settings import GoalSettings, Name
 
+NO_GOAL = ""
+"""The name under which the learned level speaks for time that serves no goal."""
 START = END = -1
 """In place of a step's number: before the first step, or after the last."""
 Odds = Annotated[float, Field(gt=0, le=1)]
@@ -103,7 +106,19 @@ class Routine(_RoutinePart):
         return step if due == END else due
 
     def needs_step(self, step: int) -> bool:
-        return self.steps[step].activities[0] in (self.essential or ())
+        """Whether leaving it out is a deviation, where no route goes round it."""
+        return self.essential is None or self.steps[step].activities[0] in self.essential
+
+    @cached_property
+    def swaps(self) -> frozenset[tuple[int, int]]:
+        """The pairs of neighbouring steps whose order matters."""
+        return frozenset(
+            (first, second)
+            for first, step in enumerate(self.steps)
+            for second in step.following.keys() - {END}
+            if step.activities != self.steps[second].activities
+            and (self.needs_step(first) or self.needs_step(second))
+        )
 
     def between(self, earlier: int, later: int) -> tuple[int, ...]:
         """The fewest steps that lie between two. Either may be the `START` or the `END`."""

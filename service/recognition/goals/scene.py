@@ -1,35 +1,36 @@
-"""Where a worker was, and what the camera knew of the scene, as each segment went by."""
+"""Where a worker was, and what the camera knew of the scene, at each moment not yet decoded."""
 
 import math
 from bisect import bisect_right
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from capture.skeleton.joints import LEFT_HIP, RIGHT_HIP
 from capture.skeleton.tracks import Track
-from service.recognition.arrays import Singles
 
 _SAMPLES_A_SECOND = 2
-_MOST_KEPT, _KEPT_AT_EACH_END = 2400, 600
 
 
-class SceneEvidence(NamedTuple):
-    place: tuple[float, float] | None
-    """`[x, z]` on the floor plan."""
-    evidence: dict[str, float]
-    """Without what is not known."""
+class Sighting(NamedTuple):
+    """One row of a track."""
 
-    @classmethod
-    def of(cls, sighting: Track) -> "SceneEvidence":
-        x, _, z = sighting.joints[0, [LEFT_HIP, RIGHT_HIP]].mean(axis=0).tolist()
-        row = None if sighting.evidence is None else sighting.evidence[0]
-        place = (x, z) if math.isfinite(x + z) else None
-        return cls(place, known_evidence(sighting.evidence_names, row))
+    track: Track
+    row: int
 
+    @property
+    def place(self) -> tuple[float, float] | None:
+        """`[x, z]` on the floor plan."""
+        x, _, z = self.track.joints[self.row, [LEFT_HIP, RIGHT_HIP]].mean(axis=0).tolist()
+        return (x, z) if math.isfinite(x + z) else None
 
-def known_evidence(names: Sequence[str], row: Singles | None) -> dict[str, float]:
-    values = () if row is None else zip(names, row.tolist(), strict=True)
-    return {name: value for name, value in values if math.isfinite(value)}
+    @property
+    def evidence(self) -> dict[str, float]:
+        """Without what is not known."""
+        values = [] if self.track.evidence is None else self.track.evidence[self.row].tolist()
+        named = zip(self.track.evidence_names, values, strict=False)
+        return {name: value for name, value in named if math.isfinite(value)}
 
 
 class SceneLog:
@@ -37,23 +38,19 @@ class SceneLog:
 
     def __init__(self) -> None:
         self._times: list[float] = []
-        self._samples: list[Track] = []
+        self._samples: list[Sighting] = []
         self._slot = -math.inf
 
     def add(self, track: Track) -> None:
-        # Older pieces have had their segments settled, so this backlog is all of one segment.
-        if len(self._times) > _MOST_KEPT:
-            middle = slice(_KEPT_AT_EACH_END, -_KEPT_AT_EACH_END)
-            del self._times[middle], self._samples[middle]
-        for row, t in enumerate(track.t.tolist()):
-            if (slot := t * _SAMPLES_A_SECOND // 1) > self._slot:
-                self._slot = slot
-                self._times.append(t)
-                self._samples.append(track[row : row + 1])
+        slots = track.t * _SAMPLES_A_SECOND // 1
+        if len(rows := np.flatnonzero(np.diff(slots, prepend=self._slot) > 0)):
+            self._slot = float(slots[-1])
+            self._times += track.t[rows].tolist()
+            self._samples += (Sighting(track, row) for row in rows.tolist())
 
-    def take(self, start_s: float, end_s: float) -> SceneEvidence:
-        """As it was last seen before a segment began. Forgets what no later segment needs."""
-        first, last = (max(0, bisect_right(self._times, t) - 1) for t in (start_s, end_s))
-        scene = SceneEvidence.of(self._samples[first]) if self._samples else SceneEvidence(None, {})
-        del self._times[:last], self._samples[:last]
-        return scene
+    def take(self, times: Sequence[float]) -> list[Sighting]:
+        """Return the latest sighting at each of the rising `times`, and forget the earlier ones."""
+        rows = [max(0, bisect_right(self._times, t) - 1) for t in times]
+        found = [self._samples[row] for row in rows]
+        del self._times[: rows[-1]], self._samples[: rows[-1]]
+        return found

@@ -1,228 +1,194 @@
 """Follows the goals of every worker of one source."""
 
 import math
-from collections import deque
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from datetime import datetime
-from functools import lru_cache
+from functools import cache, lru_cache
+from typing import NamedTuple
 
-from capture.skeleton.features import Features
 from capture.skeleton.tracks import Track
 from service.domain.events import Deviation, Goal, Segment
 from service.domain.goal_settings import GoalSettings
-from service.recognition.dataset import UNKNOWN
-from service.recognition.goals.alignment import Aligner
+from service.recognition.arrays import Doubles, Indices
+from service.recognition.goals.arcs import Role, StepPosition
+from service.recognition.goals.attempts import Attempt, Stay
+from service.recognition.goals.decoder import GoalDecoder
+from service.recognition.goals.deviations import DeviationFinder, DoneStep
 from service.recognition.goals.event_builder import GoalEventBuilder
-from service.recognition.goals.findings import EDGE_S, DeviationFinding
-from service.recognition.goals.graph import OVERLOOKED_S, Kind, StepGraph, activities_of
+from service.recognition.goals.graph import StepGraph
 from service.recognition.goals.level import GoalLevel
 from service.recognition.goals.normal import Normal
-from service.recognition.goals.routines import END, START, Routine
-from service.recognition.goals.scene import SceneEvidence, SceneLog
-from service.recognition.goals.step_decoder import Decided, StepDecoder
+from service.recognition.goals.odds import OTHER_WORK_BESIDE_WRITTEN, Odds
+from service.recognition.goals.routines import Routine
+from service.recognition.goals.score_log import ScoreLog
 
+_FILLER_CATEGORIES = ("waiting", "travel")
 _SAME_PLACE_M = 1.5
 _MOST_WAITING = 50
-# A visit that has done more than this has work of its own.
-_SEGMENTS_TO_TAKE_UP = 8
 _SMALLEST_SHOWN = 0.005
-_SEGMENTS_KEPT = 100
 
 
-@dataclass
-class _WorkerState:
-    decoder: StepDecoder
-    aligner: "Aligner | None"
-    scenes: SceneLog = field(default_factory=SceneLog)
-    last: Segment | None = None
-    chances_to_take_up: int = _SEGMENTS_TO_TAKE_UP
-    recent: deque[tuple[float, bool]] = field(default_factory=lambda: deque(maxlen=_SEGMENTS_KEPT))
-    """When each of the latest segments began, and whether it served a written goal."""
+class ModelParts(NamedTuple):
+    """What goals need to know of the model."""
 
-    def serves_written_goal(self, t: float) -> bool:
-        return next((written for since, written in reversed(self.recent) if since <= t), False)
+    activities: tuple[str, ...]
+    outcomes: Indices
+    """The activity of each state, with `unknown` last."""
+    accuracy: float | None
+    """On held-out labels."""
+    learned: GoalLevel | None
 
 
-@dataclass(eq=False)
-class _Waiting:
+class _WaitingGoal(NamedTuple):
     """A goal whose worker has left the view."""
 
-    decoder: StepDecoder
-    routine: Routine
-    last_step: Decided
-    last: Segment
-
-    @property
-    def until_s(self) -> float:
-        return self.last.end_s + self.routine.resume_within_s
+    attempt: Attempt
+    last_step: Stay
+    until_s: float
 
 
 class GoalTracker:
-    """Takes each worker's sightings and final segments in order. A written goal replaces the
-    learned routine of the same name. `stamp` turns frame time into the wall clock."""
+    """Takes each worker's sightings, scores and final segments in order, and gives goal events.
+
+    A written goal replaces the learned routine of the same name. `stamp` turns frame time into the
+    wall clock.
+    """
 
     def __init__(
         self,
         source: str,
         written: Sequence[GoalSettings],
-        learned: "GoalLevel | None",
+        model: ModelParts,
+        categorize: Callable[[str, str | None], str],
         stamp: Callable[[float], datetime | None],
     ) -> None:
-        self._graph, self._learned = _graph(tuple(written), learned), learned
+        activities, self._outcomes, accuracy, learned = model
+        self._graph = graph = _graph(tuple(written), activities, accuracy, learned)
+        self._learned = learned
+
+        def fillers(zone: str | None) -> list[str]:
+            idle = (name for name in activities if categorize(name, zone) in _FILLER_CATEGORIES)
+            return [*idle, *(learned.metadata.fillers if learned else ())]
+
+        self._fits = cache(lambda zone: graph.emissions.fits(zone, fillers(zone)))
         normal = Normal(learned.metadata.normal_scenes if learned else None)
-        self._event_builder = GoalEventBuilder(source, self._graph.routines, normal, stamp)
-        self._visits: dict[int, _WorkerState] = {}
-        self._waiting: list[_Waiting] = []
-        self._categories: dict[str, str] = {}
+        self._finder = DeviationFinder(graph, fillers(None), normal)
+        self._event_builder = GoalEventBuilder(source, graph.routines, self._finder, normal, stamp)
+        self._decoders: dict[int, GoalDecoder] = {}
+        self._newcomers: set[int] = set()
+        """The workers who have not yet done a step of any goal."""
+        self._waiting: list[_WaitingGoal] = []
+
+    def arrive(self, worker: int) -> ScoreLog:
+        """Begin a visit, and return the log that its recogniser is to write."""
+        scores = ScoreLog(self._outcomes, self._learned)
+        left = [StepPosition(x.attempt.routine, x.last_step.node.step) for x in self._waiting]
+        decoder = GoalDecoder(self._graph, self._learned, scores, self._fits, left)
+        self._decoders[worker] = decoder
+        self._newcomers.add(worker)
+        return scores
 
     def observe(self, worker: int, track: Track) -> None:
-        """Takes a worker's new sightings, before any segment that covers them."""
-        self._visit(worker).scenes.add(track)
+        """Take a worker's new sightings, before any segment that covers them."""
+        self._decoders[worker].scenes.add(track)
 
-    def align(self, worker: int, features: Features) -> None:
-        """Takes the features of those sightings, in which learned goals' deviations are found."""
-        if aligner := self._visit(worker).aligner:
-            aligner.update(features)
+    def follow(self, so_far: Segment) -> None:
+        """Take the decided part of a segment that goes on, so that no scores pile up."""
+        self._decoders[so_far.worker].follow(so_far)
 
-    def settle(
-        self, segment: Segment, hints: Mapping[str, float]
-    ) -> tuple[str | None, list[Goal | Deviation]]:
-        """The goal of a final segment, as far as can be told now, and the events that follow it.
-        `hints` are the learned level's goal probabilities at the segment's end."""
-        visit = self._visit(segment.worker)
-        scene = visit.scenes.take(segment.start_s, segment.end_s)
-        events = self._take_up(visit, segment, scene) if visit.chances_to_take_up else []
-        visit.last = segment
-        events += self._event_builder.tell(visit.decoder.add(segment, scene, hints))
-        if events:
-            visit.chances_to_take_up = 0
-        self._categories[segment.activity] = segment.category
-        outlook = self._graph.outlook(visit.decoder.belief, hints)
-        likeliest = int(self._graph.goal_shares(outlook).argmax())
-        routine = (*self._graph.routines, None)[likeliest]
-        visit.recent.append((segment.start_s, routine is not None and routine.is_written))
-        return routine.name if routine else None, [*self._aligned(visit, segment.end_s), *events]
+    def settle(self, segment: Segment) -> tuple[str | None, list[Goal | Deviation]]:
+        """Return a final segment's goal, as far as can be told now, and the events that follow."""
+        goals, attempts = self._decoders[segment.worker].settle(segment)
+        routine = (*self._graph.routines, None)[goals.argmax()]
+        return routine.name if routine else None, self._tell(segment.worker, attempts)
+
+    def live(
+        self, worker: int, activity: str, zone: str | None, since_s: float
+    ) -> tuple[dict[str, float], str | None]:
+        """Return each goal's probability and the likely next activity, given the provisional one.
+
+        What the probabilities lack of 1 is the chance that the worker has no goal.
+        """
+        goals, next_activity = self._decoders[worker].live(activity, zone, since_s)
+        return self._named(goals), next_activity
 
     def depart(self, worker: int) -> list[Goal | Deviation]:
-        """The visit is over. A goal that it left unfinished waits for the next."""
-        visit = self._visits.pop(worker, None)
-        if visit is None or visit.last is None:
-            return []
-        if visit.aligner:
-            visit.aligner.end_run()
-        found = self._aligned(visit, math.inf)
-        if not (steps := self._steps_done(visit)):
-            return [*found, *self._event_builder.tell(visit.decoder.close())]
-        self._waiting.append(
-            _Waiting(visit.decoder, self._routine(steps[-1]), steps[-1], visit.last)
-        )
-        return [*found, *self._give_up(self._waiting[:-_MOST_WAITING])]
+        """End a visit. A goal that it left unfinished waits for the next."""
+        attempts = self._decoders.pop(worker).close()
+        events = self._tell(worker, attempts)
+        self._newcomers.discard(worker)
+        for attempt in attempts:
+            if not attempt.over and (steps := self._steps_seen(attempt)):
+                patience_s = self._graph.routines[attempt.routine].resume_within_s
+                until_s = attempt.stays[-1].end_s + patience_s
+                self._waiting.append(_WaitingGoal(attempt, steps[-1].stays[-1], until_s))
+        return events + self._give_up(self._waiting[:-_MOST_WAITING])
 
     def advance(self, t: float) -> list[Goal | Deviation]:
-        """Frame time has reached `t`: tells the goals that have waited in vain."""
+        """Move the clock to `t`, and tell the goals that have waited in vain."""
         return self._give_up([each for each in self._waiting if each.until_s <= t])
 
     def finish(self) -> list[Goal | Deviation]:
-        events = [event for worker in list(self._visits) for event in self.depart(worker)]
+        events = [event for worker in list(self._decoders) for event in self.depart(worker)]
         return events + self.advance(math.inf)
 
-    def live(
-        self, so_far: Segment, hints: Mapping[str, float]
-    ) -> tuple[dict[str, float], str | None]:
-        """The probability of each goal, and the likely next activity, given the provisional one.
-        What the probabilities lack of 1 is the chance that the worker has no goal."""
-        weights = self._visit(so_far.worker).decoder.provisional(so_far, hints)
-        belief = self._graph.outlook(weights, hints)
-        shares = zip(self._graph.names, self._graph.goal_shares(belief).tolist(), strict=False)
-        goals = {name: round(share, 3) for name, share in shares if share >= _SMALLEST_SHOWN}
-        return goals, self._graph.next_activity(belief, so_far.activity)
+    def _steps_seen(self, attempt: Attempt) -> list[DoneStep]:
+        return [step for step in self._finder.steps(attempt) if step.seconds]
 
-    def _visit(self, worker: int) -> _WorkerState:
-        if worker not in self._visits:
-            aligner = self._learned.aligner(worker) if self._learned else None
-            self._visits[worker] = _WorkerState(StepDecoder(self._graph), aligner)
-        return self._visits[worker]
+    def _named(self, goals: Doubles) -> dict[str, float]:
+        shares = zip(self._graph.routines, goals.tolist(), strict=False)
+        return {x.name: round(share, 3) for x, share in shares if share >= _SMALLEST_SHOWN}
 
-    def _aligned(self, visit: _WorkerState, before_s: float) -> list[Deviation]:
-        findings = visit.aligner.take(before_s) if visit.aligner else []
-        return [
-            self._event_builder.deviation(each) for each in findings if self._stands(each, visit)
-        ]
+    def _tell(self, worker: int, attempts: Sequence[Attempt]) -> list[Goal | Deviation]:
+        for attempt in attempts:
+            if worker in self._newcomers and (steps := self._steps_seen(attempt)):
+                self._newcomers.remove(worker)
+                self._take_up(attempt, steps[0].stays[0])
+        return [event for attempt in attempts for event in self._event_builder.tell(attempt)]
 
-    def _stands(self, finding: DeviationFinding, visit: _WorkerState) -> bool:
-        """Not if it is only a pause or a shuffle, or the work is a written goal's, of which the
-        alignment knows nothing. The step after a deviation says most about the goal."""
-        overlooked_s = OVERLOOKED_S.get(self._categories.get(finding.activity, ""), 0.0)
-        slight = finding.kind == "added" and finding.end_s - finding.start_s < overlooked_s
-        telling_s = finding.end_s + (-EDGE_S if finding.kind == "too_long" else EDGE_S)
-        replaced = self._graph.routines[finding.routine].is_written
-        return not (slight or replaced or visit.serves_written_goal(telling_s))
-
-    def _steps_done(self, visit: _WorkerState) -> list[Decided]:
-        """Towards the goal that is unfinished, if any."""
-        return [
-            each
-            for each in visit.decoder.unfinished()
-            if each.state.kind in (Kind.STEP, Kind.MISPLACED)
-            and each.state.parent is None
-            and each.segment.activity in activities_of(self._routine(each), each.state)
-        ]
-
-    def _routine(self, decided: Decided) -> Routine:
-        return self._graph.routines[decided.state.routine]
-
-    def _has_own_goal(self, visit: _WorkerState) -> bool:
-        return any(each.state.step in self._routine(each).first for each in self._steps_done(visit))
-
-    def _take_up(
-        self, visit: _WorkerState, segment: Segment, scene: SceneEvidence
-    ) -> list[Goal | Deviation]:
-        """Hands the visit a waiting goal if `segment` carries on with it."""
-        visit.chances_to_take_up -= 1
+    def _take_up(self, attempt: Attempt, first_step: Stay) -> None:
+        """Put a waiting goal's stays before the attempt's, if its first step carries that on."""
+        routine = self._graph.routines[attempt.routine]
         for waiting in reversed(self._waiting):
-            if _carries_on(waiting, segment, scene) and not self._has_own_goal(visit):
+            if _carries_on(routine, waiting, first_step):
                 self._waiting.remove(waiting)
-                visit.decoder, visit.chances_to_take_up = waiting.decoder, 0
-                absence = {
-                    "activity": UNKNOWN,
-                    "start_s": waiting.last.end_s,
-                    "end_s": segment.start_s,
-                }
-                hidden = segment.model_copy(update=absence)
-                return self._event_builder.tell(visit.decoder.add(hidden, scene, {}))
-        return []
+                earlier = waiting.attempt
+                earlier.stays[-1].seconds[-1] += first_step.start_s - earlier.stays[-1].end_s
+                attempt.stays[:0], attempt.start_seen = earlier.stays, earlier.start_seen
+                attempt.told |= earlier.told
+                return
 
-    def _give_up(self, expired: Sequence[_Waiting]) -> list[Goal | Deviation]:
+    def _give_up(self, expired: Sequence[_WaitingGoal]) -> list[Goal | Deviation]:
         for waiting in expired:
             self._waiting.remove(waiting)
-        return [
-            event for each in expired for event in self._event_builder.tell(each.decoder.close())
-        ]
+            waiting.attempt.over = True
+        return [event for each in expired for event in self._event_builder.tell(each.attempt)]
 
 
 @lru_cache(maxsize=2)
-def _graph(written: tuple[GoalSettings, ...], learned: "GoalLevel | None") -> StepGraph:
+def _graph(
+    written: tuple[GoalSettings, ...],
+    activities: tuple[str, ...],
+    accuracy: float | None,
+    learned: GoalLevel | None,
+) -> StepGraph:
     routines = {routine.name: routine for routine in (learned.metadata.routines if learned else ())}
     routines |= {goal.name: Routine.written(goal) for goal in written}
-    return StepGraph(list(routines.values()))
+    other_work = learned.metadata.other_work if learned else OTHER_WORK_BESIDE_WRITTEN
+    return StepGraph(list(routines.values()), activities, Odds.of(accuracy, other_work))
 
 
-def _carries_on(waiting: _Waiting, segment: Segment, scene: SceneEvidence) -> bool:
+def _carries_on(routine: Routine, waiting: _WaitingGoal, stay: Stay) -> bool:
     """Whether it is the step that was left, or the next, and at the same station."""
-    routine, left = waiting.routine, waiting.last_step
-
-    def accepted(numbers: Mapping[int, float] | Sequence[int]) -> list[int]:
-        steps = (number for number in numbers if number != END)
-        return [n for n in steps if routine.steps[n].accepts(segment.activity, segment.zone)]
-
-    onward = accepted(routine.after(left.state.step))
-    again = [] if accepted(routine.after(START)) else accepted([left.state.step])
-    if segment.start_s < waiting.last.end_s or not (onward or again):
+    left, node = waiting.last_step, stay.node
+    again = node.step == left.node.step and node.step not in routine.first
+    if (
+        (node.role, node.routine, node.parent) != (Role.STEP, waiting.attempt.routine, None)
+        or stay.start_s < waiting.attempt.stays[-1].end_s
+        or not (again or node.step in routine.after(left.node.step))
+    ):
         return False
-    if any(routine.steps[number].zone for number in onward + again):
+    if routine.steps[node.step].zone or (stay.zone is not None and stay.zone == left.zone):
         return True
-    if segment.zone is not None and segment.zone == left.segment.zone:
-        return True
-    there, here = left.scene.place, scene.place
+    there, here = left.sighting.place, stay.sighting.place
     return there is None or here is None or math.dist(there, here) <= _SAME_PLACE_M

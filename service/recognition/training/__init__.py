@@ -1,7 +1,8 @@
 """Trains a model from labelled recordings.
 
 A pilot model first learns from three quarters of the labels. How it does on the rest sets the
-final model's confidence and its threshold for `unknown`. The final model learns from everything.
+final model's confidence and its threshold for `unknown`. The final model learns from everything,
+and then from its own reading of any long stretches that have no labels.
 """
 
 from collections import Counter
@@ -14,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from capture.errors import InputError
 from capture.skeleton.features import FLAT, STEP_S
-from service.recognition.dataset import UNLABELLED, Recording
+from service.recognition.dataset import UNLABELLED, Recording, fingerprint
 from service.recognition.inputs import ALL_COLUMNS, InputSpace, has_skeleton
 from service.recognition.metadata import (
     MAX_ACTIVITIES,
@@ -32,6 +33,7 @@ from service.recognition.training.goal_level import add_goals, keep_goals
 from service.recognition.training.hybrid import learn_hybrid
 from service.recognition.training.options import Progress, part_of
 from service.recognition.training.options import TrainingOptions as TrainingOptions
+from service.recognition.training.self_training import pseudo_labelled, unlabelled_stretches
 from service.recognition.training.splits import hold_out
 from service.recognition.training.structure import build_hmm
 from service.recognition.training.training_set import Learned, TrainingSet
@@ -66,6 +68,8 @@ def _train(recordings: Sequence[Recording], options: TrainingOptions, progress: 
     activities = _activities(recordings, options.base)
     runs = unbroken_runs(recordings, activities)
     metadata = _metadata(recordings, runs, activities, options)
+    if metadata.features.skeleton != "3d":
+        options = replace(options, pretrained=None)
     if options.base is not None:
         inputs = options.base.inputs
     else:
@@ -78,6 +82,8 @@ def _train(recordings: Sequence[Recording], options: TrainingOptions, progress: 
         runs, activities, sided, inputs, rng, options.effort, options.variation
     )
 
+    people = metadata.trained_on.subjects
+
     def assemble(
         learned: Learned,
         learned_from: TrainingSet,
@@ -85,7 +91,7 @@ def _train(recordings: Sequence[Recording], options: TrainingOptions, progress: 
         validation: Validation | None,
     ) -> Model:
         base = options.base.rejection if options.base else None
-        rejection = learn_rejection(learned, learned_from, validation, base)
+        rejection = learn_rejection(learned, learned_from, validation, people, base)
         hmm = build_hmm(learned, labelled, activities, options)
         described = metadata.model_copy(update={"retained": learned.retained})
         parts = learned.inputs, learned.emitter, hmm, rejection
@@ -99,13 +105,20 @@ def _train(recordings: Sequence[Recording], options: TrainingOptions, progress: 
             first = replace(training_set, runs=kept_runs, effort=_pilot_effort(options))
             pilot = _learn(first, options, part_of(progress, 0.02, 0.27), None)
             progress(0.27, "Checking on labels that were kept back")
-            validation = validate(assemble(pilot, first, kept, None), pilot, held, held_runs)
-            metadata = metadata.model_copy(update={"held_out": _check(kind, validation)})
+            validation = validate(assemble(pilot, first, kept, None), pilot, kind, held, held_runs)
+            metadata = metadata.model_copy(update={"held_out": _check(validation)})
+    unlabelled = unlabelled_stretches(recordings, options)
+    taught = 0.6 if unlabelled else 0.97
     learned = _learn(
-        training_set, options, part_of(progress, 0.3 if validation else 0.02, 0.97), pilot
+        training_set, options, part_of(progress, 0.3 if validation else 0.02, taught), pilot
     )
-    progress(0.97, "Learning what is familiar")
-    return assemble(learned, training_set, recordings, validation)
+    progress(taught, "Learning what is familiar")
+    model = assemble(learned, training_set, recordings, validation)
+    if not (guessed := pseudo_labelled(model, unlabelled)):
+        return model
+    enlarged = replace(training_set, runs=[*runs, *unbroken_runs(guessed, activities)])
+    learned = _learn(enlarged, options, part_of(progress, taught, 0.97), learned)
+    return assemble(learned, training_set, [*recordings, *guessed], validation)
 
 
 def _pilot_effort(options: TrainingOptions) -> float:
@@ -122,7 +135,7 @@ def _learn(
             raise InputError("Only the hybrid method adapts a model. Leave out --method or --from.")
         return adapt(options.base, training_set, progress)
     if options.method == "hybrid":
-        return learn_hybrid(training_set, progress, pilot)
+        return learn_hybrid(training_set, options, progress, pilot)
     return _CLASSIC[options.method](training_set, options, progress)
 
 
@@ -181,6 +194,7 @@ def _metadata(
                 f"was trained on ({base.features.skeleton}). Train without --from."
             )
         features, before = base.features, base.trained_on
+    tracks = [*(one.track for one in recordings), *options.unlabelled]
     trained_on = TrainingData(
         sequences=before.sequences + len(recordings),
         subjects=before.subjects + len({label.subject for label in labels} - {None}),
@@ -189,7 +203,7 @@ def _metadata(
             for index, name in enumerate(activities)
         },
         examples={name: before.examples.get(name, 0) + examples[name] for name in activities},
-        fingerprints=(*before.fingerprints, *(one.fingerprint for one in recordings)),
+        fingerprints=(*before.fingerprints, *map(fingerprint, tracks)),
         seed=options.seed,
         adapted=options.base is not None,
     )
@@ -229,9 +243,9 @@ def _skeleton_kind(runs: Sequence[LabelledRun]) -> Literal["3d", "2d", "none"]:
     return "2d" if True in example else "3d"
 
 
-def _check(split: Literal["subject", "sequence", "label"], validation: Validation) -> HeldOutCheck:
+def _check(validation: Validation) -> HeldOutCheck:
     return HeldOutCheck(
-        split=split,
+        split=validation.split,
         seconds=round(validation.scores.seconds, 1),
         accuracy=round(validation.scores.accuracy, 3),
         recall={name: round(recall, 3) for name, recall in validation.scores.recall.items()},

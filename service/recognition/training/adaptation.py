@@ -14,8 +14,9 @@ from service.domain.site import DEFAULT_CATEGORIES
 from service.recognition.appearance import AppearanceModel, appearances
 from service.recognition.arrays import Doubles, Indices, Singles, log_softmax
 from service.recognition.dataset import UNLABELLED
+from service.recognition.ensemble import Ensemble
 from service.recognition.model import Model
-from service.recognition.network import TemporalNetwork, affine
+from service.recognition.network import affine
 from service.recognition.training.hybrid import SCORE_WEIGHT, STATES, phases, smoothed_targets
 from service.recognition.training.options import Progress
 from service.recognition.training.training_set import Learned, TrainingSet, even_states
@@ -36,7 +37,7 @@ _ATTEMPTS = 7
 
 def adapt(base: Model, training_set: TrainingSet, progress: Progress) -> Learned:
     network = base.emitter
-    if not isinstance(network, TemporalNetwork):
+    if not isinstance(network, Ensemble):
         raise InputError(
             f"Only a hybrid model can be adapted, and this one is {base.metadata.method}. "
             "Train without --from."
@@ -79,12 +80,12 @@ def adapt(base: Model, training_set: TrainingSet, progress: Progress) -> Learned
             break
         old_targets[np.isin(known_as, fading)] *= 3
     shares = {base.activities[x]: round(share, 3) for x, share in retained.items()}
-    adapted = replace(network, head=head * np.float32(SCORE_WEIGHT))
+    adapted = network.with_head(head * np.float32(SCORE_WEIGHT))
     return Learned(training_set.inputs, adapted, [phases()] * count, True, vote, shares)
 
 
 def _site_examples(
-    network: TemporalNetwork, training_set: TrainingSet
+    network: Ensemble, training_set: TrainingSet
 ) -> tuple[Singles, Indices, Singles]:
     """The embedding, the state and the appearance of varied labelled steps."""
     taught = np.unique(np.concatenate([run.steps.activity for run in training_set.runs]))

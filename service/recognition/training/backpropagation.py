@@ -48,39 +48,39 @@ def new_network(
     )
 
 
-def fit_network(
-    network: TemporalNetwork,
-    next_batch: Callable[[], Sequence[Example]],
-    schedule: Schedule,
-    rng: np.random.Generator,
-    progress: Callable[[float], None] = lambda fraction: None,
-) -> TemporalNetwork:
-    """Minimises cross-entropy, and returns a new network.
+class Optimiser:
+    """Minimises cross-entropy, a batch at a time. `network` is a copy of the one that it is given.
 
     Hidden matrices move along their orthogonalised momentum (the Muon rule), which on networks
     this small needs several times fewer updates than Adam. The head and the biases use Adam.
     """
-    network = replace(network, **{name: getattr(network, name).copy() for name in _WEIGHTS})
-    momenta = {name: np.zeros_like(getattr(network, name)) for name in _WEIGHTS}
-    squares: dict[str, Singles | float] = dict.fromkeys(_WEIGHTS, 0.0)
-    dropout = _Dropout(schedule.dropout, rng)
-    input_dropout = _Dropout(schedule.input_dropout, rng)
-    for update in range(schedule.updates):
-        batch = [(x * input_dropout((1, x.shape[1])), y) for x, y in next_batch()]
-        rate = schedule.rate * min((update + 1) / 10, 1.0, 1.5 * (1 - update / schedule.updates))
-        for name, gradient in gradients(network, batch, dropout).items():
-            weights, momentum = getattr(network, name), momenta[name]
+
+    def __init__(
+        self, network: TemporalNetwork, schedule: Schedule, rng: np.random.Generator
+    ) -> None:
+        self.network = replace(network, **{x: getattr(network, x).copy() for x in _WEIGHTS})
+        self._schedule, self._updates = schedule, 0
+        self._momenta = {name: np.zeros_like(getattr(network, name)) for name in _WEIGHTS}
+        self._squares: dict[str, Singles | float] = dict.fromkeys(_WEIGHTS, 0.0)
+        self._dropout = _Dropout(schedule.dropout, rng)
+        self._input_dropout = _Dropout(schedule.input_dropout, rng)
+
+    def update(self, batch: Sequence[Example]) -> None:
+        schedule, squares = self._schedule, self._squares
+        left, self._updates = 1 - self._updates / schedule.updates, self._updates + 1
+        rate = schedule.rate * min(self._updates / 10, 1.0, 1.5 * left)
+        batch = [(x * self._input_dropout((1, x.shape[1])), y) for x, y in batch]
+        for name, gradient in gradients(self.network, batch, self._dropout).items():
+            weights, momentum = getattr(self.network, name), self._momenta[name]
             momentum += 0.1 * (gradient - momentum)
             weights *= 1 - rate * schedule.decay
             rows = slice(None) if name == "head" else slice(-1, None)
             squares[name] = 0.98 * squares[name] + 0.02 * gradient[..., rows, :] ** 2
-            spread = np.sqrt(squares[name] / (1 - 0.98 ** (update + 1))) + 1e-8
+            spread = np.sqrt(squares[name] / (1 - 0.98**self._updates)) + 1e-8
             weights[..., rows, :] -= 0.2 * rate * momentum[..., rows, :] / spread
             if name != "head":
                 direction = (0.9 * momentum + 0.1 * gradient)[..., :-1, :]
                 weights[..., :-1, :] -= rate * _orthogonalised(direction)
-        progress((update + 1) / schedule.updates)
-    return network
 
 
 def gradients(

@@ -9,11 +9,13 @@ from hmm_core.emissions.clusters import find_centres
 from service.recognition.arrays import Doubles, Singles
 from service.recognition.classification import classify_clip
 from service.recognition.dataset import UNKNOWN, UNLABELLED, Recording, trimmed_clips
+from service.recognition.ensemble import Ensemble
 from service.recognition.metrics import Decoding, Scores, labelled_frames, score
 from service.recognition.model import Model
 from service.recognition.recognizer import recognize
 from service.recognition.rejection import EXEMPLARS, RAW_ODDS, RejectionModel, log_odds
 from service.recognition.training.examples import LabelledRun, Steps
+from service.recognition.training.splits import Kind
 from service.recognition.training.training_set import Learned, TrainingSet, even_states
 
 PROTOTYPES = 6
@@ -24,6 +26,8 @@ _MARGIN = 0.48
 was never taught, and more often gives up on a new person's way of doing what was."""
 _EVIDENCE_MARGIN = 0.7
 """The prototypes come from evidence as it was recorded, so the examples lie closer together."""
+_STRANGER_MARGIN, _FEWEST_PEOPLE = 0.7, 3
+"""Divided by the number of people labelled: the fewer, the less the next one is like any."""
 _LEAST_DISTANCE = 0.68
 """As a share of the embeddings' whole spread, so that tidy examples do not make a model fussy."""
 _MOST_CLIPS = 500
@@ -33,8 +37,9 @@ _MOST_CLIPS = 500
 class Validation:
     """A pilot model's results on held-out labels."""
 
-    leeway: float
-    """How much further from the prototypes they lay than it would have allowed."""
+    split: Kind
+    excess: float
+    """How much further from the prototypes they lay than its own examples would have allowed."""
     span_odds: Doubles
     clip_odds: Doubles
     scores: Scores
@@ -48,6 +53,7 @@ def learn_rejection(
     learned: Learned,
     training_set: TrainingSet,
     validation: Validation | None,
+    people: int,
     base: RejectionModel | None = None,
 ) -> RejectionModel:
     per_activity = len(learned.chains[0].log_start)
@@ -60,7 +66,9 @@ def learn_rejection(
         embeddings[states == state] if state in states else embeddings[:1]
         for state in range(per_activity * len(training_set.activities))
     ]
-    prototypes = np.array([_prototypes(group, rng) for group in groups])
+    # A second network is taught on blends of activities, so little looks far from it.
+    first = learned.emitter.members[0] if isinstance(learned.emitter, Ensemble) else learned.emitter
+    prototypes = np.array([_prototypes(group[:, : first.channels], rng) for group in groups])
     exemplars = np.array([rng.choice(x, EXEMPLARS, len(x) < EXEMPLARS) for x in groups])
 
     if base is not None:
@@ -73,11 +81,22 @@ def learn_rejection(
     odds = (validation.span_odds, validation.clip_odds) if validation else (RAW_ODDS, RAW_ODDS)
     rejection = RejectionModel(prototypes, exemplars, 0.0, *odds)
     margin = _MARGIN if len(learned.inputs.columns) else _EVIDENCE_MARGIN
+    spread = np.linalg.norm(embeddings[:, : first.channels].std(axis=0))
     far = max(
         np.quantile(rejection.log_distances(embeddings), 0.9) + margin,
-        np.log(_LEAST_DISTANCE * np.linalg.norm(embeddings.std(axis=0)) + 1e-6),
+        np.log(_LEAST_DISTANCE * spread + 1e-6),
     )
-    return replace(rejection, far=float(far) + (validation.leeway if validation else 0.0))
+    return replace(rejection, far=float(far) + _leeway(validation, people))
+
+
+def _leeway(validation: Validation | None, people: int) -> float:
+    """How much further a new person may lie. Held-out people tell, but a few tell only roughly."""
+    margin = _STRANGER_MARGIN / max(people, _FEWEST_PEOPLE)
+    if validation is None:
+        return margin
+    if validation.split == "subject":
+        return max(validation.excess + margin, 0.0)
+    return max(validation.excess, margin)
 
 
 def _prototypes(points: Singles, rng: np.random.Generator) -> Singles:
@@ -86,7 +105,11 @@ def _prototypes(points: Singles, rng: np.random.Generator) -> Singles:
 
 
 def validate(
-    pilot: Model, learned: Learned, recordings: Sequence[Recording], runs: Sequence[LabelledRun]
+    pilot: Model,
+    learned: Learned,
+    split: Kind,
+    recordings: Sequence[Recording],
+    runs: Sequence[LabelledRun],
 ) -> Validation:
     """Score a pilot model, not yet calibrated, on held-out recordings."""
     distances = np.concatenate(
@@ -97,8 +120,10 @@ def validate(
             for run in runs
         ]
     )
-    leeway = max(float(np.quantile(distances, _HELD_OUT_FAMILIAR)) - pilot.rejection.far, 0.0)
-    far = pilot.rejection.far + leeway
+    familiar = float(np.quantile(distances, _HELD_OUT_FAMILIAR))
+    # The pilot's threshold already has the leeway of a model that was never checked.
+    excess = familiar - pilot.rejection.far + _leeway(None, pilot.metadata.trained_on.subjects)
+    far = max(pilot.rejection.far, familiar)
     pilot = replace(
         pilot, rejection=replace(pilot.rejection, far=far, span_odds=RAW_ODDS, clip_odds=RAW_ODDS)
     )
@@ -119,7 +144,7 @@ def validate(
         if activity != UNKNOWN:
             clips.append((confidence, activity == clip.labels[0].activity, 1.0))
     span_odds, clip_odds = fit_odds(np.vstack(spans)), fit_odds(np.reshape(clips, (-1, 3)))
-    return Validation(leeway, span_odds, clip_odds, score(decodings))
+    return Validation(split, excess, span_odds, clip_odds, score(decodings))
 
 
 def fit_odds(outcomes: Doubles) -> Doubles:

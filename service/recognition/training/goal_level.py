@@ -11,30 +11,28 @@ from capture.skeleton.tracks import select_evidence
 from hmm_core import log
 from hmm_core.factored import FactoredFit, FactoredHMM, LabelledSequence, fit_factored
 from service.domain.goal_settings import MOST_GOALS
-from service.recognition.arrays import Doubles, Indices
+from service.recognition.arrays import Doubles, Flags, Indices
 from service.recognition.dataset import UNLABELLED, Recording
-from service.recognition.goals.alignment import Standard
-from service.recognition.goals.alignment_graph import MOST_STATES, AlignmentGraph, most_states
-from service.recognition.goals.executions import find_executions
-from service.recognition.goals.graph import NO_GOAL
+from service.recognition.goals.executions import (
+    Execution,
+    find_executions,
+    find_fillers,
+    other_work_share,
+)
+from service.recognition.goals.graph import MOST_STATES, most_states
 from service.recognition.goals.level import GoalLevel, GoalMetadata
 from service.recognition.goals.routine_learning import learn_routines, learn_scenes
+from service.recognition.goals.routines import NO_GOAL
 from service.recognition.model import Model
-from service.recognition.network import TemporalNetwork
-from service.recognition.training.backpropagation import Example, Schedule, fit_network, new_network
 from service.recognition.training.examples import LabelledRun, unbroken_runs
-from service.recognition.training.options import Progress, part_of
-from service.recognition.training.step_network import learn_step_network
-from service.recognition.training.stretches import Excerpt, ExcerptSampler
+from service.recognition.training.options import Progress
+from service.recognition.training.scene_network import GoalRun, learn_scene_network
 from service.recognition.training.training_set import even_states
 
 _FOUND_OBJECT_STATES = 6
 # Goals x object states x manipulations squared: the work of one step, and the size of a table.
 _MOST_MOVES = 1_000_000
-_CHANNELS = 48
-_BLOCKS = ((1, 0), (4, 0), (16, 0))
-_STRETCH_S = 8.0
-_SMOOTHING = 0.05
+_FEWEST_PAUSED_STEPS = 30
 _OUT_OF_ORDER = 0.02
 """How readily an activity is entered or left halfway, or goes back to an earlier phase."""
 _INTO_UNKNOWN, _UNKNOWN_STEPS = 0.02, 30
@@ -61,18 +59,22 @@ def add_goals(model: Model, recordings: Sequence[Recording], progress: Progress)
     routines = learn_routines(executions)
     _check_size(model, names, most_states(routines))
     fit, object_targets = _fit(model, runs, names)
-    network = _learn_network(model, runs, names, object_targets, part_of(progress, 0, 0.3))
-    steps = learn_step_network(model, runs, executions, routines, part_of(progress, 0.3, 1))
+    goal_runs = [
+        GoalRun(run, _numbered(run, names)[0, run.steps.label], objects, _paused(run, executions))
+        for run, objects in zip(runs, object_targets, strict=True)
+    ]
     metadata = GoalMetadata(
         names=names.goals,
-        activities=model.activities,
         object_states=names.objects,
         routines=routines,
+        fillers=find_fillers(recordings),
+        other_work=other_work_share(recordings, len(executions)),
         normal_scenes=learn_scenes(executions),
+        pauses=sum(int(each.paused.sum()) for each in goal_runs) >= _FEWEST_PAUSED_STEPS,
     )
-    standard = Standard(AlignmentGraph(routines, model.activities), steps, model.inputs)
-    level = GoalLevel(metadata, fit.model, network, model.inputs, model.state_outcomes, standard)
-    return _with_level(model, level)
+    network, weight = learn_scene_network(model, metadata, goal_runs, progress)
+    metadata = metadata.model_copy(update={"scene_weight": weight})
+    return _with_level(model, GoalLevel(metadata, fit.model, network, model.inputs))
 
 
 def keep_goals(adapted: Model, base: Model) -> Model:
@@ -109,12 +111,12 @@ def _names(model: Model, recordings: Sequence[Recording]) -> _Names:
     return _Names(tuple(goals), tuple(objects))
 
 
-def _check_size(model: Model, names: _Names, alignment_states: int) -> None:
+def _check_size(model: Model, names: _Names, graph_states: int) -> None:
     manipulations, goals = len(model.state_outcomes), len(set(names.goals) - {NO_GOAL})
     states = len(names.goals) * len(names.objects) * manipulations
     if (
         goals > MOST_GOALS
-        or max(states, alignment_states) > MOST_STATES
+        or max(states, graph_states) > MOST_STATES
         or states * manipulations > _MOST_MOVES
     ):
         raise InputError(
@@ -182,37 +184,9 @@ def _usual_moves(model: Model) -> Doubles:
     return moves
 
 
-def _learn_network(
-    model: Model,
-    runs: Sequence[LabelledRun],
-    names: _Names,
-    object_targets: Sequence[Doubles],
-    progress: Progress,
-) -> TemporalNetwork:
-    """One softmax covers both kinds of output, and each kind is given half of every target."""
-    rng = np.random.default_rng(model.metadata.trained_on.seed)
-    stretches, goals = ExcerptSampler(runs, rng), [_numbered(run, names)[0] for run in runs]
-
-    def example(stretch: Excerpt) -> Example:
-        run = runs[stretch.run]
-        goal = goals[stretch.run][stretch.steps.label]
-        recorded = np.searchsorted(run.steps.features.t, stretch.recorded_t - STEP_S / 2)
-        objects = object_targets[stretch.run].take(recorded, axis=0, mode="clip")
-        targets = np.hstack([_smoothed(objects), _smoothed(np.eye(len(names.goals))[goal])])
-        targets[goal == UNLABELLED] = 0.0
-        return model.inputs.varied(stretch.steps.features, rng), (targets / 2).astype(np.float32)
-
-    def next_batch() -> list[Example]:
-        return list(map(example, stretches.batch(_STRETCH_S)))
-
-    outputs = len(names.objects) + len(names.goals)
-    network = new_network(model.inputs.width, outputs, _CHANNELS, _BLOCKS, rng)
-    updates = max(20, round(min(2.5 * stretches.labelled_steps**0.5, 600)))
-    schedule = Schedule(updates, input_dropout=0.2)
-    return fit_network(
-        network, next_batch, schedule, rng, lambda share: progress(share, "Learning goals")
-    )
-
-
-def _smoothed(shares: Doubles) -> Doubles:
-    return (1 - _SMOOTHING) * shares + _SMOOTHING / int(shares.shape[1])
+def _paused(run: LabelledRun, executions: Sequence[Execution]) -> Flags:
+    """`[N]`: the steps that lie within a goal and have no label."""
+    name = run.recording.name
+    pieces = [piece for each in executions if each.recording.name == name for piece in each.pieces]
+    within = np.searchsorted(np.sort(np.ravel(pieces)), run.steps.features.t) % 2 == 1
+    return np.asarray(within & (run.steps.label == UNLABELLED))

@@ -1,9 +1,11 @@
 """The options of training. The defaults suit every data set tried."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from capture.errors import InputError
+from capture.skeleton.tracks import Track
 from service.recognition.metadata import Method
 from service.recognition.model import Model
 from service.recognition.training.augmentation import Variation
@@ -31,7 +33,18 @@ class TrainingOptions:
     codebook: int | None = None
     """How many poses a bag has, by default 128, or how many symbols a stream, by default 32."""
 
+    pretrained: Model | None = None
+    """A model whose network the hybrid method starts from, such as the default one."""
+    networks: Literal[1, 2] = 2
+    """How many the hybrid method trains. The second helps where labels are few."""
+    unlabelled: Sequence[Track] = ()
+    """More tracks of the same work, from which the hybrid method learns without labels."""
+    self_training: bool = True
+    """Whether it does so from those, and from the long unlabelled stretches of labelled tracks."""
+
     def __post_init__(self) -> None:
+        if self.unlabelled and (self.method != "hybrid" or self.base):
+            raise InputError("--unlabelled needs the hybrid method, and no --from.")
         for name, size, least, most, methods in (
             ("states", self.states, 1, 30, ("discrete", "gaussian")),
             ("codebook", self.codebook, 2, 1024, ("discrete", "bag-of-poses")),

@@ -32,7 +32,7 @@ def teach(request: TrainingRequest, progress: Progress) -> None:
     recordings = [
         each for files in request.material for each in load_recordings(*files, activities=known)
     ]
-    options = TrainingOptions(base=base)
+    options = TrainingOptions(base=base, pretrained=load_model(DEFAULT_MODEL))
     check = _check(recordings, options, request, part_of(progress, 0, 0.5))
     model = train(recordings, options, part_of(progress, 0.5 if check else 0, 0.99))
     notes = {SITE_CHECK: check.model_dump()} if check else {}

@@ -1,6 +1,8 @@
 import pytest
 
 from harness.gestures import shift
+from service.default_model import DEFAULT_MODEL
+from service.recognition.model import load_model
 from service.recognition.training import TrainingOptions, train
 
 
@@ -11,4 +13,4 @@ def crew():
 
 @pytest.fixture(scope="session")
 def model(crew):
-    return train(crew, TrainingOptions(effort=0.4))
+    return train(crew, TrainingOptions(effort=0.25, pretrained=load_model(DEFAULT_MODEL)))

@@ -5,15 +5,20 @@ import numpy as np
 import pytest
 
 from capture.errors import InputError
+from capture.skeleton.feature_stream import FeatureStream
 from harness.gestures import BASIC, act, shift
+from service.default_model import DEFAULT_MODEL
 from service.recognition.classification import classify_clip
-from service.recognition.evaluation.activities import evaluate
+from service.recognition.evaluation.activities import cautions, evaluate
 from service.recognition.evaluation.summary import describe_training
+from service.recognition.inputs import ALL_COLUMNS, InputSpace
 from service.recognition.model import load_model, save_model
 from service.recognition.recognizer import recognize
 from service.recognition.training import TrainingOptions, train
 from service.recognition.training.augmentation import mirrored
 from service.recognition.training.examples import sided_activities, unbroken_runs
+from service.recognition.training.pretraining import pretrained_body
+from service.recognition.training.self_training import pseudo_labelled, unlabelled_stretches
 from service.recognition.training.splits import folds, hold_out
 
 QUICK = TrainingOptions(effort=0.1)
@@ -63,6 +68,62 @@ def test_one_activity_to_a_track_is_enough_to_follow_changes():
         [act([(name, 12)], seed) for seed in (0, 1) for name in BASIC], replace(QUICK, effort=0.25)
     )
     assert evaluate(trained, [shift(9)]).accuracy > 0.85
+
+
+def test_a_pretrained_network_reads_the_sites_inputs_as_it_read_its_own():
+    default, track = load_model(DEFAULT_MODEL), shift(3).track
+    evidence = np.random.default_rng(0).random((len(track), 2), np.float32)
+    evidence[40:90] = np.nan
+    track = replace(track, evidence=evidence, evidence_names=("lux", "load"))
+    features = FeatureStream().update(track)
+    fitted = InputSpace.fit([features], ALL_COLUMNS, track.evidence_names)
+    # Wide scales clip nothing, and a missing value must read as the same mean in both.
+    own = replace(default.inputs, spread=100 * default.inputs.spread)
+    mean = fitted.mean.copy()
+    mean[-1] = own.mean[len(ALL_COLUMNS) + own.evidence_names.index("load")]
+    inputs = replace(fitted, mean=mean, spread=100 * fitted.spread)
+    body = pretrained_body(replace(default, inputs=own), inputs)
+    assert body(inputs(features))[0] == pytest.approx(default.emitter(own(features))[0], abs=1e-3)
+
+
+def first_labels(recording, count):
+    return replace(recording, labels=recording.labels[:count])
+
+
+def test_self_training_takes_long_unlabelled_stretches_and_only_so_many():
+    def seconds(recordings, **options):
+        stretches = unlabelled_stretches(recordings, TrainingOptions(**options))
+        return sum(piece.t[-1] - piece.t[0] for piece in stretches)
+
+    day = act([("walk", 10), ("idle", 10), ("bend", 10), ("idle", 70)])
+    assert seconds([day]) == seconds([replace(day, labels=day.labels[::3])], method="gaussian") == 0
+    assert seconds([replace(day, labels=(day.labels[0], *day.labels[2:]))]) == 0
+    assert seconds([first_labels(day, 3)]) == pytest.approx(70, abs=0.2)
+    many = seconds([first_labels(day, 3)], unlabelled=[day.track] * 50)
+    assert 6 * 30 < many <= 8 * 30 + 100
+
+
+def test_self_training_leaves_out_motion_that_was_never_taught(model):
+    day = act([("walk", 4), ("flap", 8), ("bend", 4)], seed=9)
+    (guessed,) = pseudo_labelled(model, [day.track])
+    assert [label.activity for label in guessed.labels] == ["walk", "bend"]
+    assert guessed.labels[1].start_s - guessed.labels[0].end_s > 6
+
+
+def test_unlabelled_tracks_are_learned_from_and_count_as_training_data(crew):
+    stranger, shares = shift(9), []
+    options = TrainingOptions(
+        effort=0.2, pretrained=load_model(DEFAULT_MODEL), unlabelled=[stranger.track]
+    )
+    trained = train(crew[:1], options, lambda share, text: shares.append(share))
+    assert shares == sorted(shares)
+    assert trained.metadata.trained_on.examples == {
+        name: sum(label.activity == name for label in crew[0].labels) for name in BASIC
+    }
+    assert evaluate(trained, [shift(8)]).accuracy > 0.85
+    assert "training data" in cautions(trained, None, [stranger])[0]
+    with pytest.raises(InputError, match="--unlabelled needs the hybrid method"):
+        replace(options, method="gaussian")
 
 
 def test_activities_that_tell_left_from_right_are_not_mirrored():

@@ -15,11 +15,11 @@ from service.domain.events import Deviation, Goal, Segment
 from service.pipeline.goal_evaluation import replay, score_goals
 from service.pipeline.segmenter import Segmenter
 from service.recognition.dataset import Recording, with_background
-from service.recognition.goals.executions import find_executions
+from service.recognition.goals.executions import find_executions, find_fillers
 from service.recognition.labels import Label
 from service.recognition.model import load_model, save_model
 from service.recognition.training import TrainingOptions, train
-from tests.service.recognition.goals.shifts import Shift, written
+from tests.service.recognition.goals.shifts import written
 
 ACTIVITIES = ("get", "lift", "screw", "smooth", "go", "dig")
 STEPS = {"hang": "get lift screw", "tape": "get lift smooth", "fetch": "go dig go"}
@@ -179,18 +179,63 @@ def test_a_cause_that_keeps_coming_back_is_not_learned_as_normal(model_file):
     assert found[-1].probability > 0.95
 
 
-def test_a_new_activity_is_not_credited_with_the_time_of_the_one_before(model_file):
-    model = load_model(model_file)
+def test_goals_change_no_segment(model_file):
+    model, track = load_model(model_file), recording("new", *INTERRUPTED, "tape", seed=90).track
     plain = replace(model, metadata=model.metadata.model_copy(update={"goals": None}))
-    day = recording("new", ("tape", "get lift lift screw"), seed=90)
-    goal = {"name": "tape", "steps": STEPS["tape"].split()}
-    segmenter, published = serving(plain, day.track.between(0, day.labels[-1].start_s + 1), goal)
-    (live,), shift = segmenter.current(), Shift(goal)
-    assert live.since_s > published[-1].end_s + 2
-    for each in published:
-        shift.tracker.settle(each, {})
-    expected = shift.live(live.activity, live.time_s - live.since_s)[0]
-    assert live.goals == pytest.approx(expected, abs=0.005)
+    segments = [e for e in replay(model, track).events if isinstance(e, Segment)]
+    assert [e.model_copy(update={"goal": None}) for e in segments] == replay(plain, track).events
+
+
+def test_a_filler_turns_up_in_any_gap_and_a_step_has_its_places():
+    def fillers(*days):
+        return find_fillers([recording(str(n), ("job", day)) for n, day in enumerate(days)])
+
+    days = "get go lift screw go dig", "get lift go screw go dig", "get go lift go screw dig"
+    assert fillers(*days) == ("go",)
+    assert fillers(*["get go lift screw go dig smooth go get lift"] * 3) == ()
+
+
+ORDERS = "get lift screw dig", "get screw lift dig", "get lift dig screw", "lift get screw dig"
+
+
+def with_rests(name, orders, seed, rest_share):
+    rng = np.random.default_rng(seed)
+
+    def rested(order):
+        return "".join(x if x != " " or rng.random() > rest_share else " go " for x in order)
+
+    return recording(name, *((order, rested(order)) for order in orders), seed=seed)
+
+
+def test_routines_that_differ_only_in_order_are_told_with_and_without_their_filler():
+    examples = [with_rests(f"{n}", [order], n, 0.7) for n, order in enumerate(ORDERS * 3)]
+    model = train(examples, TrainingOptions(effort=0.2))
+    assert model.goals.metadata.fillers == ("go",)
+    for seed, rest_share in enumerate([0.0, 0.5, 1.0], 50):
+        for orders in (ORDERS, *zip(ORDERS)):
+            events = replay(model, with_rests("new", orders, seed, rest_share).track).events
+            told = [e.goal if isinstance(e, Goal) else e for e in events if type(e) is not Segment]
+            assert told == list(orders)
+
+
+def test_a_misread_step_costs_neither_the_goal_nor_an_alarm(model_file):
+    for steps in ("dig lift smooth", "get dig screw"):
+        track = recording("new", "hang", ("any", steps), "tape", seed=89).track
+        events = replay(load_model(model_file), track).events
+        wanted = "tape" if "smooth" in steps else "hang"
+        assert [e.goal for e in events if isinstance(e, Goal)] == ["hang", wanted, "tape"]
+        assert "skipped" not in [e.kind for e in events if isinstance(e, Deviation)]
+
+
+def test_a_gap_in_the_labels_is_learned_as_a_pause():
+    def with_gaps(seed):
+        day = recording(f"day{seed}", *[("hang", "get go lift go screw"), "tape"] * 2, seed=seed)
+        return replace(day, labels=tuple(x for x in day.labels if x.activity != "go"))
+
+    model = train(list(map(with_gaps, range(3))), TrainingOptions(effort=0.2))
+    events = replay(model, with_gaps(9).track).events
+    told = [e.goal if isinstance(e, Goal) else e for e in events if type(e) is not Segment]
+    assert model.goals.metadata.pauses and told == ["hang", "tape"] * 2
 
 
 def test_an_adapted_model_keeps_its_goals_and_gains_an_activity(model_file, tmp_path):

@@ -40,9 +40,9 @@ def test_a_goal_resumes_after_a_sub_goal():
 
 
 def test_a_sub_goal_that_an_empty_station_forced_is_explained():
-    shift = Shift(HANG, FETCH).do(f"{TAKEN}, overhead_work@wall 6")
+    shift = Shift(HANG, FETCH).do(TAKEN)
     shift.scene["station:bin:occupied"] = 0.0
-    (deviation,) = shift.do(f"{SCREWS}, tool_work@wall 5").finish().deviations
+    (deviation,) = shift.do(f"overhead_work@wall 6, {SCREWS}, tool_work@wall 5").finish().deviations
     assert deviation.reason == (
         "During hang_board, the worker broke off for fetch_screws, "
         "probably because the station bin was empty."
