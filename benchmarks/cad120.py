@@ -1,9 +1,9 @@
 """Goals and objects on CAD-120
 
 124 videos of four people, with ten goals and ten activities (Koppula, Gupta and Saxena 2013; boxes
-and object states by Zhuo et al. 2019). Each subject in turn is left out of `workface train` and
-scored by `workface evaluate`: online, at most 2 s behind, with no segment boundaries given.
-`unknown` counts as wrong. The targets are 82% of frames, 90% of goals at the end and 70% half way.
+and object states by Zhuo et al. 2019). Each subject in turn is left out of training, and scored by
+the code that serves: online, at most 2 s behind, with no segment boundaries given. `unknown` counts
+as wrong. Goals change no activity, so the frames are those of the plain model.
 
 **The input is annotated boxes, not this project's camera or tracking.** Koppula et al. report 63.4%
 of frames and 75.0% of goals from their own tracking, which is a harder task, so the figures do not
@@ -11,32 +11,27 @@ compare like for like. `harness/cad120_tracks.py` turns the boxes of the head, t
 objects, used or not, into causal evidence. Annotated states are training targets only: an
 `object_state` is what is held and whether the microwave is open, for most of a labelled segment.
 
-The evidence and the goal level's settings were chosen by training on s1 and testing on s3, and the
-reverse. Those two subjects' figures may therefore flatter. No score on s4 or s5 informed any
-setting. Training takes no options.
+Settings were chosen on the scores of s1 and s3, whose figures may therefore flatter. No score on
+s4 or s5 informed any. Training takes no options.
 """
 
-import json
-import subprocess
-import sys
 import tempfile
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
-from threadpoolctl import threadpool_limits
 
 from benchmarks.page import table
+from benchmarks.recognition_sets import trained
 from harness.cad120_tracks import FOLDER, KINDS, SUBJECTS, convert, kind_of
 from service.pipeline.goal_evaluation import score_goals
 from service.recognition.dataset import Recording, load_recordings
-from service.recognition.goals.executions import find_executions
 from service.recognition.metrics import Decoding, score
-from service.recognition.model import Model, load_model
+from service.recognition.model import Model
 from service.recognition.recognizer import recognize
-from service.recognition.training.goal_level import add_goals
+from service.recognition.training import TrainingOptions
 
 COLUMNS = {
     "accuracy": "frames",
@@ -50,34 +45,20 @@ WHOLE = "The whole model"
 Figures = dict[str, float]
 
 
-def workface(*arguments: object) -> str:
-    command = [sys.executable, "-m", "service", *map(str, arguments)]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+@cache
+def videos() -> dict[str, list[Recording]]:
+    with tempfile.TemporaryDirectory() as folder:
+        recordings = load_recordings(Path(folder), convert(Path(folder)))
+    return {s: [one for one in recordings if one.labels[0].subject == s] for s in SUBJECTS}
 
 
-def relabelled(recordings: Sequence[Recording], **columns: str | None) -> list[Recording]:
-    return [
-        replace(one, labels=tuple(replace(label, **columns) for label in one.labels))
-        for one in recordings
-    ]
+def others(subject: str) -> list[Recording]:
+    return [one for other in SUBJECTS if other != subject for one in videos()[other]]
 
 
-def scored(model: Model, tested: Sequence[Recording], goals: bool = True) -> Figures:
-    figures = score_goals([(model, tested)]) if goals else {}
-    decodings = [Decoding(x.name, x.labels, recognize(model, x.track), x.track.t) for x in tested]
-    return figures | {"accuracy": score(decodings).accuracy}
-
-
-def blind_to_goals(model: Model) -> Model:
-    head = model.goal_arrays["network/head"].copy()
-    head[:, len(model.goals.metadata.object_states) :] = 0
-    return replace(model, goal_arrays=model.goal_arrays | {"network/head": head})
-
-
-def without_second_opinion(model: Model) -> Model:
-    twin = replace(model)
-    vars(twin)["goals"] = replace(model.goals, second_opinion=False)
-    return twin
+@cache
+def model_without(subject: str) -> Model:
+    return trained(f"CAD-120 without {subject}", others(subject), TrainingOptions())
 
 
 def by_objects_present(kept: Sequence[Recording], tested: Sequence[Recording]) -> Figures:
@@ -94,40 +75,14 @@ def by_objects_present(kept: Sequence[Recording], tested: Sequence[Recording]) -
 
 
 def hold_out(subject: str) -> dict[str, Figures]:
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        header, *rows = convert(folder).read_text().splitlines()
-        files = {"kept": folder / "kept.csv", "tested": folder / "tested.csv"}
-        for part, file in files.items():
-            chosen = [row for row in rows if (row.split(",")[1] == subject) == (part == "tested")]
-            file.write_text("\n".join([header, *chosen]))
-        kept, tested = (load_recordings(folder, file) for file in files.values())
-        (folder / "out").mkdir()
-        path = folder / "out" / "model.npz"
-        workface("train", folder, "--labels", files["kept"], "-o", path)
-        options = "--labels", files["tested"], "--model", path, "--format", "json"
-        report, model = json.loads(workface("evaluate", folder, *options)), load_model(path)
-
-    assert len(find_executions(tested)) == len(tested), "each video must be scored as one goal"
-
-    def learned_with(**columns: str | None) -> Model:
-        with threadpool_limits(1):
-            return add_goals(model, relabelled(kept, **columns), lambda share, text: None)
-
-    plain = replace(model, metadata=model.metadata.model_copy(update={"goals": None}))
-    seconds = sum(label.end_s - label.start_s for one in tested for label in one.labels)
+    model, tested = model_without(subject), videos()[subject]
+    decodings = [Decoding(x.name, x.labels, recognize(model, x.track), x.track.t) for x in tested]
+    frames = score(decodings)
     return {
-        WHOLE: report["goals"] | {"accuracy": report["accuracy"], "seconds": seconds},
-        "Object states found by EM, without their labels": scored(
-            learned_with(object_state=None), tested
-        ),
-        "No object chain": scored(learned_with(object_state="any"), tested),
-        "No goal level: one goal for all": scored(learned_with(goal="any"), tested, goals=False),
-        "No second opinion from the step network": scored(without_second_opinion(model), tested),
-        "None of these: the plain model, with its durations": scored(plain, tested),
-        "Goals from activities and object states alone": scored(blind_to_goals(model), tested),
+        WHOLE: score_goals([(model, tested)])
+        | {"accuracy": frames.accuracy, "seconds": frames.seconds},
         "Baseline: logistic regression on which objects are present": by_objects_present(
-            kept, tested
+            others(subject), tested
         ),
     }
 
@@ -153,8 +108,7 @@ def measure() -> str:
         [
             "Per cent right, from annotated boxes. Each subject has 31 videos.",
             table(["left out", *COLUMNS.values()], subjects),
-            "What each part adds, over all four. Every row shares its fold's activity network, "
-            "which reads the same evidence as the object chain does.",
+            "Beside a baseline, over all four.",
             table(["model", *COLUMNS.values()], variants),
         ]
     )

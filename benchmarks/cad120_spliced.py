@@ -3,10 +3,9 @@
 **These sequences are constructed.** They are the [CAD-120](cad120.md) track files, whose evidence
 comes from annotated boxes, cut at their labelled steps and joined again. Each subject in turn is
 held out. The model is trained on the other three, and its goal level also on a third of the
-switches and sub-goals that their videos give. It is never told of a deviation, but its step
+switches and sub-goals that their videos give. It is never told of a deviation, but its second
 network learns from their steps cut apart, shuffled and sometimes slowed, much as those below are.
-Every setting was chosen by training on s1 and testing on s3, and the reverse. No score on s4 or s5
-informed any.
+Every setting was chosen on the scores of s1 and s3. No score on s4 or s5 informed any.
 
 Each held-out video gives one sequence of each kind that it allows, from its own subject's takes:
 
@@ -23,51 +22,33 @@ Each held-out video gives one sequence of each kind that it allows, from its own
 A video's first and last steps are never altered. The first three kinds are normal, and any
 `deviation` event on them is a false alarm. A deviation is found if an event of any kind names a
 time within 2 s of it, however late it comes. The whole path from evidence to events is run.
-The targets are 90% found, and false alarms on at most 5% of normal sequences.
 
 A cut leaves a jump in the evidence, in normal sequences too. That helps to place the edges of
 steps, and real deviations give no such help. The evidence is computed before cutting, so columns
 with a memory, such as what has been moved so far, still follow the original video. No constructed
-deviation has a cause in the scene.
+deviation has a cause in the scene. In [another test](goal_order.md) every boundary is a cut.
 """
 
 import statistics
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.cad120 import relabelled
+from benchmarks.cad120 import model_without, others, videos
 from benchmarks.page import table
 from benchmarks.splices import DEVIATIONS, SUB_GOAL, Splice, splices
-from harness.cad120_tracks import SUBJECTS, convert
+from harness.cad120_tracks import SUBJECTS
 from service.domain.events import Deviation, Goal, Segment, Stored
 from service.pipeline.goal_evaluation import replay
-from service.recognition.dataset import Recording, load_recordings
+from service.recognition.dataset import Recording
 from service.recognition.model import Model
-from service.recognition.training import train
 from service.recognition.training.goal_level import add_goals
 
 NORMAL = ("control", "switch", "sub_goal")
 NEAR_S = 2.0
 Outcomes = defaultdict[tuple[str, str], list[float]]
 """By kind of sequence and name of outcome."""
-
-
-def of_subject(recordings: Sequence[Recording], subject: str) -> list[Recording]:
-    return [recording for recording in recordings if recording.labels[0].subject == subject]
-
-
-def training_set(recordings: Sequence[Recording]) -> list[Recording]:
-    made = [
-        splice.recording
-        for subject in SUBJECTS
-        for splice in splices(of_subject(recordings, subject), seed=1)
-        if splice.kind in ("switch", "sub_goal")
-    ]
-    return [*recordings, *made[::3]]
 
 
 def outcomes(splice: Splice, events: Sequence[Stored]) -> Iterator[tuple[str, float]]:
@@ -100,14 +81,15 @@ def tally(model: Model, tested: Sequence[Recording]) -> Outcomes:
     return results
 
 
-def hold_out(subject: str) -> Outcomes:
-    with tempfile.TemporaryDirectory() as folder:
-        recordings = load_recordings(Path(folder), convert(Path(folder)))
-    kept = [recording for recording in recordings if recording.labels[0].subject != subject]
-    plain = train(relabelled(kept, goal=None))
+def model_for_splices(subject: str) -> Model:
+    made = [
+        splice.recording
+        for other in SUBJECTS
+        for splice in (splices(videos()[other], seed=1) if other != subject else ())
+        if splice.kind in ("switch", "sub_goal")
+    ]
     with threadpool_limits(1):
-        model = add_goals(plain, training_set(kept), lambda share, text: None)
-    return tally(model, of_subject(recordings, subject))
+        return add_goals(model_without(subject), [*others(subject), *made[::3]], lambda *_: None)
 
 
 def report(by_subject: dict[str, Outcomes]) -> str:
@@ -140,4 +122,6 @@ def report(by_subject: dict[str, Outcomes]) -> str:
 
 
 def measure() -> str:
-    return report({subject: hold_out(subject) for subject in SUBJECTS})
+    return report(
+        {subject: tally(model_for_splices(subject), videos()[subject]) for subject in SUBJECTS}
+    )

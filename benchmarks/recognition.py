@@ -22,8 +22,8 @@ velocities: three full-covariance states a class, set from the labels and decode
 clips five diagonal states a class by EM. The LSTM (PyTorch, 128 units, 500 updates, not tuned) has
 the hybrid's inputs, augmentation and 1 s of look-ahead, and no HMM.
 
-The run takes about 20 minutes. To run it in pieces, name an empty folder in
-`WORKFACE_BENCHMARK_CACHE`.
+The default model has learned from UW-IOM, so training there starts from nothing
+(`--no-pretrained`). With hindsight the delay is 30 s.
 """
 
 from collections.abc import Callable, Iterator
@@ -40,6 +40,7 @@ from benchmarks.recognition_sets import (
     Protocol,
     load,
     odd_subjects_train,
+    options_for,
     protocols,
     remembered,
     trained,
@@ -53,18 +54,18 @@ from service.recognition.dataset import UNKNOWN, Recording
 from service.recognition.evaluation.activities import Fold, score_folds
 from service.recognition.metrics import Decoding, Scores, score
 from service.recognition.model import Model
-from service.recognition.recognizer import Span, recognize
+from service.recognition.recognizer import HINDSIGHT_S, Span, recognize
 from service.recognition.training import TrainingOptions
 from service.recognition.training.hybrid import SCORE_WEIGHT, STATES
 
 METHODS = ("hybrid", "bag-of-poses", "discrete", "gaussian")
-TARGETS = ["88 / 91", "82 / 78", "97", "90", ""]
 Predictor = Callable[[int, list[Recording], list[Features]], list[np.ndarray]]
 
 
 def models(protocol: Protocol, method: str = "hybrid") -> list[Fold]:
+    options = options_for(protocol.name, method=method)
     return [
-        Fold(trained(f"{protocol.name}-{method}-{fold}", kept, TrainingOptions(method)), tested)
+        Fold(trained(f"{protocol.name}-{method}-{fold}", kept, options), tested)
         for fold, (kept, tested) in enumerate(protocol.splits)
     ]
 
@@ -142,16 +143,17 @@ def with_uniform_transitions(model: Model) -> Model:
 def methods_table() -> str:
     sets = list(enumerate(protocols()))
     default = [served(one, hybrid(i)) if one.clips else both(hybrid_scores(i)) for i, one in sets]
+    hindsight = [both(score_folds(hybrid(i), [BACKGROUND], HINDSIGHT_S)) for i in (0, 1)]
     uniform = [
         served(one, [Fold(with_uniform_transitions(model), tested) for model, tested in hybrid(i)])
         for i, one in sets
         if not one.clips
     ]
     rows = [
-        ["target", *TARGETS],
         ["**`hybrid`**", *(f"**{cell}**" for cell in default)],
+        ["`hybrid`, with hindsight", *hindsight, "", "", ""],
         ["`hybrid`, uniform transitions", *uniform, "", "", ""],
-        ["the network, no HMM", *(network_alone(i) for i, _ in sets)],
+        ["its networks, no HMM", *(network_alone(i) for i, _ in sets)],
         *(
             [f"`{name}`", *(served(one, models(one, name)) for _, one in sets)]
             for name in METHODS[1:]
@@ -172,14 +174,12 @@ def detail_table() -> str:
         "frame accuracy / F1 at 50%": both,
         "F1 at 10% / 25%": lambda s: f"{100 * s.f1[10]:.1f} / {100 * s.f1[25]:.1f}",
         "edit score": lambda s: f"{100 * s.edit:.1f}",
-        "time in the wrong total, mean over subjects (UW-IOM target: under 5)": (
-            lambda s: f"{100 * s.misallocated:.1f}"
-        ),
+        "time in the wrong total, mean over subjects": (lambda s: f"{100 * s.misallocated:.1f}"),
         "the same, all subjects pooled": (
             lambda s: f"{50 * sum(map(abs, s.share_error.values())):.1f}"
         ),
         "frames `unknown`": lambda s: f"{100 * s.unknown:.1f}",
-        "calibration error, 0 to 1 (target: under 0.05)": lambda s: f"{s.calibration_error:.3f}",
+        "calibration error, 0 to 1": lambda s: f"{s.calibration_error:.3f}",
         "longest delay, s": lambda s: f"{s.longest_delay_s:.2f}",
     }
     rows = [[name, *map(figure, columns.values())] for name, figure in figures.items()]
@@ -214,7 +214,7 @@ def robustness_table() -> str:
     changes = {"turned by 115° and shifted by 6 m": moved}
     changes |= {f"resampled to {hz} Hz": partial(resampled, rate_hz=hz) for hz in (10, 15, 30)}
     rows = [[name, accuracy(0, change), accuracy(1, change)] for name, change in changes.items()]
-    return table(["change in frame accuracy (target: within 2)", "UW-IOM", "UTKinect"], rows)
+    return table(["change in frame accuracy", "UW-IOM", "UTKinect"], rows)
 
 
 def confusion(model: Model, tested: list[Recording]) -> dict[str, dict[str, float]]:
@@ -234,10 +234,10 @@ def left_out_table() -> str:
             for one in recordings
         ]
 
-    seconds = []
+    options, seconds = options_for("UTKinect", effort=0.6), []
     for name in names:
         others = set(names) - {name}
-        model = trained(f"without-{name}", only(kept, others), TrainingOptions(effort=0.6))
+        model = trained(f"without-{name}", only(kept, others), options)
         adapted = trained(f"added-{name}", only(kept[:6:2], {name}), TrainingOptions(base=model))
         before, after = confusion(model, tested), confusion(adapted, tested)
         own_s = sum(before[name].values())
@@ -256,7 +256,7 @@ def left_out_table() -> str:
             [*names, "**all**"], [*seconds, np.sum(seconds, axis=0)], strict=True
         )
     ]
-    header = ["class left out", "its time `unknown` (target: over 50)", "others right"]
+    header = ["class left out", "its time `unknown`", "others right"]
     return table([*header, "once added: its recall", "others right"], rows)
 
 

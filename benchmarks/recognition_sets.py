@@ -5,11 +5,12 @@ import os
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from benchmarks.page import DATA
+from service.default_model import DEFAULT_MODEL
 from service.recognition.dataset import Recording, load_recordings, trimmed_clips
 from service.recognition.model import Model, load_model, save_model
 from service.recognition.training import TrainingOptions, train
@@ -48,6 +49,12 @@ def protocols() -> list[Protocol]:
         Protocol("MSR Action3D clips", odd_subjects_train(msr), True),
         Protocol("HDM05 clips", odd_subjects_train(load("hdm05")), True),
     ]
+
+
+def options_for(name: str, **changes: Any) -> TrainingOptions:
+    """As `workface train` has them, but the default model has learned from UW-IOM's people."""
+    pretrained = None if name == "UW-IOM" else load_model(DEFAULT_MODEL)
+    return TrainingOptions(**{"pretrained": pretrained} | changes)
 
 
 def trained(key: str, recordings: list[Recording], options: TrainingOptions) -> Model:
