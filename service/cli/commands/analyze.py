@@ -44,6 +44,8 @@ def analyze(
     read once, and a second file called bay becomes the source "bay (2)". A bad input is named, the
     other results are kept, and the exit code is 1. Ctrl-C or SIGTERM keeps the results so far.
 
+    It uses several cores, even for one video, and gives the same segments on any number of them.
+
     Zones come from --config. A camera also gets those that were drawn in the dashboard. In a track
     file, a worker who comes out of an exclusion zone, or is unseen for over an hour, gets a new
     number.
