@@ -2,95 +2,118 @@
 
 import argparse
 import ast
-import importlib
 import subprocess
 import sys
+import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.page import ROOT, hardware, table
 from capture.cores import usable_cores
 
-PAGES = ROOT / "docs" / "benchmarks"
+HERE, PAGES = Path(__file__).parent, ROOT / "docs" / "benchmarks"
 UNTIMED = (
-    *("long_replay", "recognition", "cad120", "cad120_spliced", "default_model", "kills"),
-    *(
-        "crew_accuracy",
-        "goals_simulated",
-        "fuzzing",
-        "long_day",
-        "posture",
-        "footage",
-        "real_motion",
-        "delivery",
-    ),
+    *("default_model", "recognition", "cad120", "cad120_spliced", "endurance", "crew_accuracy"),
+    *("few_labels", "goal_order", "footage", "goals_simulated", "posture", "audit", "real_motion"),
 )
 """These report no speed, so they may share the machine. The longest come first."""
 INTRODUCTION = """\
 # Benchmarks
 
-Each page gives its method, its peers and its figures. One command installs the peers in an
-environment of their own and rewrites every page, or those that are named:
-
-```sh
-./run benchmarks
-```
-
-It takes 45 minutes on two cores, and the machine should be otherwise idle. The public data
-sets and recordings are not in this repository. `WORKFACE_BENCHMARK_DATA` names the folder that
-holds them as `tracks/`, `recordings/` and `footage/`, in [Workface's formats](../formats.md).
+`./run benchmarks` installs the peers in an environment of their own and rewrites every page, or
+those that are named. Pages of speed come first and need an idle machine; the others then share it.
+`WORKFACE_BENCHMARK_DATA` names the folder of public `tracks/`, `recordings/` and `footage/`, in
+[Workface's formats](../formats.md), which are not in this repository.
+"""
+_MEASURE = """
+import importlib, pathlib, sys
+figures = importlib.import_module(sys.argv[1]).measure()
+pathlib.Path(sys.argv[2]).write_text(figures.strip())
 """
 
 
-def titles() -> dict[str, str]:
-    """A benchmark is a module with `measure()`. Its docstring is the page's title and method."""
-    found = {}
-    for path in sorted(Path(__file__).parent.glob("*.py")):
-        module = ast.parse(path.read_text())
-        if any(getattr(node, "name", None) == "measure" for node in module.body):
-            found[path.stem] = (ast.get_docstring(module) or path.stem).splitlines()[0]
-    return found
-
-
-def write_page(name: str) -> None:
-    module = importlib.import_module(f"benchmarks.{name}")
-    page = (
-        f"# {module.__doc__.strip()}\n\n{module.measure().strip()}\n\n"
-        f"Written by `./run benchmarks {name}` on {hardware()}.\n"
+def parsed(module: str) -> ast.Module:
+    path = HERE.joinpath(*module.split("."))
+    return ast.parse(
+        (path / "__init__.py" if path.is_dir() else path.with_suffix(".py")).read_text()
     )
-    (PAGES / f"{name}.md").write_text(page)
-    print(page)
+
+
+def sections(name: str) -> list[str]:
+    """A page is a module with `measure()`, or a package that lists such modules in `SECTIONS`.
+
+    Each one's docstring is its title and method.
+    """
+    for node in parsed(name).body:
+        match node:
+            case ast.FunctionDef(name="measure"):
+                return [name]
+            case ast.Assign(targets=[ast.Name(id="SECTIONS")]):
+                return [f"{name}.{each}" for each in ast.literal_eval(node.value)]
+    return []
+
+
+def all_pages() -> list[str]:
+    paths = (*HERE.glob("[!_]*.py"), *(each.parent for each in HERE.glob("*/__init__.py")))
+    return sorted(path.stem for path in paths if sections(path.stem))
+
+
+def measure(module: str) -> tuple[str, float] | None:
+    """Return the figures and the seconds taken. A process each, so that none slows the next."""
+    started = time.monotonic()
+    with tempfile.NamedTemporaryFile("r") as figures:
+        command = [sys.executable, "-c", _MEASURE, f"benchmarks.{module}", figures.name]
+        if subprocess.run(command, check=False).returncode:
+            return None
+        seconds, text = time.monotonic() - started, figures.read()
+    print(f"{module}, {seconds:.0f} s:\n\n{text}\n", flush=True)
+    return text, seconds
+
+
+def write_pages(names: list[str], at_once: int) -> list[str]:
+    """Return the names of those that failed."""
+    failed = []
+    with ThreadPoolExecutor(at_once) as pool:
+        jobs = {name: {m: pool.submit(measure, m) for m in sections(name)} for name in names}
+        for name, running in jobs.items():
+            results = {module: job.result() for module, job in running.items()}
+            if not all(results.values()):
+                failed.append(name)
+                continue
+            parts = [f"# {ast.get_docstring(parsed(name))}"]
+            for module, (figures, _) in results.items():
+                parts += [f"## {ast.get_docstring(parsed(module))}"] * (module != name) + [figures]
+            seconds = sum(taken for _, taken in results.values())
+            parts.append(
+                f"Written by `./run benchmarks {name}` in {seconds:.0f} s on {hardware()}."
+            )
+            (PAGES / f"{name}.md").write_text("\n\n".join(parts) + "\n")
+    return failed
 
 
 def write_index() -> None:
     rows = [
-        [f"[`{name}`]({name}.md)", title]
-        for name, title in titles().items()
+        [f"[`{name}`]({name}.md)", ast.get_docstring(parsed(name)).splitlines()[0]]
+        for name in all_pages()
         if (PAGES / f"{name}.md").exists()
     ]
     (PAGES / "README.md").write_text(f"{INTRODUCTION}\n{table(['page', 'measures'], rows)}\n")
 
 
-def fails(name: str) -> bool:
-    """A process each, so that one benchmark's threads and imports cannot slow the next."""
-    return subprocess.run([sys.executable, "-m", "benchmarks", name], check=False).returncode != 0
-
-
 def main() -> None:
-    known, parser = titles(), argparse.ArgumentParser("./run benchmarks", description=__doc__)
+    known, parser = all_pages(), argparse.ArgumentParser("./run benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(known))
-    names = parser.parse_args().names or list(known)
+    parser.add_argument("--speed", action="store_true", help="only the pages of speed")
+    arguments = parser.parse_args()
+    names = arguments.names or known
     if strangers := [name for name in names if name not in known]:
         parser.error(f"there is no benchmark {strangers[0]}. Choose from {', '.join(known)}.")
-    if len(names) == 1:
-        write_page(names[0])
-        write_index()
-        return
-    untimed = [name for name in UNTIMED if name in names]
-    # One more than the cores, since the longest mostly waits.
-    with ThreadPoolExecutor(usable_cores() + 1) as pool:
-        failed = [name for name, bad in zip(untimed, pool.map(fails, untimed), strict=True) if bad]
-    failed += [name for name in names if name not in untimed and fails(name)]
+    failed = write_pages([name for name in names if name not in UNTIMED], 1)
+    if not arguments.speed:
+        # One more than the cores, since some mostly wait.
+        failed += write_pages([name for name in UNTIMED if name in names], usable_cores() + 1)
+    write_index()
     if failed:
         sys.exit(f"These failed, and their pages are as they were: {', '.join(failed)}.")
 

@@ -41,6 +41,10 @@ class Plan:
         return DEFAULT_CATEGORIES | added
 
 
+DAY = Plan(days=1, cameras=2, lanes=3, shift_h=8, mean_segment_s=30)
+YEAR = Plan(days=365, cameras=2, lanes=3, shift_h=8, mean_segment_s=30, classes=60)
+
+
 def period(first_day, days):
     start = FIRST_DAY + EDGE + timedelta(days=first_day)
     return {"from": start.isoformat(), "to": (start + timedelta(days=days)).isoformat()}

@@ -71,10 +71,12 @@ def add_analysed(folder, name, seconds, crew, started_at=MORNING, picture=clock_
     [recording] = (each for each in library.recordings() if each.name == name)
     writer = RunWriter(library, recording, CaptureJob(CameraSettings(source=name)))
     writer.add(Opened(SourceInfo(live=False, has_depth=False, duration_s=seconds)))
+    stays = {n: track.t[[0, -1]].tolist() for n, track in enumerate(crew, 1)}
     for second in range(seconds):
-        pieces = {n: track.between(second, second + 0.999) for n, track in enumerate(crew, 1)}
+        present = [n for n, (first, last) in stays.items() if first < second + 1 and last >= second]
+        pieces = {n: crew[n - 1].between(second, second + 0.999) for n in present}
         seen = [WorkerUpdate(n, p, (), None, _pixels(p)) for n, p in pieces.items() if len(p)]
-        left = [n for n, track in enumerate(crew, 1) if second <= track.t[-1] < second + 1]
+        left = [n for n in present if stays[n][1] < second + 1]
         writer.add(CrewUpdate(second, tuple(seen), tuple(left)))
         for t in second + np.arange(10) / 10:
             writer.add(Picture(t, picture(t), (), LENS))

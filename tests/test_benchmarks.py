@@ -7,14 +7,18 @@ import pytest
 
 from harness.paths import ROOT
 
+MODULES = sorted(
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+    for path in (ROOT / "benchmarks").rglob("*.py")
+)
 PEERS = {"dynamax", "jax", "librosa", "pomegranate", "torch"}
 """Only `./run benchmarks` installs these."""
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in (ROOT / "benchmarks").glob("*.py")))
+@pytest.mark.parametrize("name", MODULES)
 def test_a_benchmark_imports(name):
     try:
-        importlib.import_module(f"benchmarks.{name}")
+        importlib.import_module(name)
     except ModuleNotFoundError as error:
         if error.name not in PEERS:
             raise

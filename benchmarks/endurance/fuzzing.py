@@ -1,12 +1,10 @@
 """Fuzzing
 
-Each reader of ours gets seeded mutations of a sound file: bytes changed, cut, repeated or swapped
-for awkward values, and in an archive the same inside one member, with its checksum mended. It must
-read the file or refuse it with one message, within 10 s. The fuzzer is blind to coverage, and the
-SDK's and OpenCV's own readers are not under test; they run in the capture process.
-
-Schemathesis then tries every operation in the service's OpenAPI description, as an admin, against a
-replay's throw-away store. Teach and Set up are among them, with one track loaded.
+Each reader of ours gets seeded mutations of a sound file: bytes changed, cut, repeated or made
+awkward, also inside an archive's member with its checksum mended. It must read the file or refuse
+it with one message, within 10 s. The fuzzer is blind to coverage, and the SDK's and OpenCV's
+readers are not under test. Schemathesis then tries every operation of the API as an admin, with one
+track in Teach.
 """
 
 import re
@@ -30,7 +28,8 @@ def measure():
         with serve(write_crew_track(folder / "north.npz", 120), "--speed", 0) as server:
             server.wait_finished()
             run = server.try_every_operation(folder, "--max-examples", EXAMPLES)
-    print(run.stdout, file=sys.stderr)
+    if run.returncode:
+        print(run.stdout, file=sys.stderr)
     rows = [[name, *(outcomes[column] for column in columns)] for name, outcomes in found.items()]
     operations, cases = (
         re.search(x, run.stdout)[1] for x in (r"Tested: (\d+)", r"(\d+) generated")

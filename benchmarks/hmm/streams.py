@@ -1,11 +1,9 @@
-"""Ten million online steps in hmm_core
+"""Ten million online steps
 
-One stream, with a lag of 30 frames, is fed the same block of 10,000 random frames a thousand
-times. Every score has a million taken from it, which a decoder that let its scores grow would
-round away. Each block opens with frames that all but force one state, so every block after the
-first must be decided exactly as the second was, confidences included. Memory is the process's
-resident size. The networks have 8 activities of 3 left-right states; the durations are log-normal
-around 40 frames.
+A stream with a lag of 30 gets the same 10,000 random frames a thousand times. Every score has a
+million taken from it, which a decoder whose scores grew would round away. Each block opens with
+frames that all but force one state, so all later blocks must be decided as the second was. The
+networks have 8 activities of 3 states, and durations are log-normal around 40 frames.
 """
 
 import time
@@ -45,14 +43,14 @@ def run(name: str, decoder: OnlineDecoder) -> list[str]:
 
 
 def measure() -> str:
-    dense, grammar = Chain.dense(8, 0.95), count_grammar([], 8)
+    dense, grammar = Chain.dense(9, 0.95), count_grammar([], 8)
     plain = Network([Chain.left_right(3)] * 8, *grammar)
     timed = Network([Chain.ordered(3)] * 8, *grammar, [Durations.lognormal(40, 0.4)] * 8)
     decoders = {
-        "8 dense states": OnlineViterbi(dense.log_start, dense.log_transitions, LAG),
+        "9 dense states": OnlineViterbi(dense.log_start, dense.log_transitions, LAG),
         "network": plain.online(LAG),
         "network with durations": timed.online(LAG),
     }
-    header = ["decoder", "microseconds a frame", "memory growth, MB", "decisions changed"]
+    header = ["decoder", "time", "memory growth, MB", "decisions changed"]
     header += ["largest change in a confidence", "relative error of the score"]
     return table(header, [run(*pair) for pair in decoders.items()])

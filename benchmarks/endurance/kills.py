@@ -1,10 +1,8 @@
 """100 kills
 
-One service follows two scripted track files: one as a recording at 20 times its speed, the other as
-if it were a live camera. At random moments, start-up included, the service or one of its capture
-children gets SIGKILL, and a killed service is started again. A subscriber reconnects with `after`
-throughout. A kill does not empty the disk's cache as a power cut would; against that, each commit
-waits for `fsync`.
+A service follows one track as a recording at 20 times its speed, and another as a live camera. It
+or a capture child is killed, start-up included, and a killed service is started again. A subscriber
+reconnects with `after` throughout.
 """
 
 import contextlib
@@ -88,7 +86,7 @@ def measure(kills=KILLS):
             while killed.total() < kills:
                 if rng.random() < 0.8:
                     wait_until(lambda: "running" in subscriber.states.values())
-                time.sleep(rng.uniform(0, 2))
+                time.sleep(rng.uniform(0, 1.5))
                 assert service.poll() is None, "the service ended by itself"
                 if rng.random() < 0.5 and (children := service.children()):
                     with contextlib.suppress(psutil.NoSuchProcess):

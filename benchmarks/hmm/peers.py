@@ -17,6 +17,7 @@ import librosa
 import numpy as np
 import torch
 from dynamax import hidden_markov_model as dynamax
+from hmmlearn import _hmmc
 from hmmlearn import hmm as hmmlearn
 from hmmlearn.base import BaseHMM
 from pomegranate.distributions import Categorical, Normal
@@ -63,6 +64,8 @@ def viterbi(library: str, start: Any, moves: Any, frames: Any) -> Call:
     if library == "hmmlearn":
         model = hmmlearn_model(start, moves)
         return lambda: model.decode(frames)[1]
+    if library == "kernel":
+        return lambda: _hmmc.viterbi(start, moves, frames)[1]
     if library == "librosa":
         likely = np.exp(frames - frames.max()).T
         return lambda: librosa.sequence.viterbi(likely, moves, p_init=start)
