@@ -46,6 +46,9 @@ def analyze(
 
     It uses several cores, even for one video, and gives the same segments on any number of them.
 
+    Several inputs are read at once, and one video uses several cores. The results are the same on
+    any number of them.
+
     Zones come from --config. A camera also gets those that were drawn in the dashboard. In a track
     file, a worker who comes out of an exclusion zone, or is unseen for over an hour, gets a new
     number.
