@@ -185,7 +185,8 @@ def time_frames():
 
         first_preview = once_ms(preview)
         send("POST", "teach/capture", json={"source": "demo", "seconds": 60})
-        time.sleep(3)
+        began_s = server.sources()[0]["time_s"]
+        wait_until(lambda: server.sources()[0]["time_s"] > began_s + 5)
         saving = once_ms(lambda: send("DELETE", "teach/capture"))
         assert server.get("/api/v1/teach")["tracks"]
         return first_preview, saving
@@ -201,5 +202,5 @@ def measure():
         f"{side_by_side(['request', 'a day', 'a year'], slow, large)}\n\n"
         f"The other {len(small) - len(slow)} requests take under {QUICK_MS} ms. At the hub, a page "
         f"of 500 segments takes {min(hub):.0f} to {max(hub):.0f} ms under {len(hub)} filters. "
-        f"The demo's first preview takes {preview:.0f} ms, and saving 3 s of it {saving:.0f} ms."
+        f"The demo's first preview takes {preview:.0f} ms, and saving 5 s of it {saving:.0f} ms."
     )
