@@ -1,6 +1,5 @@
 """Reads an attempt's deviations off its decoded path, for written and learned routines alike."""
 
-import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
@@ -14,13 +13,10 @@ from service.recognition.goals.normal import Normal
 from service.recognition.goals.routines import END, START, Routine
 
 _SHORTEST_S = 0.5
-"""Shorter work is more often an error of recognition than an added step."""
-_RECOGNISED = 0.9
-"""A learned limit comes from labels, and only this share of a step that drags is recognised."""
+"""Shorter work is more often an error of recognition than an added step. A step this short may
+also be taken for part of its neighbour."""
 _LONGEST_PAUSE_S = 45.0
 """Within a written goal."""
-# A worker's pace is the mean of the attempt's earlier steps, and of as many usual ones as this.
-_USUAL_STEPS, _MOST_PACE = 3, 2.0
 
 
 class DeviationFinding(NamedTuple):
@@ -96,7 +92,6 @@ class DeviationFinder:
     def find(self, attempt: Attempt, steps: Sequence[DoneStep]) -> list[DeviationFinding]:
         """List the deviations up to the latest step, in order."""
         findings: list[DeviationFinding] = []
-        slowness: list[float] = []
         for earlier, step in zip([None, *steps], [*steps, None], strict=True):
             findings += self._skipped(attempt, earlier, step)
             if step is None:
@@ -108,7 +103,7 @@ class DeviationFinder:
                 findings.append(_finding("out_of_order", earlier.stays + step.stays, step, clause))
             findings += [*self._added(step.breaks, step, findings), *self._misplaced(step)]
             if attempt.over or step is not steps[-1]:
-                findings += self._too_long(step, slowness)
+                findings += self._too_long(step)
         return findings
 
     def _skipped(
@@ -168,18 +163,16 @@ class DeviationFinder:
             clause = f"did {step.activity} {place} instead of in {wanted}"
             yield _finding("added", step.stays, step, clause)
 
-    def _too_long(self, step: DoneStep, slowness: list[float]) -> Iterator[DeviationFinding]:
-        """`slowness` holds the steps' log ratios to their usual time so far, and gains one."""
+    def _too_long(self, step: DoneStep) -> Iterator[DeviationFinding]:
         routine = self._routines[step.stays[0].node.routine]
-        norm = routine.steps[step.number]
-        usual_s, longest_s = norm.usual_s, norm.longest_s
-        pace = math.exp(sum(slowness) / (len(slowness) + _USUAL_STEPS))
-        if usual_s:
-            slowness.append(math.log(min(max(step.seconds / usual_s, 1 / _MOST_PACE), _MOST_PACE)))
-            pace *= _RECOGNISED
-        elif longest_s is None:
+        usual_s, longest_s = (
+            routine.steps[step.number].usual_s,
+            routine.steps[step.number].longest_s,
+        )
+        if longest_s is None and routine.is_written:
             usual_s, longest_s = self._normal.duration(routine.name, step.number) or (None, None)
-        if longest_s and step.seconds > longest_s * pace and _has_edges(routine, step.number):
+        slack_s = 0.0 if routine.is_written else _SHORTEST_S
+        if longest_s and step.seconds > longest_s + slack_s and _has_edges(routine, step.number):
             limit = f"the usual {usual_s:.1f}" if usual_s else f"at most {longest_s:g}"
             clause = f"took {step.seconds:.1f} s over {step.activity} instead of {limit} s"
             yield _finding("too_long", step.stays, step, clause)

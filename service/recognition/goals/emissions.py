@@ -17,7 +17,7 @@ from service.recognition.goals.ticks import PHASES
 
 _OTHER_PHASE = 0.1
 """How well a step's state fits another phase of its activity, or a pause."""
-_WORST_FIT = 0.02
+_WORST_FIT = 0.01
 """The recogniser is sometimes sure and wrong."""
 _BARRED = -30.0
 

@@ -30,7 +30,7 @@ _LONGEST_PHASED_S = 5.0
 """Longer work repeats itself, so that its beginning looks like its end."""
 _SHORTEST_SHARE = 0.5
 """Of its usual duration: the least that a step is taken to last."""
-_SHORTEST_ROW, _LONGEST_ROW, _WRITTEN_ROW = 2, 9, 4
+_LONGEST_ROW, _WRITTEN_ROW = 9, 4
 
 
 def most_states(routines: Sequence[Routine]) -> int:
@@ -107,9 +107,9 @@ class StepGraph:
         if step.usual_s is None:
             return [expected] * _WRITTEN_ROW
         # There are many copies of a sub-goal, so their rows are kept short.
-        length = PHASES if node.parent else ticks_in(_SHORTEST_SHARE * step.usual_s)
-        length = min(max(length, _SHORTEST_ROW), _LONGEST_ROW)
-        if step.usual_s > _LONGEST_PHASED_S or length < PHASES:
+        longest = PHASES if node.parent else _LONGEST_ROW
+        length = min(max(ticks_in(_SHORTEST_SHARE * step.usual_s), PHASES), longest)
+        if step.usual_s > _LONGEST_PHASED_S:
             return [expected] * length
         return [expected._replace(phase=int(PHASES * (n + 0.5) / length)) for n in range(length)]
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 PAUSE = 0.5
 RESUME = 0.2
 """Going back to a step after a pause or other work."""
-SKIP = 0.04
+SKIP = 0.07
 SKIP_NEXT_TOO = 0.1
-SWAP = 0.1
+SWAP = 0.15
 MISPLACE = 0.1
 """Doing a step in another zone than its own."""
 ABANDON = JOIN_MIDWAY = 0.001
