@@ -55,12 +55,13 @@ def training_options(
 ) -> "TrainingOptions":
     from capture.skeleton.tracks import read_track
     from service.default_model import DEFAULT_MODEL
-    from service.recognition.dataset import track_files
+    from service.recognition.dataset import Recording, track_files
     from service.recognition.model import load_model
     from service.recognition.training.options import TrainingOptions
 
     if not 0 < effort <= 100:
         raise InputError(f"--effort is {effort:g}. Give more than 0 and at most 100.")
+    paths = track_files(unlabelled) if unlabelled else []
     return TrainingOptions(
         method,
         seed,
@@ -70,5 +71,5 @@ def training_options(
         states=states,
         codebook=codebook,
         pretrained=load_model(DEFAULT_MODEL) if pretrained else None,
-        unlabelled=tuple(map(read_track, track_files(unlabelled))) if unlabelled else (),
+        unlabelled=tuple(Recording(path.stem, read_track(path), ()) for path in paths),
     )

@@ -11,6 +11,7 @@ from capture.skeleton.feature_stream import FeatureStream
 from capture.skeleton.tracks import Track
 from hmm_core.factored import FactoredFilter
 from service.domain.events import Current, Goal, Segment, Stored
+from service.domain.site import Site
 from service.pipeline.segmenter import Segmenter
 from service.recognition.arrays import Doubles
 from service.recognition.dataset import Recording
@@ -38,7 +39,7 @@ class Replay(NamedTuple):
 
 def replay(model: Model, track: Track, asked_at: Iterable[float] = ()) -> Replay:
     """The events of one track, and what was live at each of the times `asked_at`."""
-    segmenter = Segmenter("", model, lambda activity, zone: "unclassified", epoch=None)
+    segmenter = Segmenter("", model, Site.model_construct().categorize, epoch=None)
     stream, result, done = FeatureStream(), Replay([], {}), 0
     for t in [*sorted(asked_at), np.inf]:
         stop = int(np.searchsorted(track.t, t, "right"))

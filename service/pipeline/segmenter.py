@@ -118,7 +118,7 @@ class Segmenter:
         return GoalTracker(self._source, self._written_goals, parts, self._categorize, self.stamp)
 
     def _new_recognizer(self, number: int) -> Recognizer:
-        log = self._goals.arrive(number) if self._goals else None
+        log = self._goals.arrive(number, self._t) if self._goals else None
         return Recognizer(self._model, self._max_delay_s, log)
 
     def _observe(self, worker: WorkerUpdate) -> list[Stored]:

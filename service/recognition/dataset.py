@@ -41,15 +41,11 @@ class Recording:
 
     @property
     def fingerprint(self) -> str:
-        return fingerprint(self.track)
-
-
-def fingerprint(track: Track) -> str:
-    """Hash a track's content, so that a renamed copy still counts as training data."""
-    digest = hashlib.sha256(track.t.tobytes() + track.joints.tobytes())
-    if track.evidence is not None:
-        digest.update(track.evidence.tobytes())
-    return digest.hexdigest()[:16]
+        """A hash of the track's content, so that a renamed copy still counts as training data."""
+        digest = hashlib.sha256(self.track.t.tobytes() + self.track.joints.tobytes())
+        if self.track.evidence is not None:
+            digest.update(self.track.evidence.tobytes())
+        return digest.hexdigest()[:16]
 
 
 def track_files(folder: Path) -> list[Path]:

@@ -34,6 +34,8 @@ class TrainingData(_Table):
     fingerprints: tuple[str, ...]
     """Of the tracks' contents, so that `evaluate` can tell training data."""
     seed: int
+    self_labelled_s: int = Field(0, exclude_if=lambda seconds: not seconds)
+    """Unlabelled time that it labelled itself, and learned from."""
     adapted: bool = False
     """It was made from another model, whose data is counted here too."""
 

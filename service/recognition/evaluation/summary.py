@@ -37,6 +37,8 @@ def describe_training(metadata: Metadata, base: Metadata | None = None) -> str:
     else:
         scale = "keeps the first model's scale" if base else "is not calibrated"
         verdict = f"There were too few labels to check on any, so confidence {scale}."
+    if data.self_labelled_s:
+        verdict += f"\nIt also labelled {data.self_labelled_s} s itself, and learned from that."
     if metadata.retained:
         name, share = min(metadata.retained.items(), key=lambda pair: pair[1])
         verdict += (

@@ -86,7 +86,9 @@ class Arcs:
         arcs = [(_REST, odds.PAUSE), (_OTHER, self._other_work * self._any)]
         total = max(sum(routine.weight for routine in self._routines), 1.0)
         for number, routine in enumerate(self._routines):
-            ways = [*self._onward(number, START, None), (Node(Role.EXTRA, number), self._extra)]
+            ways = list(self._onward(number, START, None))
+            if any(self._onward(number, START, None, misread=True)):
+                ways.append((Node(Role.EXTRA, number), self._extra))
             ways += [(Node(Role.STEP, number, step), midway) for step in range(len(routine.steps))]
             arcs += _scaled(ways, (1 - self._other_work) * routine.weight / total)
         return _best(arcs)

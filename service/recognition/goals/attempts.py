@@ -22,6 +22,8 @@ class Context:
 
     worker: int
     zone: str | None
+    known: bool
+    """Whether it names an activity."""
     goals: Doubles
     """The probability of each goal at its end."""
 
@@ -50,10 +52,14 @@ class Stay:
     zones: defaultdict[str | None, float] = field(default_factory=lambda: defaultdict(float))
     confidence: float = 0.0
     """The highest probability that its goal had meanwhile."""
+    known_s: tuple[float, float] | None = None
+    """Its start and its end, without any `unknown` time at either."""
 
     def extend(self, ticks: Sequence[Tick], goal: int) -> None:
         for start_s, self.end_s, seconds, _, context in ticks:
             self.seconds += seconds
+            if context.known:
+                self.known_s = self.known_s[0] if self.known_s else start_s, self.end_s
             self.zones[context.zone] += self.end_s - start_s
             self.confidence = max(self.confidence, float(context.goals[goal]))
 

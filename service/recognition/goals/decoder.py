@@ -35,6 +35,8 @@ _OBJECT_WEIGHT = 0.6
 """Neighbouring ticks see much the same scene, so each is less than a whole observation."""
 _FACTORED_FLOOR = 0.05
 """The factored model cannot tell the order of steps, so it never rules a goal out."""
+_MEAN, _BEST = -2, -1
+"""Columns that `_relative` adds after those of the learned goals."""
 
 
 def by_activity(phases: Doubles) -> Doubles:
@@ -62,9 +64,9 @@ class GoalDecoder:
         self._filter = FactoredFilter(level.hmm) if level else None
         learned = level.metadata.names if level else ()
         names = [*(routine.name for routine in graph.routines), NO_GOAL]
-        self._learned_number = [learned.index(x) if x in learned else -1 for x in names]
+        self._learned_number = [learned.index(x) if x in learned else _BEST for x in names]
         if NO_GOAL not in learned:
-            self._learned_number[-1] = -2
+            self._learned_number[-1] = _MEAN
         self._attempts = AttemptBuilder(graph)
         self._open: Context | None = None
         self._decoded_until_s, self._activity, self._age = 0.0, "", 0
@@ -91,6 +93,10 @@ class GoalDecoder:
         goals = self._goal_probabilities(scores, ticks)
         return goals, self._graph.next_activity(scores, goals, activity)
 
+    def position(self) -> StepPosition | None:
+        """Where the worker seems to be in a goal."""
+        return self._graph.position(self._viterbi.best_scores())
+
     def close(self) -> list[Attempt]:
         """Decide everything, as the worker has left. An unfinished goal is returned not `over`."""
         self._path += self._viterbi.update(self._graph.log_end).states.tolist()
@@ -101,7 +107,9 @@ class GoalDecoder:
 
     def _decode(self, segment: Segment, final: bool) -> Context:
         if self._open is None:
-            self._open = Context(segment.worker, segment.zone, self._shown)
+            self._open = Context(
+                segment.worker, segment.zone, segment.activity != UNKNOWN, self._shown
+            )
             self._decoded_until_s = segment.start_s
             # A walk through three zones is three segments, but one piece of work.
             self._age *= segment.activity == self._activity

@@ -1,6 +1,6 @@
 """Scores each state of the step graph at each tick, against the likeliest phase of any activity.
 
-So a state that accepts anything scores 0. It pays on its way in instead, for the choice of one
+So a state that accepts any work scores 0. It pays on its way in instead, for the choice of one
 activity among all, and it must take the recogniser's segments whole.
 """
 
@@ -26,11 +26,13 @@ class Wants(IntEnum):
     STEP = 0
     STEP_ELSEWHERE = 1
     FILLER = 2
-    ANY_START = 3
-    """The start of any activity."""
-    ANY_MIDDLE = 4
-    ANY_END = 5
-    NOTHING = 6
+    LAST_FILLER = 3
+    """After a step that may end its goal."""
+    ANY_START = 4
+    """The start of any activity that is no filler."""
+    ANY_MIDDLE = 5
+    ANY_END = 6
+    NOTHING = 7
 
 
 ANYTHING = Wants.ANY_START, Wants.ANY_MIDDLE, Wants.ANY_END
@@ -56,7 +58,7 @@ class TickPlaces(NamedTuple):
 
 
 class Emissions:
-    """`weight` is what a tick counts for. The highest goal among `states` stands for none."""
+    """`weight` is what a tick counts for."""
 
     def __init__(
         self, states: Sequence[Expectation], activities: Sequence[str], weight: float
@@ -72,19 +74,21 @@ class Emissions:
         self._by_place[0, :, self._open & (wants != Wants.ANY_START)] = _BARRED
         self._by_place[:, 0, wants == Wants.ANY_END] = _BARRED
         self._by_place[1:, :, wants == Wants.NOTHING] = math.log(WITHIN_SEGMENT)
-        within_goal = self._goals < self._goals.max()
-        self._by_place[..., (wants == Wants.FILLER) & within_goal] = math.log(LINGERING)
+        self._by_place[..., wants == Wants.LAST_FILLER] = math.log(LINGERING)
 
     def fits(self, zone: str | None, fillers: Collection[str]) -> Doubles:
         """`[4 A + 2, columns]`: each one's fit to a phase, an activity, a pause and hidden time."""
         phases = PHASES * len(self._activities)
         table = np.zeros((phases + len(self._activities) + 2, len(self._columns)))
+        resting = np.isin(self._activities, list(fillers))
         for column, x in zip(table.T, self._columns, strict=True):
             by_phase, by_activity = column[:phases], column[phases:-2]
-            if x.wants > Wants.FILLER:
+            if x.wants == Wants.NOTHING:
                 column[:] = 1.0
-            elif x.wants == Wants.FILLER:
-                by_activity[:], column[-2] = np.isin(self._activities, list(fillers)), 1.0
+            elif x.wants in ANYTHING:
+                by_activity[:], column[-2] = ~resting, _OTHER_PHASE
+            elif x.wants in (Wants.FILLER, Wants.LAST_FILLER):
+                by_activity[:], column[-2] = resting, 1.0
             else:
                 in_place = (x.zone in (None, zone)) == (x.wants == Wants.STEP)
                 by_activity[:] = np.isin(self._activities, x.activities) * in_place

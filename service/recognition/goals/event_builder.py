@@ -5,7 +5,6 @@ from datetime import datetime
 
 from capture.evidence.names import station_occupied
 from service.domain.events import Deviation, Goal
-from service.recognition.goals.arcs import Role
 from service.recognition.goals.attempts import Attempt
 from service.recognition.goals.causes import Causes
 from service.recognition.goals.deviations import DeviationFinder, DeviationFinding, DoneStep
@@ -71,17 +70,19 @@ class GoalEventBuilder:
             return
         yield from self._restocking(attempt, seen)
         first, last = seen[0].stays[0], seen[-1].stays[-1]
+        known = [stay.known_s for step in seen for stay in step.stays if stay.known_s]
+        start_s, end_s = (known[0][0], known[-1][1]) if known else (first.start_s, last.end_s)
         yield Goal(
-            id=f"{self._source}:{first.worker}:{round(first.start_s * 1000)}:goal",
+            id=f"{self._source}:{first.worker}:{round(start_s * 1000)}:goal",
             source=self._source,
             worker=last.worker,
             goal=routine.name,
-            start=self._stamp(first.start_s),
-            end=self._stamp(last.end_s),
-            start_s=first.start_s,
-            end_s=last.end_s,
+            start=self._stamp(start_s),
+            end=self._stamp(end_s),
+            start_s=start_s,
+            end_s=end_s,
             confidence=round(max(stay.confidence for stay in seen[-1].stays), 3),
-            completed=END in routine.after(last.node.step) or _misread_last(attempt),
+            completed=END in routine.after(last.node.step),
             parent=self._routines[attempt.parent.routine].name if attempt.parent else None,
         )
         for step in seen:
@@ -103,7 +104,3 @@ class GoalEventBuilder:
             clause = f"broke off for {routine.name}"
             finding = DeviationFinding("added", *what, first.sighting.evidence, clause)
             yield self._deviation(finding, routine.restocks)
-
-
-def _misread_last(attempt: Attempt) -> bool:
-    return attempt.stays[-1].node.role == Role.EXTRA and attempt.end_seen

@@ -30,7 +30,7 @@ _LONGEST_PHASED_S = 5.0
 """Longer work repeats itself, so that its beginning looks like its end."""
 _SHORTEST_SHARE = 0.5
 """Of its usual duration: the least that a step is taken to last."""
-_LONGEST_ROW, _WRITTEN_ROW = 9, 4
+_LONGEST_ROW = 9
 
 
 def most_states(routines: Sequence[Routine]) -> int:
@@ -71,6 +71,11 @@ class StepGraph:
     def goal_of(self, node: Node) -> int:
         return node.routine if node.routine >= 0 else len(self.routines)
 
+    def position(self, scores: Doubles) -> StepPosition | None:
+        """Find the step that the best of the states' `scores` has reached, if any."""
+        node = self.nodes[self.labels[scores.argmax()]]
+        return node.parent or (StepPosition(node.routine, node.step) if node.step >= 0 else None)
+
     def log_start(self, waiting: Iterable[StepPosition]) -> Doubles:
         """Weigh a visit's first state. It may well carry on with a goal that is `waiting`."""
         start = np.full(len(self.labels), -np.inf)
@@ -98,14 +103,16 @@ class StepGraph:
         if node == JUNCTION:
             return [Expectation(Wants.NOTHING, goal)]
         if node.role in (Role.REST, Role.PAUSE):
-            return [Expectation(Wants.FILLER, goal)]
+            own_goal = node.routine >= 0 and node.parent is None
+            may_end = own_goal and END in self.routines[node.routine].after(node.step)
+            return [Expectation(Wants.LAST_FILLER if may_end else Wants.FILLER, goal)]
         if node.role not in PERFORMING:
             return [Expectation(wants, goal) for wants in ANYTHING]
         step = self.routines[node.routine].steps[node.performed]
         wants = Wants.STEP_ELSEWHERE if node.role == Role.MISPLACED else Wants.STEP
         expected = Expectation(wants, goal, step.activities, step.zone)
         if step.usual_s is None:
-            return [expected] * _WRITTEN_ROW
+            return [expected] * PHASES
         # There are many copies of a sub-goal, so their rows are kept short.
         longest = PHASES if node.parent else _LONGEST_ROW
         length = min(max(ticks_in(_SHORTEST_SHARE * step.usual_s), PHASES), longest)
@@ -118,7 +125,7 @@ class StepGraph:
         for node, row in self._states.items():
             for target, chance in arcs[node].items():
                 # A step that is resumed has had its least duration already.
-                resumed = target == node._replace(role=Role.STEP) and node.role > Role.STEP
+                resumed = node != target == node._replace(role=Role.STEP)
                 moves[row[-1], self._states[target][-1 if resumed else 0]] = chance
             moves |= dict.fromkeys(itertools.pairwise(row), 1.0)
             if node.role in (Role.EXTRA, Role.OTHER_WORK):

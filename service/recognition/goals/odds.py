@@ -10,21 +10,21 @@ PAUSE = 0.5
 RESUME = 0.2
 """Going back to a step after a pause or other work."""
 SKIP = 0.07
-SKIP_NEXT_TOO = 0.1
+SKIP_NEXT_TOO = 0.2
 SWAP = 0.15
 MISPLACE = 0.1
 """Doing a step in another zone than its own."""
-ABANDON = JOIN_MIDWAY = 0.001
+ABANDON, JOIN_MIDWAY = 0.02, 0.001
 UNDER_WAY, UNFINISHED = 0.01, 0.1
 """That a visit begins, and that it ends, in the middle of a goal."""
-MORE_OTHER_WORK = 0.8
+MORE_OTHER_WORK = 0.7
 """That work which serves no goal is followed by more."""
 OTHER_WORK_BESIDE_WRITTEN = 0.5
 """Written goals come with no labels, and may cover any part of the day."""
 WITHIN_SEGMENT = 0.5
 """That goals change where the recogniser saw no change of activity."""
-LINGERING = 0.9
-"""For each tick of a pause within a goal, beside one between goals."""
+LINGERING = 0.98
+"""For each tick of a pause after a goal's last step, so that the goal ends in time."""
 
 UNCHECKED_ERROR = 0.2
 _LEAST_ERROR, _MOST_ERROR = 0.1, 0.5

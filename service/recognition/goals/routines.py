@@ -12,7 +12,7 @@ NO_GOAL = ""
 """The name under which the learned level speaks for time that serves no goal."""
 START = END = -1
 """In place of a step's number: before the first step, or after the last."""
-Odds = Annotated[float, Field(gt=0, le=1)]
+Probability = Annotated[float, Field(gt=0, le=1)]
 Seconds = Annotated[float, Field(ge=0)]
 
 # For a written sub-goal: the chance that it breaks in after any one step.
@@ -27,13 +27,10 @@ class _RoutinePart(BaseModel):
 class Step(_RoutinePart):
     activities: tuple[Name, ...] = Field(min_length=1)
     zone: Name | None = None
-    following: dict[int, Odds] = Field(min_length=1)
+    following: dict[int, Probability] = Field(min_length=1)
     """The chance of each next step, or of the `END`."""
     longest_s: Seconds | None = None
     usual_s: Annotated[Seconds, Field(le=_LONGEST_STEP_S)] | None = None
-
-    def accepts(self, activity: str, zone: str | None) -> bool:
-        return activity in self.activities and self.zone in (None, zone)
 
     @property
     def title(self) -> str:
@@ -43,10 +40,10 @@ class Step(_RoutinePart):
 class Routine(_RoutinePart):
     name: Name
     steps: tuple[Step, ...] = Field(min_length=1)
-    first: dict[int, Odds] = Field(min_length=1)
-    weight: Odds = 1.0
+    first: dict[int, Probability] = Field(min_length=1)
+    weight: Probability = 1.0
     """How readily it is begun by itself, against the other routines."""
-    interrupts: dict[Name, Odds] = {}
+    interrupts: dict[Name, Probability] = {}
     """For each goal, the chance that this one breaks in after any one of its steps."""
     essential: tuple[Name, ...] | None = None
     """The activities that every labelled execution had, once or twice. None if it is written."""

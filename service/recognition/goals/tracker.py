@@ -24,6 +24,7 @@ from service.recognition.goals.score_log import ScoreLog
 
 _FILLER_CATEGORIES = ("waiting", "travel")
 _SAME_PLACE_M = 1.5
+_LOST_S, _NEWCOMER_GRACE_S = 0.5, 600.0
 _MOST_WAITING = 50
 _SMALLEST_SHOWN = 0.005
 
@@ -44,6 +45,7 @@ class _WaitingGoal(NamedTuple):
 
     attempt: Attempt
     last_step: Stay
+    since_s: float
     until_s: float
 
 
@@ -70,27 +72,33 @@ class GoalTracker:
             idle = (name for name in activities if categorize(name, zone) in _FILLER_CATEGORIES)
             return [*idle, *(learned.metadata.fillers if learned else ())]
 
-        self._fits = cache(lambda zone: graph.emissions.fits(zone, fillers(zone)))
+        self._fits = cache(
+            lambda zone: graph.emissions.fits(zone, _spare(fillers(zone), graph.routines, zone))
+        )
         normal = Normal(learned.metadata.normal_scenes if learned else None)
         self._finder = DeviationFinder(graph, fillers(None), normal)
         self._event_builder = GoalEventBuilder(source, graph.routines, self._finder, normal, stamp)
         self._decoders: dict[int, GoalDecoder] = {}
-        self._newcomers: set[int] = set()
-        """The workers who have not yet done a step of any goal."""
+        self._sighted_s: dict[int, float] = {}
+        self._newcomers: dict[int, float] = {}
+        """When each worker arrived who has not yet done a step of any goal."""
         self._waiting: list[_WaitingGoal] = []
 
-    def arrive(self, worker: int) -> ScoreLog:
+    def arrive(self, worker: int, t: float) -> ScoreLog:
         """Begin a visit, and return the log that its recogniser is to write."""
         scores = ScoreLog(self._outcomes, self._learned)
         left = [StepPosition(x.attempt.routine, x.last_step.node.step) for x in self._waiting]
-        decoder = GoalDecoder(self._graph, self._learned, scores, self._fits, left)
-        self._decoders[worker] = decoder
-        self._newcomers.add(worker)
+        # A worker may be back under a new number before the old visit has been given up.
+        lost = (other for other, since in self._sighted_s.items() if since < t - _LOST_S)
+        left += filter(None, (self._decoders[other].position() for other in lost))
+        self._decoders[worker] = GoalDecoder(self._graph, self._learned, scores, self._fits, left)
+        self._newcomers[worker] = t
         return scores
 
     def observe(self, worker: int, track: Track) -> None:
         """Take a worker's new sightings, before any segment that covers them."""
         self._decoders[worker].scenes.add(track)
+        self._sighted_s[worker] = float(track.t[-1])
 
     def follow(self, so_far: Segment) -> None:
         """Take the decided part of a segment that goes on, so that no scores pile up."""
@@ -116,21 +124,28 @@ class GoalTracker:
         """End a visit. A goal that it left unfinished waits for the next."""
         attempts = self._decoders.pop(worker).close()
         events = self._tell(worker, attempts)
-        self._newcomers.discard(worker)
+        self._newcomers.pop(worker, None)
+        self._sighted_s.pop(worker, None)
         for attempt in attempts:
             if not attempt.over and (steps := self._steps_seen(attempt)):
                 patience_s = self._graph.routines[attempt.routine].resume_within_s
-                until_s = attempt.stays[-1].end_s + patience_s
-                self._waiting.append(_WaitingGoal(attempt, steps[-1].stays[-1], until_s))
+                since_s = attempt.stays[-1].end_s
+                times = since_s, since_s + patience_s
+                self._waiting.append(_WaitingGoal(attempt, steps[-1].stays[-1], *times))
         return events + self._give_up(self._waiting[:-_MOST_WAITING])
 
     def advance(self, t: float) -> list[Goal | Deviation]:
         """Move the clock to `t`, and tell the goals that have waited in vain."""
-        return self._give_up([each for each in self._waiting if each.until_s <= t])
+        return self._give_up([each for each in self._waiting if self._deadline(each) <= t])
 
     def finish(self) -> list[Goal | Deviation]:
         events = [event for worker in list(self._decoders) for event in self.depart(worker)]
         return events + self.advance(math.inf)
+
+    def _deadline(self, waiting: _WaitingGoal) -> float:
+        """A newcomer who came in time may be carrying on, which shows only when a step is over."""
+        came = any(waiting.since_s <= t <= waiting.until_s for t in self._newcomers.values())
+        return waiting.until_s + came * _NEWCOMER_GRACE_S
 
     def _steps_seen(self, attempt: Attempt) -> list[DoneStep]:
         return [step for step in self._finder.steps(attempt) if step.seconds]
@@ -142,7 +157,7 @@ class GoalTracker:
     def _tell(self, worker: int, attempts: Sequence[Attempt]) -> list[Goal | Deviation]:
         for attempt in attempts:
             if worker in self._newcomers and (steps := self._steps_seen(attempt)):
-                self._newcomers.remove(worker)
+                del self._newcomers[worker]
                 self._take_up(attempt, steps[0].stays[0])
         return [event for attempt in attempts for event in self._event_builder.tell(attempt)]
 
@@ -176,6 +191,18 @@ def _graph(
     routines |= {goal.name: Routine.written(goal) for goal in written}
     other_work = learned.metadata.other_work if learned else OTHER_WORK_BESIDE_WRITTEN
     return StepGraph(list(routines.values()), activities, Odds.of(accuracy, other_work))
+
+
+def _spare(fillers: list[str], routines: Sequence[Routine], zone: str | None) -> list[str]:
+    """Leave out the steps of a goal that is all fillers, such as a patrol, or it would be rest."""
+    steps = (
+        step
+        for routine in routines
+        if all(name in fillers for step in routine.steps for name in step.activities)
+        for step in routine.steps
+    )
+    taken = {name for step in steps if step.zone in (None, zone) for name in step.activities}
+    return [name for name in fillers if name not in taken]
 
 
 def _carries_on(routine: Routine, waiting: _WaitingGoal, stay: Stay) -> bool:

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from capture.errors import InputError
 from capture.skeleton.features import FLAT, STEP_S
-from service.recognition.dataset import UNLABELLED, Recording, fingerprint
+from service.recognition.dataset import UNLABELLED, Recording
 from service.recognition.inputs import ALL_COLUMNS, InputSpace, has_skeleton
 from service.recognition.metadata import (
     MAX_ACTIVITIES,
@@ -116,6 +116,9 @@ def _train(recordings: Sequence[Recording], options: TrainingOptions, progress: 
     model = assemble(learned, training_set, recordings, validation)
     if not (guessed := pseudo_labelled(model, unlabelled)):
         return model
+    seconds = sum(label.end_s - label.start_s for one in guessed for label in one.labels)
+    data = metadata.trained_on.model_copy(update={"self_labelled_s": round(seconds)})
+    metadata = metadata.model_copy(update={"trained_on": data})
     enlarged = replace(training_set, runs=[*runs, *unbroken_runs(guessed, activities)])
     learned = _learn(enlarged, options, part_of(progress, taught, 0.97), learned)
     return assemble(learned, training_set, [*recordings, *guessed], validation)
@@ -194,7 +197,8 @@ def _metadata(
                 f"was trained on ({base.features.skeleton}). Train without --from."
             )
         features, before = base.features, base.trained_on
-    tracks = [*(one.track for one in recordings), *options.unlabelled]
+    _check_unlabelled(options.unlabelled, features.skeleton)
+    tracks = [*recordings, *options.unlabelled]
     trained_on = TrainingData(
         sequences=before.sequences + len(recordings),
         subjects=before.subjects + len({label.subject for label in labels} - {None}),
@@ -203,13 +207,24 @@ def _metadata(
             for index, name in enumerate(activities)
         },
         examples={name: before.examples.get(name, 0) + examples[name] for name in activities},
-        fingerprints=(*before.fingerprints, *map(fingerprint, tracks)),
+        fingerprints=(*before.fingerprints, *(one.fingerprint for one in tracks)),
         seed=options.seed,
         adapted=options.base is not None,
     )
     return Metadata(
         method=options.method, activities=activities, features=features, trained_on=trained_on
     )
+
+
+def _check_unlabelled(recordings: Sequence[Recording], skeleton: str) -> None:
+    for one in recordings if skeleton != "none" else ():
+        depths = np.abs(one.track.joints[..., 2])
+        kind = "3d" if (depths > 0).any() else "2d" if (depths == 0).any() else "none"
+        if kind != skeleton:
+            raise InputError(
+                f"The skeleton of the unlabelled track {one.name} ({kind}) is not of the labelled "
+                f"ones' kind ({skeleton}). Move it out of that folder."
+            )
 
 
 def _known_evidence(recordings: Sequence[Recording]) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from capture.errors import InputError
-from capture.skeleton.tracks import Track
+from service.recognition.dataset import Recording
 from service.recognition.metadata import Method
 from service.recognition.model import Model
 from service.recognition.training.augmentation import Variation
@@ -37,7 +37,7 @@ class TrainingOptions:
     """A model whose network the hybrid method starts from, such as the default one."""
     networks: Literal[1, 2] = 2
     """How many the hybrid method trains. The second helps where labels are few."""
-    unlabelled: Sequence[Track] = ()
+    unlabelled: Sequence[Recording] = ()
     """More tracks of the same work, from which the hybrid method learns without labels."""
     self_training: bool = True
     """Whether it does so from those, and from the long unlabelled stretches of labelled tracks."""

@@ -29,20 +29,22 @@ def unlabelled_stretches(recordings: Sequence[Recording], options: TrainingOptio
     """Pick what to learn from, evenly from all that there is. Empty if it would not help."""
     if options.method != "hybrid" or options.base or not options.self_training:
         return []
-    gaps = [(track, track.t[0], track.t[-1]) for track in options.unlabelled]
+    gaps = [(one.track, one.track.t[0], one.track.t[-1] + 1e-3) for one in options.unlabelled]
     for one in recordings:
         starts = one.track.t[0], *(label.end_s for label in one.labels)
         ends = *(label.start_s for label in one.labels), one.track.t[-1]
-        gaps += ((one.track, *gap) for gap in zip(starts, ends, strict=True))
+        gaps += (
+            (one.track, a, b) for a, b in zip(starts, ends, strict=True) if b - a > _SHORTEST_S
+        )
     pieces = [
         piece
         for track, start_s, end_s in gaps
-        for first_s in np.arange(start_s, end_s - _SHORTEST_S, _PIECE_S)
+        for first_s in np.arange(start_s, end_s, _PIECE_S)
         if len(piece := track.between(first_s, min(first_s + _PIECE_S, end_s))) > 1
     ]
     labelled_s = sum(x.end_s - x.start_s for one in recordings for x in one.labels)
     ratio = sum(piece.t[-1] - piece.t[0] for piece in pieces) / labelled_s
-    if ratio < _LEAST_FOR_EACH_LABELLED:
+    if not pieces or (ratio < _LEAST_FOR_EACH_LABELLED and not options.unlabelled):
         return []
     count = min(len(pieces), math.ceil(len(pieces) * _MOST_FOR_EACH_LABELLED / ratio))
     return [pieces[n * len(pieces) // count] for n in range(count)]

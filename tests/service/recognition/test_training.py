@@ -99,7 +99,7 @@ def test_self_training_takes_long_unlabelled_stretches_and_only_so_many():
     assert seconds([day]) == seconds([replace(day, labels=day.labels[::3])], method="gaussian") == 0
     assert seconds([replace(day, labels=(day.labels[0], *day.labels[2:]))]) == 0
     assert seconds([first_labels(day, 3)]) == pytest.approx(70, abs=0.2)
-    many = seconds([first_labels(day, 3)], unlabelled=[day.track] * 50)
+    many = seconds([first_labels(day, 3)], unlabelled=[day] * 50)
     assert 6 * 30 < many <= 8 * 30 + 100
 
 
@@ -113,7 +113,7 @@ def test_self_training_leaves_out_motion_that_was_never_taught(model):
 def test_unlabelled_tracks_are_learned_from_and_count_as_training_data(crew):
     stranger, shares = shift(9), []
     options = TrainingOptions(
-        effort=0.2, pretrained=load_model(DEFAULT_MODEL), unlabelled=[stranger.track]
+        effort=0.2, pretrained=load_model(DEFAULT_MODEL), unlabelled=[first_labels(stranger, 0)]
     )
     trained = train(crew[:1], options, lambda share, text: shares.append(share))
     assert shares == sorted(shares)
@@ -122,6 +122,10 @@ def test_unlabelled_tracks_are_learned_from_and_count_as_training_data(crew):
     }
     assert evaluate(trained, [shift(8)]).accuracy > 0.85
     assert "training data" in cautions(trained, None, [stranger])[0]
+    assert re.search(r"also labelled \d\d s itself", describe_training(trained.metadata))
+    flat = replace(stranger.track, joints=stranger.track.joints * np.float32([1, 1, 0]))
+    with pytest.raises(InputError, match=r"unlabelled track person9 \(2d\)"):
+        train(crew[:1], replace(options, unlabelled=[replace(stranger, track=flat)]))
     with pytest.raises(InputError, match="--unlabelled needs the hybrid method"):
         replace(options, method="gaussian")
 

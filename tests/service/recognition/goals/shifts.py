@@ -100,7 +100,7 @@ class Shift:
     def _score(self, done):
         """As a recogniser would that gives the segment's activity about 95%."""
         if done.worker not in self.logs:
-            self.logs[done.worker] = self.tracker.arrive(done.worker)
+            self.logs[done.worker] = self.tracker.arrive(done.worker, done.start_s)
             self.logs[done.worker].begin_run(None)
         t = np.arange(done.start_s + 0.05, done.end_s, 0.1)
         row = np.where(np.array([*ACTIVITIES, "unknown"]) == done.activity, 0.0, -1.7)

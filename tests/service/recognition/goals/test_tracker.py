@@ -175,6 +175,60 @@ def test_a_deviation_is_told_once_and_before_its_goal_is_over(work, kind):
     assert len(shift.do(BOARD).finish().deviations) == 1
 
 
+def test_a_goal_may_have_one_step():
+    shift = Shift({"name": "drill", "steps": ["tool_work"]})
+    shift.do("walk 3, tool_work 5, low_work 9, tool_work 5, walk 3").finish()
+    assert periods(shift) == [("drill", 3, 8, True), ("drill", 17, 22, True)]
+
+
+def test_a_goal_may_be_all_walking_and_waiting():
+    steps = [{"activity": x, "zone": y} for x, y in (("walk", "a"), ("idle", "b"), ("walk", "c"))]
+    shift = Shift({"name": "patrol", "steps": steps}, HANG)
+    shift.do(", ".join(["walk@a 10, idle@b 30, walk@c 10, idle 5"] * 3)).finish()
+    assert periods(shift) == [("patrol", t, t + 50, True) for t in (0, 55, 110)]
+
+
+def test_hidden_time_before_and_after_a_cycle_is_no_part_of_it():
+    work = BOARD.removeprefix("walk 3, ")
+    shift = Shift(HANG).do(f"walk 3, unknown 600, {work}, unknown 60, {work}, unknown 600")
+    assert periods(shift.finish()) == [("hang_board", t, t + 17, True) for t in (603, 680)]
+
+
+def test_no_number_of_shuffles_breaks_a_cycle():
+    shift = Shift(HANG).do(
+        f"{TAKEN}, {'idle 4, walk 3, ' * 9}overhead_work@wall 6, tool_work@wall 5"
+    )
+    assert periods(shift.finish()) == [("hang_board", 3, 83, True)]
+
+
+@pytest.mark.parametrize("seconds", [3, 10, 30])
+def test_the_last_step_may_go_on_after_a_pause(seconds):
+    shift = Shift(HANG).do(f"{BOARD}, idle@wall {seconds}, tool_work@wall 5, {BOARD}").finish()
+    assert [goal.end_s for goal in shift.goals] == [25 + seconds, 45 + seconds]
+    assert not shift.deviations
+
+
+def test_a_goal_that_is_left_for_the_next_is_not_completed():
+    shift = Shift(HANG).do(f"{BOARD}, {TAKEN}, walk 5, {BOARD}").finish()
+    assert [goal.completed for goal in shift.goals] == [True, False, True]
+
+
+@pytest.mark.parametrize("given_up_first", [True, False])
+def test_a_worker_who_walks_out_and_back_in_carries_on(given_up_first):
+    shift = Shift(HANG, FETCH).do(f"{TAKEN}, overhead_work@wall 6, walk 4")
+    if given_up_first:
+        shift.leave(for_s=0)
+    shift.do("walk 4", worker=2).leave(for_s=0).do("tool_work@wall 5, walk 4", worker=2)
+    assert periods(shift.finish()) == [("hang_board", 3, 28, True)]
+    assert not shift.deviations
+
+
+def test_a_goal_waits_while_a_newcomer_is_at_its_next_step():
+    shift = Shift(HANG | {"resume_within_s": 30}).do(f"{TAKEN}, overhead_work@wall 6").leave()
+    shift.do("walk 3, tool_work@wall 60", worker=2).leave(9).do("walk 4", worker=2)
+    assert [goal.completed for goal in shift.finish().goals] == [True]
+
+
 ANY_SEGMENT = st.builds(
     "{}@{} {}".format,
     st.sampled_from(["walk", "idle", "unknown", "pick_up", "carry", "tool_work", "overhead_work"]),
