@@ -8,12 +8,13 @@ and the sensor noise. Seed 0 was used in development.
 """
 
 import json
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
 import tomlkit
 
-from benchmarks.cad120 import workface
 from benchmarks.page import table
 from capture.simulator.drywall import detour_scene
 from capture.simulator.recording import write_recording
@@ -28,7 +29,9 @@ def deviations(folder: Path, stack_empty: bool, seed: int) -> list[dict]:
     write_recording(scene, bag)
     written = camera.model_dump(mode="json", include={"zones", "stations"}) | {"source": bag.name}
     site.write_text(tomlkit.dumps({"cameras": [written], "goals": list(GOALS)}))
-    lines = workface("analyze", bag, "--config", site, "--events", "deviation", "--format", "jsonl")
+    options = "--config", site, "--events", "deviation", "--format", "jsonl"
+    command = [sys.executable, "-m", "service", "analyze", bag, *options]
+    lines = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     return [json.loads(line) for line in lines.splitlines()]
 
 

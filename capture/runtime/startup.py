@@ -5,27 +5,20 @@ import sys
 from collections.abc import Callable
 from functools import cache
 
-_PROBED = ("cffi", "scipy.linalg.cython_blas")
-"""numba imports these only to see whether they exist. A kernel that needs one imports it itself."""
-
 
 @cache
 def load_numba(on_compiling: Callable[[bool], None] | None = None) -> None:
-    """Loads numba without SciPy and with garbage collection paused, which saves about 0.35 s.
+    """Loads numba with garbage collection paused, which saves about 0.2 s.
 
     It acts on the whole process: call it from a program's start. `on_compiling` hears when
     compiling starts and stops. Without it, a terminal is told once.
     """
-    hidden = [name for name in _PROBED if name not in sys.modules]
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     gc.disable()
     try:
         import numba
 
         numba.core.registry.cpu_target.target_context.refresh()
     finally:
-        for name in hidden:
-            del sys.modules[name]
         gc.freeze()
         gc.enable()
     if on_compiling or sys.stderr.isatty():
