@@ -24,8 +24,8 @@ class Context:
     zone: str | None
     known: bool
     """Whether it names an activity."""
-    goals: Doubles
-    """The probability of each goal at its end."""
+    goals: Doubles = field(init=False)
+    """The probability of each goal at its end, which is set before its ticks are grouped."""
 
 
 class Tick(NamedTuple):

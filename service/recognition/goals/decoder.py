@@ -72,7 +72,6 @@ class GoalDecoder:
         self._decoded_until_s, self._activity, self._age = 0.0, "", 0
         self._ticks: list[Tick] = []
         self._path: list[int] = []
-        self._shown = np.eye(len(names))[-1]
 
     def follow(self, so_far: Segment) -> None:
         """Decode the whole ticks of a segment that is not over."""
@@ -81,12 +80,13 @@ class GoalDecoder:
     def settle(self, segment: Segment) -> tuple[Doubles, list[Attempt]]:
         """Decode a final segment. Return each goal's probability, and the attempts that changed."""
         context, self._open = self._decode(segment, final=True), None
-        context.goals = self._shown = self._goal_probabilities(self._viterbi.best_scores())
+        context.goals = self._goal_probabilities(self._viterbi.best_scores())
         return context.goals, self._group()
 
     def live(self, activity: str, zone: str | None, since_s: float) -> tuple[Doubles, str | None]:
         """Return each goal's probability, and the likely next activity, on provisional scores."""
         times, ticks = self.scores.provisional(_STEPS_A_TICK)
+        # Ticks before `since_s` go on with earlier work, so they are neither its first nor second.
         ages = np.where(times < since_s, 2, (times - since_s) // TICK_S).astype(np.intp)
         frames = self._frames(ticks, zone, TickPlaces(ages, np.append(ages, 1)[1:] == 0))
         scores = self._viterbi.best_scores(frames)
@@ -107,9 +107,7 @@ class GoalDecoder:
 
     def _decode(self, segment: Segment, final: bool) -> Context:
         if self._open is None:
-            self._open = Context(
-                segment.worker, segment.zone, segment.activity != UNKNOWN, self._shown
-            )
+            self._open = Context(segment.worker, segment.zone, segment.activity != UNKNOWN)
             self._decoded_until_s = segment.start_s
             # A walk through three zones is three segments, but one piece of work.
             self._age *= segment.activity == self._activity
@@ -121,9 +119,8 @@ class GoalDecoder:
         if segment.activity == UNKNOWN:
             ticks.hide(np.flatnonzero(np.subtract(edges[1:], segment.start_s) > _BRIEFLY_UNKNOWN_S))
         numbers = np.arange(count)
-        frames = self._frames(
-            ticks, segment.zone, TickPlaces(self._age + numbers, numbers == count - final)
-        )
+        places = TickPlaces(self._age + numbers, (numbers == count - 1) & final)
+        frames = self._frames(ticks, segment.zone, places)
         self._path += self._viterbi.update(frames).states.tolist()
         if self._filter and self._level:
             self._filter.update(*factored_frames(self._level, ticks))

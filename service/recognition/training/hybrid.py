@@ -75,14 +75,16 @@ def learn_hybrid(
             ordered, odd = ([(x, targets[y]) for x, y in part] for part in (batch, nonsense))
             counts += sum(wanted.sum(axis=0) for _, wanted in ordered)
             labels = [steps.label for steps in sample]
-            for earlier_update in running:
-                earlier_update.result()
+            for each in running:
+                each.result()
             running = [
                 pool.submit(x.update, mixed(shuffled(ordered, labels, rng), rng) + odd)
                 for x in optimisers[1:]
             ]
             optimisers[0].update(ordered + odd)
             progress((update + 1) / schedule.updates, "Training")
+    for each in running:
+        each.result()
     share = np.float32(1 / len(optimisers))
     members = tuple(
         replace(x, head=scoring_head(x.head[:, :states], counts[:states]) * share)
