@@ -24,7 +24,8 @@ INTRODUCTION = """\
 `./run benchmarks` installs the peers in an environment of their own and rewrites every page, or
 those that are named. Pages of speed come first and need an idle machine; the others then share it.
 `WORKFACE_BENCHMARK_DATA` names the folder of public `tracks/`, `recordings/` and `footage/`, in
-[Workface's formats](../formats.md), which are not in this repository.
+[Workface's formats](../formats.md), which are not in this repository. If
+`WORKFACE_BENCHMARK_CACHE` names a folder, trained models are kept there and not trained again.
 """
 _MEASURE = """
 import importlib, pathlib, sys
