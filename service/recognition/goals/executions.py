@@ -62,13 +62,15 @@ def find_fillers(recordings: Sequence[Recording]) -> tuple[str, ...]:
     return tuple(sorted(fillers))
 
 
-def other_work_share(recordings: Sequence[Recording], executions: int) -> float:
+def other_work_share(
+    recordings: Sequence[Recording], fillers: Collection[str], executions: int
+) -> float:
     """Estimate how often a piece of work serves no goal, by the rule of succession."""
-    fillers = {*find_fillers(recordings), UNKNOWN}
+    ignored = {*fillers, UNKNOWN}
     aimless = sum(
         not goal
         for one in recordings
-        for goal, _ in itertools.groupby(x.goal for x in one.labels if x.activity not in fillers)
+        for goal, _ in itertools.groupby(x.goal for x in one.labels if x.activity not in ignored)
     )
     return (aimless + 1) / (aimless + executions + 2)
 

@@ -63,12 +63,13 @@ def add_goals(model: Model, recordings: Sequence[Recording], progress: Progress)
         GoalRun(run, _numbered(run, names)[0, run.steps.label], objects, _paused(run, executions))
         for run, objects in zip(runs, object_targets, strict=True)
     ]
+    fillers = find_fillers(recordings)
     metadata = GoalMetadata(
         names=names.goals,
         object_states=names.objects,
         routines=routines,
-        fillers=find_fillers(recordings),
-        other_work=other_work_share(recordings, len(executions)),
+        fillers=fillers,
+        other_work=other_work_share(recordings, fillers, len(executions)),
         normal_scenes=learn_scenes(executions),
         pauses=sum(int(each.paused.sum()) for each in goal_runs) >= _FEWEST_PAUSED_STEPS,
     )
