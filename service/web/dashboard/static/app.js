@@ -1,14 +1,16 @@
-// Shows the view that the address names. Its NAME/view.js exports `show()` and `hide()`.
+// Shows the view that the address names. Its NAME/view.js exports `hide()` and `show(left)`,
+// where `left` is a signal that aborts once the user has gone elsewhere.
 import { get, send } from "./api.js";
 import { byId, guarded, showProblem, watchButtons } from "./dom.js";
 import { watch } from "./live/watch.js";
+import { openPlace, viewAsked } from "./place.js";
 import { loadSite, site } from "./site.js";
 
 const links = [...document.querySelectorAll("nav a")];
 let shown;
 
 function wantedLink() {
-  const name = location.hash.split("?")[0];
+  const name = `#${viewAsked()}`;
   return links.find((link) => link.hash === name && !link.hidden) ?? links.find((link) => !link.hidden);
 }
 
@@ -25,7 +27,7 @@ async function route() {
     byId(`${each.hash.slice(1)}-view`).hidden = each !== link;
   }
   document.title = `${link.textContent} · Workface`;
-  await view.show();
+  await view.show(openPlace(name));
 }
 
 async function start() {

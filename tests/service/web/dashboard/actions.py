@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import time
 from urllib.parse import urlsplit
 
 from harness.serving import PATIENCE_S
@@ -26,6 +27,18 @@ def strict_page(browser, errors, **options):
         page.on("request", on_request)
         yield page
         assert errors == []
+
+
+@contextlib.contextmanager
+def held(page, path):
+    """The page's next request for this path of the API is not answered until the block ends."""
+    waiting = []
+    page.route(f"**/api/v1/{path}", lambda route: waiting.append(route), times=1)
+    yield
+    deadline = time.monotonic() + PATIENCE_S
+    while not waiting and time.monotonic() < deadline:
+        page.wait_for_timeout(10)
+    waiting[0].continue_()
 
 
 def download(page, name):

@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.service.reports.known import HOSTILE
-from tests.service.web.dashboard.actions import download, downloaded_rows, fits_a_phone
+from tests.service.web.dashboard.actions import download, downloaded_rows, fits_a_phone, held
 
 
 def category_seconds(page):
@@ -104,6 +104,17 @@ def test_an_address_and_a_change_of_camera_keep_the_period(page, known_server):
     assert download(page, "Download report").suggested_filename == "report-2026-03-02.html"
     page.get_by_role("button", name="Remove").click()
     expect(page.locator(".productivity")).to_have_count(1)
+
+
+def test_figures_that_arrive_late_do_not_undo_a_move_to_another_view(page, known_server):
+    page.goto(f"{known_server.url}/#analysis?period=Everything&source=north")
+    expect(page.locator("#headline")).to_contain_text("60.0%")
+    with held(page, "dashboard"):
+        page.get_by_role("link", name="Live", exact=True).click()
+        page.locator("[name=zone]").select_option("wall")
+        expect(page.locator("#period-shown")).to_contain_text("zone wall")
+        assert page.url.endswith("#live")
+    expect(page.locator("#live-view")).to_be_visible()
 
 
 def test_a_period_that_cannot_be_gets_a_message_and_no_download(page, known_server, errors):

@@ -16,7 +16,7 @@ from harness.stored_events import MONDAY_MS, alert, goal, segment
 from service.domain.events import SourceStatus, from_ms
 from service.store.categories import OWN, CategoryMapping
 from service.store.erasure import erase
-from tests.service.web.dashboard.actions import fits_a_phone, strict_page
+from tests.service.web.dashboard.actions import fits_a_phone, held, strict_page
 
 NOW_S = 600
 GUTTER, LANE = 72, 36
@@ -202,6 +202,20 @@ def test_a_camera_that_is_starting_is_not_said_to_have_stopped(page, site, monke
         expect(page.locator("#live-tiles")).to_contain_text("the camera is starting")
         expect(page.locator("#live-view")).not_to_contain_text("stopped")
     expect(page.locator("#live-tiles")).to_contain_text("in view now")
+
+
+def test_a_camera_and_a_time_chosen_in_quick_succession_both_hold(page, site):
+    watch(page, site, "north/door")
+    with held(page, "dashboard"):
+        page.get_by_role("link", name="south/cam").click()
+        page.get_by_label("Time shown").select_option("900")
+        assert page.url.endswith("#live?source=south%2Fcam&window=900")
+    expect(page.locator("#live-sources [aria-current]")).to_contain_text("south/cam")
+    expect(page.get_by_label("Time shown")).to_have_value("900")
+    page.get_by_label("Time shown").select_option("60")
+    page.get_by_role("link", name="north/door").click()
+    expect(page.locator("#live-sources [aria-current]")).to_contain_text("north/door")
+    expect(page.get_by_label("Time shown")).to_have_value("60")
 
 
 def test_a_killed_service_marks_its_facts_and_the_address_outlasts_its_restart(page, errors, site):

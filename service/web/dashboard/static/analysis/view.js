@@ -2,6 +2,7 @@
 import { address, get, request } from "../api.js";
 import { drawCharts, removeCharts } from "../charts.js";
 import { byId, el, fillSelect, guarded } from "../dom.js";
+import { keepPlace, queryAsked } from "../place.js";
 import { site } from "../site.js";
 import { showQuantities } from "./quantities.js";
 
@@ -86,7 +87,7 @@ function offer(choices, follow) {
 
   const kept = new URLSearchParams(Object.entries(chosen).filter(([, value]) => value));
   if (!chosen.from && !chosen.to && periods.length > 1) kept.set("period", EVERYTHING);
-  if (!byId("analysis-view").hidden) history.replaceState(null, "", `#analysis?${kept}`);
+  keepPlace("analysis", kept);
 }
 
 /** Returns the query for exactly what is shown, which may end before the period does. */
@@ -139,7 +140,7 @@ form.onsubmit = guarded((event) => {
 });
 
 export function show() {
-  const saved = new URLSearchParams(location.hash.split("?")[1]);
+  const saved = queryAsked();
   if (saved.size) {
     chosen = Object.fromEntries(KEYS.map((key) => [key, saved.get(key)]));
     followed = chosen.from || chosen.to ? null : (saved.get("period") ?? "");

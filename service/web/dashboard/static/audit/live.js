@@ -1,6 +1,7 @@
 // Questions on a live box, which keeps no images: asked at random moments, as on a sampling tour.
 import { request } from "../api.js";
 import { byId } from "../dom.js";
+import { keepPlace } from "../place.js";
 
 const FRAMES = 6;
 const FRAME_MS = 300;
@@ -30,7 +31,7 @@ export class LiveQuestions {
     if (fields.picture.value) await this.#picture();
     const { time } = await this.#now();
     Object.assign(this.scope, { from: carriesOn ? from : time, to: time });
-    history.replaceState(null, "", `#audit?${new URLSearchParams({ source: this.scope.source, round: this.#round, from: this.scope.from })}`);
+    keepPlace("audit", { source: this.scope.source, round: this.#round, from: this.scope.from });
   }
 
   stop() {

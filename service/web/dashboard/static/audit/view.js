@@ -2,6 +2,7 @@
 import { get, send } from "../api.js";
 import { byId, fillSelect, guarded, pill, showProblem } from "../dom.js";
 import { words } from "../format.js";
+import { queryAsked } from "../place.js";
 import { loadActivities } from "../review/activities.js";
 import { datedClock } from "../site.js";
 import { offerAnswers, pressKey, updateAnswers } from "./answers.js";
@@ -19,8 +20,9 @@ let check = null;
 /** The checks that were sent, for Back. */
 let sent = [];
 let saving = Promise.resolve();
+let latestVisit;
 
-const saved = () => Object.fromEntries(new URLSearchParams(location.hash.split("?")[1]));
+const saved = () => Object.fromEntries(queryAsked());
 
 async function ask(question) {
   const from = asker;
@@ -128,19 +130,24 @@ liveForm.onsubmit = guarded(async (event) => {
     stop();
     return draw();
   }
+  const left = latestVisit;
   await live.start(saved());
+  if (left.aborted) return;
   asker = live;
   await Promise.all([showFigures(live.scope), ask()]);
 });
 
-export async function show() {
+export async function show(left) {
+  latestVisit = left;
   const { from, to, source } = saved();
   const scope = { from, to, source };
   const [choices] = await Promise.all([get("audit/choices"), loadActivities()]);
+  if (left.aborted) return;
   offerAnswers(choices.activities, { answer: guarded(answer), missed: () => addMissed(), done: guarded(finish), back: guarded(back) });
   addEventListener("keydown", pressKey);
   footage.start(scope);
   const first = choices.recordings.length ? await footage.next() : null;
+  if (left.aborted) return;
   fillSelect(liveForm.elements.camera, choices.cameras.map((name) => [name, name]), source);
   liveForm.hidden = Boolean(first);
   byId("audit-desk").hidden = !first && !choices.cameras.length;

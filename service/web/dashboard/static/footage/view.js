@@ -2,6 +2,7 @@
 import { get, send } from "../api.js";
 import { byId, el, guarded, pill, soft } from "../dom.js";
 import { percent, stopwatch } from "../format.js";
+import { hashOf } from "../place.js";
 import { poll } from "../poll.js";
 import { loadSite, site } from "../site.js";
 import { upload } from "./upload.js";
@@ -82,7 +83,7 @@ class RecordingItem {
     this.datedBy.textContent = offset_s > 0 ? "Start, after the clip before" : DATED_BY[recording.dated_by];
     if (this.setStart.hidden) this.start.value = recording.start ?? "";
     this.progress.replaceChildren(...progressOf(recording));
-    Object.assign(this.review, { hidden: !analysed_s, href: `#review?${new URLSearchParams({ source, t: offset_s })}` });
+    Object.assign(this.review, { hidden: !analysed_s, href: hashOf("review", { source, t: offset_s }) });
     this.retry.hidden = state !== "failed" || !has_footage;
     this.deleteFootage.hidden = !has_footage || state !== "done";
     this.fps.hidden = !error?.includes("--fps");
@@ -125,8 +126,9 @@ async function adoptTimeZone() {
   await loadSite();
 }
 
-export async function show() {
+export async function show(left) {
   await adoptTimeZone();
+  if (left.aborted) return;
   byId("footage-zone").textContent = site.time_zone;
   await polling.start();
 }

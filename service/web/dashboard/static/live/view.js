@@ -6,6 +6,7 @@ import { boundsOf, shapesOf } from "../draw/floor.js";
 import { beginPlan, drawWalkers } from "../draw/plan.js";
 import { Scene, isPoint } from "../draw/scene.js";
 import { percent, words } from "../format.js";
+import { hashOf, keepPlace, queryAsked } from "../place.js";
 import { cameraNamed, categoryColor, datedClock, site } from "../site.js";
 import * as panels from "./panels.js";
 import { Timeline } from "./timeline.js";
@@ -40,18 +41,14 @@ const steps = [
   paced(SUMMARY_EVERY_MS, fetchSummary),
 ];
 
-const addressOf = (name) => `#live?${new URLSearchParams({ ...(name && { source: name }), window: span.value })}`;
+const queryOf = (name) => ({ ...(name && { source: name }), window: span.value });
+const addressOf = (name) => hashOf("live", queryOf(name));
 
-function keepInAddress() {
-  // Not once the user has gone on to another view, which may still be loading.
-  if (/^(#live\b|#?$)/.test(location.hash)) history.replaceState(null, "", addressOf(source));
-}
-
-function choose(name) {
+function choose(name, carried) {
   if (name !== source) [stage, shownFeed, floorY] = [null, null, 0];
   source = name;
   timeline.unpick();
-  keepInAddress();
+  keepPlace("live", queryOf(source), carried);
   redraw();
 }
 
@@ -126,12 +123,15 @@ async function fetchSummary(crew) {
   summary = fetched;
 }
 
-span.onchange = () => choose(source);
+span.onchange = () => {
+  choose(source, { window: span.value });
+  panels.showOverview(source, addressOf); // at once, or a link would bring the old time back
+};
 byId("skeletons").hidden = site.isHub; // they stay on each box
 addEventListener("resize", redraw);
 
 export function show() {
-  const wanted = new URLSearchParams(location.hash.split("?")[1]);
+  const wanted = queryAsked();
   if ([...span.options].some((option) => option.value === wanted.get("window"))) span.value = wanted.get("window");
   choose(wanted.get("source") ?? source);
   const tick = (nowMs) => {

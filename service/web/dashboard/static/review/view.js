@@ -2,6 +2,7 @@
 // #review?source=NAME&worker=N&at=UNIX_MS&until=UNIX_MS, or t=SECONDS in place of `at`.
 import { get } from "../api.js";
 import { byId, fillSelect } from "../dom.js";
+import { hashOf, queryAsked } from "../place.js";
 import { dateAndClock, site } from "../site.js";
 import { editor, mountEditor, unmountEditor } from "./controls.js";
 import { SourceSheet } from "./source-sheet.js";
@@ -10,22 +11,22 @@ const WAIT_MS = 1500;
 const picker = byId("review-source");
 let timer, last;
 
-const addressOf = (query) => `#review?${new URLSearchParams(query)}`;
+const addressOf = (query) => hashOf("review", query);
 picker.onchange = () => {
   picker.blur();
   location.hash = addressOf({ source: picker.value });
 };
 
-export async function show() {
-  const asked = new URLSearchParams(location.hash.split("?")[1] ?? last);
+export async function show(left) {
+  const asked = queryAsked().size ? queryAsked() : new URLSearchParams(last);
   const sources = await get("review/sources");
-  if (byId("review-view").hidden) return;
+  if (left.aborted) return;
   fillSelect(picker, sources.map((name) => [name, name]), asked.get("source") ?? picker.value);
   byId("review-card").hidden = !sources.length;
   byId("review-empty").hidden = sources.length > 0;
   byId("review-bring").hidden = !site.study;
   if (!sources.length) {
-    timer = setTimeout(() => show().catch(() => {}), WAIT_MS);
+    timer = setTimeout(() => show(left).catch(() => {}), WAIT_MS);
     return;
   }
   const number = (name) => (asked.get(name) ? Number(asked.get(name)) : undefined);
@@ -37,7 +38,7 @@ export async function show() {
       goTo(...["worker", "t", "at", "until"].map(number));
     },
   );
-  if (asked.has("source") && asked.get("source") !== picker.value) {
+  if (!left.aborted && asked.has("source") && asked.get("source") !== picker.value) {
     throw new Error(`Nothing is stored of “${asked.get("source")}”, so this is ${picker.value}.`);
   }
 }

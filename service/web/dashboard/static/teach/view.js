@@ -2,6 +2,7 @@
 import { address, get, request, send } from "../api.js";
 import { byId, el, fillList, fillSelect, guarded, setUnavailable, soft } from "../dom.js";
 import { percent, plural, stopwatch, words } from "../format.js";
+import { queryAsked } from "../place.js";
 import { poll } from "../poll.js";
 import { editor, mountEditor, unmountEditor } from "../review/controls.js";
 import { SourceSheet } from "../review/source-sheet.js";
@@ -168,7 +169,7 @@ export async function show() {
   chosen = null;
   mountEditor(byId("teach-slot"), () => polling.start().catch(() => {}));
   await Promise.all([polling.start(), goalsForm.show()]);
-  if (location.hash.endsWith("?goal")) focusNewGoal();
+  if (queryAsked().has("goal")) focusNewGoal();
 }
 
 export function hide() {
