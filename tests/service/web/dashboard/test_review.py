@@ -16,7 +16,7 @@ from service.pipeline.annotated_video import AnnotatedVideo
 from service.pipeline.segmenter import Segmenter
 from service.recognition.model import load_model
 from tests.service.reports.known import HOSTILE
-from tests.service.web.dashboard.actions import draw, fits_a_phone
+from tests.service.web.dashboard.actions import draw, fits_a_phone, held
 
 
 @pytest.fixture(scope="module")
@@ -156,6 +156,17 @@ def test_unsaved_settings_outlast_a_change_of_view(page, server):
     expect(page.get_by_label("Walk", exact=True)).to_have_value("personal")
     page.get_by_role("button", name="Save hours").click()
     expect(page.locator("#problem")).to_contain_text("from 07:00 to 15:30 has no days")
+
+
+def test_teach_takes_no_press_until_it_knows_how_things_stand(page, server):
+    with held(page, "teach"):
+        page.goto(f"{server.url}/#teach")
+        expect(page.locator("#train")).to_be_visible()
+        page.locator("#train").click(force=True)
+        expect(page.locator("#problem")).to_be_hidden()
+    expect(page.locator("#tracks")).to_contain_text("bay")
+    page.locator("#train").click(force=True)
+    expect(page.locator("#hint")).to_contain_text("Label at least two")
 
 
 def test_a_dropped_file_that_is_no_recording_is_refused_by_name(page, errors, server):

@@ -16,7 +16,7 @@ const state = el("span", { className: "soft", id: "alerts-state", role: "status"
 let loaded, rules;
 
 // With unsaved edits it only redraws, since the zones on offer may have changed.
-export const loadAlerts = () => (settings.unsaved ? showRules() : settings.reload());
+export const loadAlerts = () => (settings.unsaved ? showRules() : settings.show());
 
 async function load() {
   loaded = await get("setup/alerts");

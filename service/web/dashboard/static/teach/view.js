@@ -14,6 +14,7 @@ import { modelItems } from "./models.js";
 const POLL_MS = 700;
 const polling = poll(refresh, POLL_MS);
 let overview, chosen, shownModels, shownTracks;
+let [latestRequest, shownRequest] = [0, 0];
 
 /** A study's sources, whose corrections are labels, and then Teach's own tracks. */
 const material = () => [
@@ -23,7 +24,11 @@ const material = () => [
 const chosenTrack = () => chosen?.match(/^track:(.*)/su)?.[1];
 
 async function refresh() {
-  overview = await get("teach");
+  const thisRequest = ++latestRequest;
+  const fetched = await get("teach");
+  // An answer that was overtaken must not be the last word, since polling may rest after it.
+  if (thisRequest > shownRequest) [overview, shownRequest] = [fetched, thisRequest];
+  byId("teach-view").inert = false;
   if (byId("teach-view").hidden) return false;
   const ids = material().map(({ id }) => id);
   if (!ids.includes(chosen)) choose(ids.find((id) => id === localStorage.getItem("track")) ?? ids[0]);
@@ -161,6 +166,7 @@ byId("delete-track").onclick = changing(async () => {
 });
 
 export async function show() {
+  byId("teach-view").inert = !overview; // what a button does depends on how things stand
   fillSelect(byId("capture-source"), site.cameras.map(({ name }) => [name, name]));
   byId("capture-source").hidden = site.cameras.length < 2;
   byId("capture-controls").hidden = site.isHub || site.study;
