@@ -12,6 +12,8 @@ from service.domain.events import to_ms as ms_of
 from service.store.pages import OF_BOX, OVERLAPS, SEGMENTS_IN_PERIOD
 
 QUANTITIES_KEY = "quantities"
+_CHOSEN = f"{OF_BOX} AND source = ifnull(:source, source)"
+"""Keeps an erasure to one box or one source, if it names one."""
 SCHEMA = """
 -- `epoch_ms` is the Unix time of a recording's second zero.
 CREATE TABLE footage (
@@ -88,19 +90,18 @@ def erase_period(
 ) -> None:
     """Delete a period's annotations. Call it once the period's segments are gone."""
     of_its_workers = "s.source = edits.source AND worker IN (SELECT value FROM json_each(workers))"
-    chosen = f"{OF_BOX} AND source = ifnull(:source, source)"
-    overlaps = f"start_ms < :to_ms AND end_ms > :from_ms AND {chosen}"
+    overlaps = f"start_ms < :to_ms AND end_ms > :from_ms AND {_CHOSEN}"
     for statement in (
         f"DELETE FROM edits WHERE {overlaps}",
-        f"DELETE FROM edits WHERE {chosen}"
+        f"DELETE FROM edits WHERE {_CHOSEN}"
         f" AND NOT EXISTS (SELECT 1 FROM segments s WHERE {of_its_workers})"
         f" AND NOT EXISTS (SELECT 1 FROM open_segments s WHERE {of_its_workers})",
-        f"DELETE FROM audit_checks WHERE time_ms >= :from_ms AND time_ms < :to_ms AND {chosen}",
+        f"DELETE FROM audit_checks WHERE time_ms >= :from_ms AND time_ms < :to_ms AND {_CHOSEN}",
         "INSERT INTO audit_rounds SELECT round, source, :to_ms, end_ms FROM audit_rounds"
         f" WHERE {overlaps} AND end_ms > :to_ms",
         f"UPDATE audit_rounds SET end_ms = :from_ms WHERE {overlaps}",
         "DELETE FROM audit_rounds WHERE start_ms >= end_ms",
-        f"DELETE FROM footage WHERE start_ms >= :from_ms AND end_ms <= :to_ms AND {chosen}",
+        f"DELETE FROM footage WHERE start_ms >= :from_ms AND end_ms <= :to_ms AND {_CHOSEN}",
     ):
         connection.execute(
             statement, {"from_ms": from_ms, "to_ms": to_ms, "box": box, "source": source}
@@ -118,19 +119,20 @@ def erase_quantities(
 
     Call it while the period's segments are still there.
     """
-    chosen = f"{OF_BOX} AND source = ifnull(:source, source) AND source = ifnull(:own, source)"
+    labour = f"{_CHOSEN} AND source = ifnull(:own, source) AND zone IS ifnull(:zone, zone)"
     kept = []
     saved = connection.execute("SELECT value FROM meta WHERE key = ?", (QUANTITIES_KEY,)).fetchone()
     for quantity in json.loads(saved[0]) if saved else ():
         start_ms, end_ms = (ms_of(datetime.fromisoformat(quantity[k])) for k in ("start", "end"))
         shared = {"from_ms": max(from_ms, start_ms), "to_ms": min(to_ms, end_ms)}
+        place = {"box": box, "source": source, "own": quantity["source"], "zone": quantity["zone"]}
         is_inside = box is None and source is None and from_ms <= start_ms and end_ms <= to_ms
         loses_labour = (
             shared["from_ms"] < shared["to_ms"]
             and connection.execute(
-                f"SELECT 1 FROM {SEGMENTS_IN_PERIOD} WHERE {chosen}"
-                f" UNION ALL SELECT 1 FROM open_segments WHERE {OVERLAPS} AND {chosen} LIMIT 1",
-                shared | {"box": box, "source": source, "own": quantity["source"]},
+                f"SELECT 1 FROM {SEGMENTS_IN_PERIOD} WHERE {labour}"
+                f" UNION ALL SELECT 1 FROM open_segments WHERE {OVERLAPS} AND {labour} LIMIT 1",
+                shared | place,
             ).fetchone()
         )
         if not (is_inside or loses_labour):

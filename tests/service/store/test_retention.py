@@ -40,3 +40,11 @@ def test_erasing_takes_the_quantities_that_lose_labour_and_no_others(tmp_path):
         assert left_after_erasing(100, 200) == [both_days, first_day, of_b]  # nobody worked then
         assert left_after_erasing(200, 250, box="a") == [first_day, of_b]
         assert left_after_erasing(290, 400) == [first_day]
+
+        store.append(
+            [segment(500, 600, zone="wall"), segment(600, 700), segment(700, 800, zone="gate")]
+        )
+        at_the_wall = quantity(500, 800).model_copy(update={"zone": "wall"})
+        change_quantities(store, at_the_wall, keep=True)
+        assert left_after_erasing(600, 800) == [first_day, at_the_wall]
+        assert left_after_erasing(550, 560) == [first_day]

@@ -15,6 +15,8 @@ from harness.studies import MORNING, add_analysed, standing_at
 from service.domain.corrections import Edit
 from service.domain.site_file import load_site, with_saved_site
 from service.recognition.recognizer import recognize
+from service.reports.productivity import Quantity, change_quantities, read_quantities
+from service.runtime.study import figures
 from service.runtime.study.chunks import read_chunk
 from service.runtime.study.service import StudyService
 from service.runtime.study.training_labels import export_tracks, study_labels
@@ -91,6 +93,24 @@ def test_replaying_chunks_gives_what_the_whole_track_gives(tmp_path):
         assert spans(study) == [
             (1, round(s.start_s, 3), round(s.end_s, 3), s.activity, None) for s in whole
         ]
+
+
+def test_the_figures_do_not_depend_on_how_many_chunks_are_replayed_at_once(folder, monkeypatch):
+    crossing = standing_at(lambda t: 0.5 + 0.3 * np.sin(t / 2), 35, 5)
+    away = crossing[(crossing.t < 8) | (crossing.t > 23)]
+    crew = [crossing, away, standing_at(left, 9, 6, 10.5)]
+    add_analysed(folder, "c.mp4", 36, crew, MORNING + 52)
+    corner = RIGHT_HALF | {"name": "rest", "polygon": [[0.75, 0], [1, 0], [1, 1], [0.75, 1]]}
+
+    def stored(at_once):
+        monkeypatch.setattr(figures, "_CHUNKS_AT_ONCE", at_once)
+        study.change_site({"zones": []}, "a")
+        study.change_site({"zones": [RIGHT_HALF, corner | {"exclude": True}]}, "a")
+        samples = {sample for _, sample in study.store.samples_after(0)}
+        return sorted(study.store.all_segments(), key=lambda each: each["id"]), samples
+
+    with opened(folder) as study:
+        assert stored(1) == stored(30)
 
 
 def test_consecutive_clips_are_one_camera_and_workers_keep_their_numbers(folder):
@@ -190,7 +210,15 @@ def test_removing_a_clip_leaves_the_other_as_it_was(folder):
         late = spans(study, worker=5)
         relabel(study, "a", 1, 5, 9, "gone")
         relabel(study, "a", 5, 47, 49, "kept")
+        times = [datetime.fromtimestamp(MORNING + t, UTC) for t in (0, 32, 52)]
+        of_both, of_second = (
+            Quantity(amount=9, unit="m", start=t, end=times[2]) for t in times[:2]
+        )
+        for quantity in (of_both, of_second):
+            change_quantities(study.store, quantity, keep=True)
         study.remove(first.id)
+        with study.store.reading() as connection:
+            assert read_quantities(connection) == [of_second]
         assert [label.activity for _, label in study_labels(study)] == ["kept"]
         assert min(start_s for _, start_s, *_ in spans(study)) == 32
         assert spans(study, worker=5) == late
