@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -26,7 +27,9 @@ def read_boris_project(project: Any) -> Iterator[Annotation]:
         lengths = [observation["media_info"]["length"][video] for video in videos[:-1]]
         edges = [0, *itertools.accumulate(lengths), float("inf")]
         for each in _paired(marks):
-            for video, (start_s, end_s) in zip(videos, itertools.pairwise(edges), strict=True):
+            begins_in = max(bisect_right(edges, each.start_s) - 1, 0)
+            for n in range(begins_in, bisect_left(edges, each.end_s)):
+                video, start_s, end_s = videos[n], edges[n], edges[n + 1]
                 first, last = max(each.start_s, start_s), min(each.end_s, end_s)
                 if first < last:
                     yield each._replace(video=video, start_s=first - start_s, end_s=last - start_s)
