@@ -4,7 +4,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -152,6 +152,11 @@ class VideoFile:
                 "Give the rate at which it was filmed, as in --fps 15."
             )
         self._ahead = [first, second]
+        if self.references_only and first.stamp > 0:
+            # Time counts from the first frame, which in a trimmed copy may be one that is left out.
+            with closing(VideoFile(path)) as whole:
+                if (opening := whole._ahead[0]).stamp < first.stamp:
+                    self._ahead.insert(0, opening)
         frames = _count_packets(path) if bare else frames
         duration_s = header.filmed_s or (frames / self._fps if frames > 0 else None)
         self._clock = FrameClock(self._fps, live=False, duration_s=duration_s)
@@ -191,6 +196,7 @@ class VideoFile:
             return
         while back_s < 2 * self._from_s:
             self._capture.set(cv2.CAP_PROP_POS_MSEC, 1000 * max(0, self._from_s - back_s))
+            self._count = 0  # It may land on the first frame, whose stamp of 0 is true.
             landed = self._next()
             if landed and landed.stamp - first.stamp <= self._from_s:
                 self._ahead = [first, landed] if landed.stamp > first.stamp else [first]

@@ -1,3 +1,4 @@
+import struct
 from contextlib import closing
 
 import numpy as np
@@ -39,6 +40,23 @@ def test_frames_on_which_none_depends_are_left_out(video):
 def test_they_are_read_after_all_where_the_rate_needs_them(video, rate_hz, from_s):
     numbers = sampled(video, rate_hz, from_s)
     assert numbers == list(range(round(from_s * FPS), 3 * FPS + 1, FPS // rate_hz))
+
+
+@pytest.mark.parametrize("video", ["a.mp4"], indirect=True)
+@pytest.mark.parametrize("rate_hz", [7.5, 30])
+@pytest.mark.parametrize("hidden", [1, 2, 3])
+def test_a_copy_that_was_trimmed_to_any_frame_keeps_its_times(video, hidden, rate_hz):
+    content = bytearray(video.read_bytes())
+    (ticks,) = struct.unpack_from(">I", content, content.rindex(b"stts") + 16)
+    (start,) = struct.unpack_from(">I", content, at := content.rindex(b"elst") + 16)
+    struct.pack_into(">I", content, at, start + hidden * ticks)
+    video.write_bytes(content)
+    assert len(frames_of(video)) == 3 * FPS + 1 - hidden
+    assert sampled(video, rate_hz)[0] == 0
+
+
+def test_a_seek_that_lands_on_the_first_frame_shifts_no_time(video):
+    assert sampled(video, FPS, from_s=1.01) == list(range(FPS + 1, 3 * FPS + 1))
 
 
 @pytest.mark.parametrize("seed", range(10))
