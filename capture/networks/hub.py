@@ -114,30 +114,11 @@ def _fetch_whole(network: HubNetwork) -> dict[str, Floats]:
 
 def _fetch_tail(network: HubNetwork, tail: Tail) -> dict[str, Floats]:
     """Empty if the hub, or a mirror of it, does not send just that."""
-    from huggingface_hub import get_session, hf_hub_url
-    from rich.console import Console
-    from rich.progress import track
+    from huggingface_hub import hf_hub_url
 
     url, fetched = hf_hub_url(network.repository, _FILE, revision=network.revision), bytearray()
-    console = Console(stderr=True, quiet=not sys.stderr.isatty())
-    # The whole file is tried next, with the library's own retries and messages.
-    with suppress(Exception):
-        for part in (f"0-{tail.header_bytes - 1}", f"{tail.start}-"):
-            asked = {"Range": f"bytes={part}"}
-            with get_session().stream(
-                "GET", url, headers=asked, timeout=_TIMEOUT_S, follow_redirects=True
-            ) as response:
-                if response.status_code != HTTPStatus.PARTIAL_CONTENT:
-                    return {}
-                megabytes = int(response.headers["Content-Length"]) >> 20
-                for chunk in track(
-                    response.iter_bytes(1 << 20),
-                    "Fetching",
-                    megabytes + 1,
-                    console=console,
-                    transient=True,
-                ):
-                    fetched += chunk
+    if _append_range(fetched, url, 0, str(tail.header_bytes - 1)):
+        _append_range(fetched, url, tail.start)
     if hashlib.sha256(fetched).hexdigest() != tail.sha256:
         return {}
     tensors = {}
@@ -147,3 +128,32 @@ def _fetch_tail(network: HubNetwork, tail: Tail) -> dict[str, Floats]:
             values = np.frombuffer(fetched, "<f4", (stop - first) // 4, tail.header_bytes + at)
             tensors[name] = values.reshape(entry["shape"])
     return tensors
+
+
+def _append_range(fetched: bytearray, url: str, first: int, last: str = "") -> bool:
+    """Return whether it all came. A broken download carries on for as long as it gains ground."""
+    from huggingface_hub import get_session
+    from rich.console import Console
+    from rich.progress import Progress
+
+    began, tried_from = len(fetched), None
+    console = Console(stderr=True, quiet=not sys.stderr.isatty())
+    with Progress(console=console, transient=True) as progress:
+        task = progress.add_task("Fetching", total=None)
+        while (done := len(fetched) - began) != tried_from:
+            asked, tried_from = {"Range": f"bytes={first + done}-{last}"}, done
+            # If this fails, the whole file is tried, with the library's own retries and messages.
+            with (
+                suppress(Exception),
+                get_session().stream(
+                    "GET", url, headers=asked, timeout=_TIMEOUT_S, follow_redirects=True
+                ) as response,
+            ):
+                if response.status_code != HTTPStatus.PARTIAL_CONTENT:
+                    break
+                progress.update(task, total=done + int(response.headers["Content-Length"]))
+                for chunk in response.iter_bytes():
+                    fetched += chunk
+                    progress.advance(task, len(chunk))
+                return True
+    return False

@@ -91,9 +91,11 @@ def test_the_appearance_network_is_fetched_only_if_it_is_used(network, monkeypat
         catalogue.prepare_networks(PoseSettings())
 
 
-@pytest.mark.parametrize("knows_ranges", [True, False])
+@pytest.mark.parametrize(
+    ("knows_ranges", "breaks_after"), [(True, None), (True, 150), (True, 0), (False, None)]
+)
 def test_of_a_large_file_only_the_needed_end_is_fetched(
-    network, tmp_path, monkeypatch, knows_ranges
+    network, tmp_path, monkeypatch, knows_ranges, breaks_after
 ):
     weights = {"captions": np.ones(9000, "f"), "layer.weight": WEIGHT, "layer.bias": BIAS}
     save_file(weights, path := tmp_path / "model.safetensors")
@@ -106,9 +108,10 @@ def test_of_a_large_file_only_the_needed_end_is_fetched(
     class Hub(BaseHTTPRequestHandler):
         def do_GET(self):
             first, last = self.headers["Range"].removeprefix("bytes=").split("-")
-            sent.append(whole[int(first) : int(last or 1e9) + 1] if knows_ranges else whole)
+            part = whole[int(first) : int(last or 1e9) + 1] if knows_ranges else whole
+            sent.append(part[:breaks_after])
             self.send_response(206 if knows_ranges else 200)
-            self.send_header("Content-Length", len(sent[-1]))
+            self.send_header("Content-Length", len(part))
             self.end_headers()
             self.wfile.write(sent[-1])
 
@@ -124,7 +127,9 @@ def test_of_a_large_file_only_the_needed_end_is_fetched(
         finally:
             server.shutdown()
     assert (found["layer.weight"] == WEIGHT).all() and (found["layer.bias"] == BIAS).all()
-    assert (sum(map(len, sent)) < len(whole) / 10) == knows_ranges
+    enough = knows_ranges and breaks_after != 0
+    assert ("captions" not in found) == enough
+    assert (sum(map(len, sent)) == header + len(whole) - start) == enough
 
 
 def test_weights_with_the_wrong_checksum_are_not_used(network):
