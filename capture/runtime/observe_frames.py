@@ -192,11 +192,17 @@ class _Meter:
         self._source, self._tracker, self._outages = source, tracker, outages
         self._frames = self._recent_frames = 0
         self._busy_s = 0.0
+        self._told = self._state()
         self._since = time.monotonic()
 
     @property
     def due(self) -> bool:
-        return self._frames == 1 or time.monotonic() - self._since >= STATUS_PERIOD_S
+        news = self._frames == 1 or self._state() != self._told
+        return news or time.monotonic() - self._since >= STATUS_PERIOD_S
+
+    def _state(self) -> tuple[object, ...]:
+        """What is told at once, lest a replay's gaps and notes depend on the machine's speed."""
+        return self._tracker.blind, () if self._source.info.live else self._tracker.notes
 
     def count(self, cost_s: float) -> None:
         self._frames += 1
@@ -215,4 +221,5 @@ class _Meter:
             blind=self._tracker.blind,
         )
         self._since, self._recent_frames, self._busy_s = now, 0, 0.0
+        self._told = self._state()
         return status

@@ -1,6 +1,7 @@
 """Pictures pass through a real codec, and a stand-in for the tracker always sees one worker."""
 
 from dataclasses import replace
+from itertools import pairwise
 from unittest.mock import MagicMock
 
 import cv2
@@ -8,18 +9,19 @@ import numpy as np
 import pytest
 
 from capture.crew.sighting import CrewFrame, Sighting
+from capture.runtime import observe_frames as observing
 from capture.runtime import outages
 from capture.runtime.job import CaptureJob
-from capture.runtime.messages import CrewUpdate, Outage, WorkerUpdate
+from capture.runtime.messages import CaptureStatus, CrewUpdate, Outage, WorkerUpdate
 from capture.runtime.observe_frames import observe_frames
 from capture.runtime.outages import OutageFilter
-from capture.settings import CameraSettings, PoseSettings
+from capture.settings import CameraSettings, PoseSettings, Zone
 from capture.simulator.body import Body
 from capture.simulator.camera import Camera
 from capture.simulator.scene import Scene
 from capture.simulator.script import Script
 from capture.sources.frames import Frame, SourceInfo
-from capture.sources.video import silence_opencv
+from capture.sources.video import assumed_calibration, silence_opencv
 from harness.recordings import CALIBRATION, frames_of, opened, write_timed
 
 ROOM = cv2.resize(np.random.default_rng(0).integers(40, 200, (9, 16, 3), np.uint8), (320, 180))
@@ -109,6 +111,26 @@ def test_nor_any_from_before_a_hole():
     watch.filter(before, (), CrewUpdate(0.0))
     held = CrewFrame(tuple(Sighting(1, t, None, None, None, None) for t in (0.0, 9.0)))
     assert [each.t for each in watch.since_outage(after, held).sightings] == [9.0]
+
+
+def test_when_a_view_goes_blind_does_not_depend_on_the_machines_speed(monkeypatch):
+    covered = np.zeros_like(ROOM)
+    images = [covered if 4 <= n < 9 else picture(noise=12, seed=n) for n in range(20)]
+    source = MagicMock(info=SourceInfo(live=False, has_depth=False, fps=5), dropped=0)
+    source.__iter__.return_value = [
+        Frame(n / 5, image, None, assumed_calibration(image)) for n, image in enumerate(images)
+    ]
+    rest = Zone(name="rest", on="picture", polygon=((0, 0), (0.1, 0), (0, 0.1)), exclude=True)
+    pose = PoseSettings(threads=1, appearance_hz=0)
+    job = CaptureJob(CameraSettings(source="x", zones=(rest,)), pose)
+
+    def changes(status_period_s):
+        monkeypatch.setattr(observing, "STATUS_PERIOD_S", status_period_s)
+        told = [m for m in observe_frames(job, source=source) if isinstance(m, CaptureStatus)]
+        return [(b.frames, b.blind) for a, b in pairwise(told) if a.blind != b.blind]
+
+    assert (on_a_slow_machine := changes(0)) == changes(3600)
+    assert [blind for _, blind in on_a_slow_machine] == [True, False]
 
 
 def test_a_hole_and_a_time_lapse():
