@@ -23,6 +23,8 @@ class OnnxNetwork:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # It would plan, and keep, a block of memory for each shape of picture.
+        options.enable_mem_pattern = False
         options.log_severity_level = 3
         if isinstance(graph, Path):
             options.add_session_config_entry(_WEIGHTS_FOLDER, str(graph.resolve().parent))

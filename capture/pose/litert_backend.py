@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from queue import SimpleQueue
+from queue import LifoQueue
 
 import cv2
 import numpy as np
@@ -33,7 +33,8 @@ class LiteRTBackend:
             content = streamlined(weights.landmarks)
         except (struct.error, TypeError, ValueError, IndexError) as error:
             raise InputError(DAMAGED) from error
-        self._idle: SimpleQueue[Landmarker] = SimpleQueue()
+        # Last in, first out, so that no more copies are ever run than are needed at once.
+        self._idle: LifoQueue[Landmarker] = LifoQueue()
         for _ in range(self._threads):
             self._idle.put(Landmarker(content))
         self._pool = ThreadPoolExecutor(self._threads, thread_name_prefix="pose")

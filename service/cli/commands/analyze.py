@@ -44,8 +44,6 @@ def analyze(
     read once, and a second file called bay becomes the source "bay (2)". A bad input is named, the
     other results are kept, and the exit code is 1. Ctrl-C or SIGTERM keeps the results so far.
 
-    It uses several cores, even for one video, and gives the same segments on any number of them.
-
     Several inputs are read at once, and one video uses several cores. The results are the same on
     any number of them.
 

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import linear_sum_assignment
 
 from capture.settings import Zone
 from capture.site.zones import ZoneFollower
@@ -130,6 +129,9 @@ def _match(before: dict[int, PictureBox], after: dict[int, PictureBox]) -> dict[
     """Map workers after a seam to those before it, one to one, by the overlap of their boxes."""
     if not (before and after):
         return {}
+    # Here, since importing it would add a fifth of a second to every start of the service.
+    from scipy.optimize import linear_sum_assignment
+
     a, b = np.array(list(before.values()))[:, None], np.array(list(after.values()))[None]
     sides = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
     shared = sides.clip(0).prod(axis=2)
