@@ -15,7 +15,7 @@ def observe_footage(job: CaptureJob) -> Generator[Message, None, None]:
             yield from (FrameToRecord(frame, source.dropped, source.info.notes) for frame in source)
             return
         from capture.pose import open_backend
-        from capture.runtime.observe_frames import SiteReporter, tracker_for
+        from capture.runtime.track_frames import SiteReporter, tracker_for
 
         with closing(open_backend(job.pose)) as backend:
             tracker = tracker_for(job, backend, live=source.info.live)

@@ -7,13 +7,12 @@ from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing
 
-import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from capture.crew import CrewFrame, CrewTracker
+from capture.crew import CrewFrame
 from capture.evidence.reader import EvidenceReader
 from capture.pose import open_backend
-from capture.pose.landmarks import PoseBackend
 from capture.runtime.job import CaptureJob
 from capture.runtime.messages import (
     CaptureStatus,
@@ -21,21 +20,17 @@ from capture.runtime.messages import (
     Message,
     Opened,
     Picture,
-    Preview,
-    SiteFrameFound,
     WorkerUpdate,
 )
 from capture.runtime.outages import OutageFilter
-from capture.runtime.pacing import Pacer
 from capture.runtime.read_ahead import read_ahead
+from capture.runtime.track_frames import TrackerState, track_frames, tracker_for
 from capture.site.geometry import Array
 from capture.skeleton.feature_stream import FeatureStream
 from capture.skeleton.tracks import Track
-from capture.sources.beat import Beat
 from capture.sources.frames import Frame, FrameSource
 
 STATUS_PERIOD_S = 1.0
-PREVIEW_PERIOD_S = 0.25
 _SAME_FRAME_S = 1e-3
 _FEWEST_READ_HZ = 10.0
 """Of a video file. Freezes are told from these frames, and a study's pictures are among them."""
@@ -62,80 +57,61 @@ def observe_frames(
         tracker = tracker_for(job, backend, live=live)
         frames = iter(source)
         if is_video_file:
-            frames = reading.enter_context(closing(read_ahead(frames)))
+            frames = reading.enter_context(closing(read_ahead(frames, "reader")))
         # A live source knows its wall clock only once a frame has come.
         first = list(itertools.islice(frames, 1))
         yield Opened(source.info)
-        describer, pacer = _Describer(tracker, evidence, job.images), Pacer(job)
-        pictures = _PictureTaker(job, tracker)
+        frames = itertools.chain(first, frames)
+        rounds = track_frames(frames, tracker, job, wants_preview, live=live)
+        if not (live or job.speed):
+            rounds = reading.enter_context(closing(read_ahead(rounds, "tracker")))
+        unread: Iterator[Frame] = iter(())
         if sampled and is_video_file and job.images and not job.image_limit:
-            pictures.fill_in_from(iter(reading.enter_context(closing(job.open_source()))))
-        outages = OutageFilter(source.info)
-        meter = _Meter(source, tracker, outages)
-        site = SiteReporter(job)
-        previewed = 0.0
-        for frame in itertools.chain(first, frames):
-            t = frame.t
-            for picture in pictures.unread_before(t):
+            unread = iter(reading.enter_context(closing(job.open_source())))
+        describer, outages = _Describer(evidence, job.images), OutageFilter(source.info)
+        meter, motion = _Meter(source, outages), None
+        for tracked in rounds:
+            frame = tracked.frame
+            for picture in _pictures_before(frame.t, unread, motion):
                 yield from outages.pass_on(picture)
-            arrived = frame.arrived if live else pacer.wait_for(t)
             started = time.monotonic()
-            crew = outages.since_outage(frame, tracker.update(frame))
-            yield from site.changes(tracker)
-            update = CrewUpdate(t, tuple(describer.describe(frame, crew)), crew.departed, arrived)
-            meter.count(time.monotonic() - started)
-            yield from outages.filter(frame, crew.sightings, update, *pictures.take(frame, crew))
-            if wants_preview() and started - previewed >= PREVIEW_PERIOD_S:
-                previewed = started
-                image = cv2.cvtColor(tracker.masked(frame), cv2.COLOR_RGB2BGR)
-                yield Preview(cv2.imencode(".jpg", image)[1].tobytes())
-            if meter.due:
-                yield meter.status()
-        for picture in pictures.unread_before(math.inf):
+            crew, motion = outages.since_outage(frame, tracked.crew), tracked.crew.motion
+            yield from tracked.messages
+            workers = tuple(describer.describe(frame, tracked.frame_to_site, crew))
+            update = CrewUpdate(frame.t, workers, crew.departed, tracked.arrived)
+            meter.count(tracked.cost_s + time.monotonic() - started)
+            shown = [] if tracked.image is None else [_picture(frame, tracked.image, crew)]
+            yield from outages.filter(frame, crew.sightings, update, *shown)
+            if meter.is_due(tracked.state):
+                yield meter.status(tracked.state)
+        for picture in _pictures_before(math.inf, unread, motion):
             yield from outages.pass_on(picture)
         tracker.finish()
-        yield meter.status()
+        yield meter.status(TrackerState.of(tracker))
         yield from outages.finish(source.info.colorless_tail_s)
 
 
-class SiteReporter:
-    """Tells the service what the next run needs to notice that the camera was moved."""
-
-    def __init__(self, job: CaptureJob) -> None:
-        self._camera_to_site = job.camera_to_site
-        self._reported: list[bytes] = []
-
-    def changes(self, tracker: CrewTracker) -> Iterator[SiteFrameFound]:
-        if tracker.blind:
-            return
-        if tracker.camera_to_site is not None:
-            self._camera_to_site = tracker.camera_to_site
-        found = self._camera_to_site, tracker.fingerprint
-        if (content := [a.tobytes() for a in found if a is not None]) != self._reported:
-            self._reported = content
-            yield SiteFrameFound(*found)
+def _picture(frame: Frame, image: NDArray[np.uint8], crew: CrewFrame) -> Picture:
+    return Picture(frame.t, image, crew.sightings, frame.calibration.color, crew.motion)
 
 
-def tracker_for(job: CaptureJob, backend: PoseBackend, *, live: bool) -> CrewTracker:
-    return CrewTracker(
-        job.camera,
-        job.pose,
-        backend,
-        live=live,
-        camera_to_site=job.camera_to_site,
-        fingerprint=job.fingerprint,
-    )
+def _pictures_before(t: float, unread: Iterator[Frame], motion: Array | None) -> Iterator[Picture]:
+    """The frames between those that are tracked. Nothing in them may need a mask."""
+    for frame in itertools.takewhile(lambda each: each.t < t - _SAME_FRAME_S, unread):
+        yield _picture(frame, frame.color, CrewFrame(motion=motion))
 
 
 class _Describer:
     """Adds evidence and features to the tracker's sightings."""
 
-    def __init__(self, tracker: CrewTracker, evidence: EvidenceReader, with_pixels: bool) -> None:
-        self._tracker, self._evidence, self._with_pixels = tracker, evidence, with_pixels
+    def __init__(self, evidence: EvidenceReader, with_pixels: bool) -> None:
+        self._evidence, self._with_pixels = evidence, with_pixels
         self._features: defaultdict[int, FeatureStream] = defaultdict(FeatureStream)
 
-    def describe(self, frame: Frame, crew: CrewFrame) -> Iterator[WorkerUpdate]:
-        evidence = self._evidence.read(frame, self._tracker.frame_to_site, crew)
+    def describe(
+        self, frame: Frame, to_site: Array | None, crew: CrewFrame
+    ) -> Iterator[WorkerUpdate]:
+        evidence = self._evidence.read(frame, to_site, crew)
         for worker in sorted({sighting.worker for sighting in crew.sightings}):
             rows = [row for row, seen in enumerate(crew.sightings) if seen.worker == worker]
             own = [crew.sightings[row] for row in rows]
@@ -156,70 +132,38 @@ class _Describer:
             self._features.pop(worker, None)
 
 
-class _PictureTaker:
-    """Makes the pictures that a job asks for."""
-
-    def __init__(self, job: CaptureJob, tracker: CrewTracker) -> None:
-        self._wanted, self._tracker = job.images, tracker
-        limit: tuple[float, float] = job.image_limit or (math.inf, 0.0)
-        self._longest_px = limit[0]
-        self._beat = Beat(limit[1]) if job.image_limit else None
-        self._every_frame: Iterator[Frame] = iter(())
-        self._motion: Array | None = None
-
-    def fill_in_from(self, every_frame: Iterator[Frame]) -> None:
-        """Show these between the frames that are tracked. Nothing in them may need a mask."""
-        self._every_frame = every_frame
-
-    def unread_before(self, t: float) -> Iterator[Picture]:
-        for frame in itertools.takewhile(
-            lambda each: each.t < t - _SAME_FRAME_S, self._every_frame
-        ):
-            yield Picture(frame.t, frame.color, (), frame.calibration.color, self._motion)
-
-    def take(self, frame: Frame, crew: CrewFrame) -> list[Picture]:
-        if not self._wanted or (self._beat and not self._beat.take(frame.t)):
-            return []
-        self._motion, image = crew.motion, self._tracker.masked(frame)
-        if (scale := self._longest_px / max(image.shape)) < 1:
-            smaller = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-            image = np.asarray(smaller, np.uint8)
-        return [Picture(frame.t, image, crew.sightings, frame.calibration.color, crew.motion)]
-
-
 class _Meter:
-    def __init__(self, source: FrameSource, tracker: CrewTracker, outages: OutageFilter) -> None:
-        self._source, self._tracker, self._outages = source, tracker, outages
+    def __init__(self, source: FrameSource, outages: OutageFilter) -> None:
+        self._source, self._outages = source, outages
         self._frames = self._recent_frames = 0
         self._busy_s = 0.0
-        self._told = self._state()
         self._since = time.monotonic()
+        self._told: TrackerState | None = None
 
-    @property
-    def due(self) -> bool:
-        news = self._frames == 1 or self._state() != self._told
-        return news or time.monotonic() - self._since >= STATUS_PERIOD_S
-
-    def _state(self) -> tuple[object, ...]:
-        """What is told at once, lest a replay's gaps and notes depend on the machine's speed."""
-        return self._tracker.blind, () if self._source.info.live else self._tracker.notes
+    def is_due(self, state: TrackerState) -> bool:
+        """News is told at once, lest a replay's gaps and notes depend on the machine's speed."""
+        return (
+            self._told is None
+            or state.blind != self._told.blind
+            or (state.notes != self._told.notes and not self._source.info.live)
+            or time.monotonic() - self._since >= STATUS_PERIOD_S
+        )
 
     def count(self, cost_s: float) -> None:
         self._frames += 1
         self._recent_frames += 1
         self._busy_s += cost_s
 
-    def status(self) -> CaptureStatus:
+    def status(self, state: TrackerState) -> CaptureStatus:
         now = time.monotonic()
         status = CaptureStatus(
             frames=self._frames,
             dropped=self._source.dropped,
             frame_rate_hz=self._recent_frames / max(now - self._since, 1e-3),
-            pose_rate_hz=self._tracker.pose_rate_hz,
+            pose_rate_hz=state.pose_rate_hz,
             frame_cost_s=self._busy_s / max(self._recent_frames, 1),
-            notes=(*self._source.info.notes, *self._outages.notes, *self._tracker.notes),
-            blind=self._tracker.blind,
+            notes=(*self._source.info.notes, *self._outages.notes, *state.notes),
+            blind=state.blind,
         )
-        self._since, self._recent_frames, self._busy_s = now, 0, 0.0
-        self._told = self._state()
+        self._since, self._recent_frames, self._busy_s, self._told = now, 0, 0.0, state
         return status

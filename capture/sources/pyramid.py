@@ -10,17 +10,18 @@ Grey = NDArray[np.uint8]
 class Pyramid:
     def __init__(self, color: NDArray[np.uint8]) -> None:
         self.size = color.shape[1::-1]
-        self._levels: list[Grey] = [np.asarray(cv2.cvtColor(color, cv2.COLOR_RGB2GRAY))]
+        # By number, so that two threads which make the same level at once do no harm.
+        self._levels: dict[int, Grey] = {0: np.asarray(cv2.cvtColor(color, cv2.COLOR_RGB2GRAY))}
 
     def level(self, shrink: float) -> tuple[Grey, int]:
         """Return the smallest level that is shrunk by no more than this, and by how much it is."""
         levels, number = self._levels, 0
         while 2 << number <= shrink and min(levels[number].shape) > 1:
-            if (number := number + 1) == len(levels):
-                rows, columns = (side // 2 for side in levels[-1].shape)
-                even = levels[-1][: 2 * rows, : 2 * columns]
+            if (number := number + 1) not in levels:
+                rows, columns = (side // 2 for side in levels[number - 1].shape)
+                even = levels[number - 1][: 2 * rows, : 2 * columns]
                 half = cv2.resize(even, (columns, rows), interpolation=cv2.INTER_AREA)
-                levels.append(np.asarray(half))
+                levels[number] = np.asarray(half)
         return levels[number], 1 << number
 
     def window(self, to_picture: NDArray[np.float64], shape: tuple[int, ...]) -> Grey:

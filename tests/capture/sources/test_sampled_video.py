@@ -73,5 +73,5 @@ def test_reading_ahead_keeps_the_frames_before_a_fault():
 
     read = []
     with pytest.raises(OSError, match="damaged"):
-        read.extend(read_ahead(frames()))
+        read.extend(read_ahead(frames(), "reader"))
     assert read == list(range(1, 30))
