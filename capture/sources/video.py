@@ -27,6 +27,8 @@ _MOST_SQUEEZE = 4
 _FFMPEG_GUESS_FPS = 25
 _ENOUGH_PX = 1920
 """Across the longer side. At 6 m a worker is then taller than the pose network's whole input."""
+_DECODER_THREADS = (cv2.CAP_PROP_N_THREADS, 4)
+"""Not one for each core, since how FFmpeg patches up damaged frames depends on their number."""
 _SKIPPING = "The video has damaged frames, which are skipped. Copy it again from its origin."
 _TEXT_CODECS = (b"ansi", b"bint", b"xbin")
 _FFMPEG_OPTIONS = "OPENCV_FFMPEG_CAPTURE_OPTIONS"
@@ -129,7 +131,7 @@ class VideoFile:
         self._header = header = replace(header, fps=fps or header.fps)
         self.references_only = references_only and header.seekable and not header.fps
         with _decoding_references_only() if self.references_only else nullcontext():
-            self._capture = open_capture(ffmpeg_address(path), cv2.CAP_FFMPEG)
+            self._capture = open_capture(ffmpeg_address(path), cv2.CAP_FFMPEG, *_DECODER_THREADS)
         codec = (int(self._capture.get(cv2.CAP_PROP_FOURCC)) % 2**32).to_bytes(4, "little")
         self._fps = header.fps or nominal_fps(self._capture)
         self._stamp = 0.0

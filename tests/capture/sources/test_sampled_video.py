@@ -1,5 +1,6 @@
 import struct
 from contextlib import closing
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -8,7 +9,7 @@ from capture.runtime.read_ahead import read_ahead
 from capture.settings import CameraSettings
 from capture.sources import open_source
 from capture.sources.beat import Beat
-from harness.recordings import frames_of, write_with_b_frames
+from harness.recordings import frames_of, opened, write_with_b_frames
 
 FPS = 30
 
@@ -57,6 +58,20 @@ def test_a_copy_that_was_trimmed_to_any_frame_keeps_its_times(video, hidden, rat
 
 def test_a_seek_that_lands_on_the_first_frame_shifts_no_time(video):
     assert sampled(video, FPS, from_s=1.01) == list(range(FPS + 1, 3 * FPS + 1))
+
+
+def test_damaged_frames_look_the_same_on_any_number_of_cores(shared_data, tmp_path, monkeypatch):
+    content = bytearray((shared_data / "footage" / "carry_two_in_file.mp4").read_bytes())
+    for at in range(len(content) // 10, len(content) // 3, 9000):
+        content[at : at + 40] = range(40)
+    (path := tmp_path / "a.mp4").write_bytes(content)
+
+    def pictures(cores):
+        monkeypatch.setenv("OPENCV_FFMPEG_THREADS", str(cores))  # in place of its count of them
+        with opened(path) as source:
+            return [hash(frame.color.tobytes()) for frame in islice(source, 50)]
+
+    assert pictures(1) == pictures(8)
 
 
 @pytest.mark.parametrize("seed", range(10))
