@@ -132,7 +132,7 @@ class Arcs:
             further: dict[int, float] = {}
             for earlier, so_far in reached.items():
                 for later, share in routine.after(earlier).items():
-                    if skipped == 1 and parent is None and (earlier, later) in routine.swaps:
+                    if skipped == 1 and parent is None and routine.can_swap(step, earlier, later):
                         early = Node(Role.EARLY, number, later, None, earlier)
                         yield early, so_far * share * odds.SWAP
                     further[later] = max(further.get(later, 0.0), so_far * share * skipping)

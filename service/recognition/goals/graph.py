@@ -20,7 +20,7 @@ from service.recognition.goals.arcs import (
     StepPosition,
 )
 from service.recognition.goals.emissions import ANYTHING, Emissions, Expectation, Wants, exact
-from service.recognition.goals.odds import PAUSE, UNDER_WAY, UNFINISHED, Odds
+from service.recognition.goals.odds import HURRY, PAUSE, UNDER_WAY, UNFINISHED, Odds
 from service.recognition.goals.routines import END, START, Routine
 from service.recognition.goals.ticks import PHASES, ticks_in
 
@@ -132,6 +132,8 @@ class StepGraph:
                 moves[row[0], row[2]] = moves[row[1], row[1]] = 1.0
             elif node != JUNCTION:
                 moves |= {(state, state): 1.0 for state in row}
+                if len(row) == PHASES:
+                    moves[row[0], row[-1]] = HURRY
         sources, targets = np.array(list(moves)).T
         weights = exact(np.log(list(moves.values())))
         return Transitions.from_moves(len(self.labels), sources, targets, weights)

@@ -117,6 +117,17 @@ class Routine(_RoutinePart):
             and (self.needs_step(first) or self.needs_step(second))
         )
 
+    def can_swap(self, done: int, first: int, second: int) -> bool:
+        """Whether, after the step `done`, doing `second` before `first` would show.
+
+        Not in the middle of A B A B, since A A B B looks like one pair, with the other left out.
+        """
+        if (first, second) not in self.swaps:
+            return False
+        a, b = self.steps[second].activities, self.steps[first].activities
+        following = (self.steps[step].activities for step in self.after(second) if step != END)
+        return done == START or self.steps[done].activities != a or b not in following
+
     def between(self, earlier: int, later: int) -> tuple[int, ...]:
         """The fewest steps that lie between two. Either may be the `START` or the `END`."""
         routes: deque[tuple[int, tuple[int, ...]]] = deque([(earlier, ())])

@@ -175,6 +175,23 @@ def test_a_deviation_is_told_once_and_before_its_goal_is_over(work, kind):
     assert len(shift.do(BOARD).finish().deviations) == 1
 
 
+@pytest.mark.parametrize("seconds", [0.4, 0.5, 0.7])
+def test_a_goal_may_be_all_brief_steps(seconds):
+    steps = ["pick_up", "carry", "put_down", "tool_work"]
+    cycle = ", ".join([*(f"{step} {seconds}" for step in steps), "idle 1"])
+    shift = Shift({"name": "pack", "steps": steps}).do(", ".join([cycle] * 3)).finish()
+    assert [goal.completed for goal in shift.goals] == [True] * 3
+    assert not shift.deviations
+
+
+def test_leaving_out_a_repeated_pair_is_a_skip_and_no_swap():
+    goal = {"name": "load", "steps": [*["pick_up", "carry"] * 2, "tool_work", "put_down"]}
+    pair, rest = "pick_up 2, carry 3", "tool_work 4, put_down 2, idle 3"
+    shift = Shift(goal).do(", ".join([pair, pair, rest, pair, rest, pair, pair, rest])).finish()
+    assert {deviation.kind for deviation in shift.deviations} == {"skipped"}
+    assert len(shift.goals) == 3
+
+
 def test_a_goal_may_have_one_step():
     shift = Shift({"name": "drill", "steps": ["tool_work"]})
     shift.do("walk 3, tool_work 5, low_work 9, tool_work 5, walk 3").finish()
