@@ -16,7 +16,7 @@ from service.pipeline.segmenter import Segmenter
 from service.recognition.arrays import Doubles
 from service.recognition.dataset import Recording
 from service.recognition.goals.decoder import factored_frames
-from service.recognition.goals.executions import Execution, find_executions
+from service.recognition.goals.executions import Execution, find_executions, find_fillers
 from service.recognition.goals.level import GoalLevel
 from service.recognition.goals.score_log import ScoreLog
 from service.recognition.goals.ticks import TICK_S
@@ -69,7 +69,7 @@ def score_goals(folds: Iterable[tuple[Model, Sequence[Recording]]]) -> dict[str,
         if model.goals is None:
             continue
         executions = defaultdict(list)
-        for execution in find_executions(recordings):
+        for execution in find_executions(recordings, find_fillers(recordings)):
             executions[execution.recording.name].append(execution)
         for recording in recordings:
             if recording.name in executions:

@@ -33,9 +33,8 @@ class Execution:
         return [step.activity for step in self.steps]
 
 
-def find_executions(recordings: Sequence[Recording]) -> list[Execution]:
+def find_executions(recordings: Sequence[Recording], fillers: Collection[str]) -> list[Execution]:
     """Find the executions, whose steps leave the fillers out."""
-    fillers = find_fillers(recordings)
     unjoined = [_runs(recording, fillers) for recording in recordings]
     plain = _surely_whole(unjoined)
     runs = [run for each in unjoined for run in _composed(each, plain)]

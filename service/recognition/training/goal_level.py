@@ -49,7 +49,8 @@ def add_goals(model: Model, recordings: Sequence[Recording], progress: Progress)
     progress(0.0, "Learning goals")
     recordings = [one for one in recordings if any(label.goal for label in one.labels)]
     runs = unbroken_runs(recordings, model.activities)
-    executions = find_executions(recordings)
+    fillers = find_fillers(recordings)
+    executions = find_executions(recordings, fillers)
     if not runs or not executions:
         raise InputError(
             "The worker is not in sight in any sequence that has a goal. Check those rows' times, "
@@ -63,7 +64,6 @@ def add_goals(model: Model, recordings: Sequence[Recording], progress: Progress)
         GoalRun(run, _numbered(run, names)[0, run.steps.label], objects, _paused(run, executions))
         for run, objects in zip(runs, object_targets, strict=True)
     ]
-    fillers = find_fillers(recordings)
     metadata = GoalMetadata(
         names=names.goals,
         object_states=names.objects,

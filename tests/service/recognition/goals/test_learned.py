@@ -41,6 +41,10 @@ def recording(name, *parts, seed=0):
     return Recording(name, track, tuple(labels))
 
 
+def executions_in(one):
+    return find_executions([one], find_fillers([one]))
+
+
 INTERRUPTED = (("hang", "get lift"), "fetch", ("hang", "screw"))
 DAY = ("hang", "hang", "hang", "hang", "tape", "tape", "tape", "tape")
 
@@ -55,7 +59,7 @@ def model_file(tmp_path_factory):
 
 
 def executions(*parts):
-    found = find_executions([recording("a", *parts)])
+    found = executions_in(recording("a", *parts))
     return [(each.goal, each.parent, " ".join(each.activities)) for each in found]
 
 
@@ -79,9 +83,7 @@ def test_a_background_class_does_not_break_goals_at_the_gaps_between_rows():
     rows = (replace(x, end_s=x.end_s - 0.4 * (n % 4 < 2)) for n, x in enumerate(day.labels))
     day = replace(day, labels=tuple(rows))
     filled = with_background(day, "other")
-    plain, found = (
-        [replace(x, recording=day) for x in find_executions([r])] for r in (day, filled)
-    )
+    plain, found = ([replace(x, recording=day) for x in executions_in(r)] for r in (day, filled))
     assert len(found) == 10
     assert found == plain
     assert (filled.labels[1].activity, filled.labels[1].goal) == ("other", "hang")
