@@ -18,7 +18,7 @@ from benchmarks.stores import period
 def jobs(made: Inputs) -> Iterator[tuple[str, str, int, Callable[[int], tuple[object, ...]]]]:
     """The command, what is counted, the usual count, and the arguments for a count."""
     bag, track, days = "s of `.bag`", "min of track", "days stored"
-    out, rated = ("-o", "out"), ("--fps", 30, "-o", "out")
+    out, rated, labels = ("-o", "out"), ("--fps", 30, "-o", "out"), ("-o", "out.csv")
 
     def drawing(minutes: int) -> tuple[object, ...]:
         return made.track(minutes), "--count", 4 * minutes, "-o", made.sheet(minutes)
@@ -41,7 +41,13 @@ def jobs(made: Inputs) -> Iterator[tuple[str, str, int, Callable[[int], tuple[ob
     yield "import", "COCO frames of 4 people", 1800, lambda n: (made.coco(n), *rated)
     yield "import", "NTU frames", 1800, lambda n: (made.ntu(n), *out)
     yield "import", "BVH frames of 54 joints", 1800, lambda n: (made.bvh(n), *out)
-    yield "import", "ELAN labels", 2000, lambda n: (made.elan(n), "-o", "out.csv")
+    yield "import", "Azure Kinect frames", 1800, lambda n: (made.azure(n), *out)
+    yield "import", "CSV rows of Kinect joints", 1800, lambda n: (made.kinect_csv(n), *rated)
+    yield "import", "ELAN labels", 2000, lambda n: (made.elan(n), *labels)
+    yield "import", "labels in a BORIS project", 2000, lambda n: (made.boris(n), *labels)
+    yield "import", "labels in a BORIS export", 2000, lambda n: (made.boris_export(n), *labels)
+    yield "import", "Label Studio labels", 2000, lambda n: (made.label_studio(n), *labels)
+    yield "import", "CSV labels", 2000, lambda n: (made.labels(n // 2), *labels)
     yield "train", "classes", 4, lambda n: (*made.lessons(n), "-o", made.model(n), "--effort", 0.1)
     yield "evaluate --model", "classes", 4, lambda n: (made.model(n), *made.lessons(n))
     yield "report", days, 7, lambda n: (made.store(n),)

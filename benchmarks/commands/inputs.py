@@ -14,13 +14,17 @@ import numpy as np
 from benchmarks.page import DATA
 from benchmarks.stores import DAY, cached_store
 from capture.settings import CameraSettings
+from capture.skeleton.joints import JOINT_NAMES
 from capture.skeleton.tracks import read_track, write_track
 from capture.sources import open_source
 from capture.sources.bag_writer import BagWriter
 from harness.serving import write_crew_track
 
 FPS = 6
+_LABELS_A_VIDEO = 100
 _ARM, _LEG = ("Arm", "ForeArm", "Hand"), ("UpLeg", "Leg", "Foot")
+_OUR_JOINTS = dict(zip([3, 4, 8, 5, 9, 6, 10, 12, 16, 13, 17, 14, 18], JOINT_NAMES, strict=True))
+_KINECT_NAMES = [_OUR_JOINTS.get(n, f"other{n}") for n in range(25)]
 ZONES = """
 [[cameras]]
 source = "{}"
@@ -105,10 +109,24 @@ class Inputs:
         (path := self._folder / f"ntu{frames}.skeleton").write_text("\n".join(lines))
         return path
 
+    def azure(self, frames: int) -> Path:
+        listed = [
+            {"timestamp_usec": 33_333 * n, "bodies": [{"body_id": 1, "joint_positions": joints}]}
+            for n, joints in enumerate(self._kinect_joints(frames).tolist())
+        ]
+        path = self._folder / f"azure{frames}.json"
+        path.write_text(json.dumps({"joint_names": _KINECT_NAMES, "frames": listed}))
+        return path
+
+    def kinect_csv(self, frames: int) -> Path:
+        header = ",".join(f"{name}_{axis}" for name in _KINECT_NAMES for axis in "XYZ")
+        path, rows = self._folder / f"kinect{frames}.csv", self._kinect_joints(frames)
+        np.savetxt(path, rows.reshape(frames, -1), "%.4f", ",", header=header, comments="")
+        return path
+
     def _kinect_joints(self, frames: int) -> np.ndarray:
         joints = np.ones((frames, 25, 3))
-        scripted = read_track(self.track(48)).joints[:frames]
-        joints[:, [3, 4, 8, 5, 9, 6, 10, 12, 16, 13, 17, 14, 18]] = scripted
+        joints[:, list(_OUR_JOINTS)] = read_track(self.track(48)).joints[:frames]
         return joints.round(4)
 
     def bvh(self, frames: int) -> Path:
@@ -148,6 +166,35 @@ class Inputs:
         (path := self._folder / f"{count}.eaf").write_text(f"{document}</ANNOTATION_DOCUMENT>")
         return path
 
+    def boris(self, count: int) -> Path:
+        """One observation, which plays its videos one after another."""
+        videos = dict.fromkeys((video for video, _, _ in _tagged(count)), 5 * _LABELS_A_VIDEO)
+        events = [
+            [5 * (n + is_end), "", activity, "", ""]
+            for n, (_, _, activity) in enumerate(_tagged(count))
+            for is_end in (0, 1)
+        ]
+        day = {"file": {"1": [*videos]}, "media_info": {"length": videos}, "events": events}
+        kinds = {code: {"code": code, "type": "State event"} for _, _, code in _tagged(count)}
+        path = self._folder / f"{count}.boris"
+        path.write_text(json.dumps({"behaviors_conf": kinds, "observations": {"day": day}}))
+        return path
+
+    def boris_export(self, count: int) -> Path:
+        rows = (f"{video}\t{name}\tSTATE\t{t}\t{t + 5}" for video, t, name in _tagged(count))
+        header = "Observation id\tBehavior\tBehavior type\tStart (s)\tStop (s)"
+        (path := self._folder / f"{count}.tsv").write_text("\n".join([header, *rows]))
+        return path
+
+    def label_studio(self, count: int) -> Path:
+        tasks = []
+        for video, own in itertools.groupby(_tagged(count), lambda label: label[0]):
+            values = ({"start": t, "end": t + 5, "labels": [name]} for _, t, name in own)
+            done = {"result": [{"value": value} for value in values]}
+            tasks.append({"data": {"video": video}, "annotations": [done]})
+        (path := self._folder / f"studio{count}.json").write_text(json.dumps(tasks))
+        return path
+
     def sheet(self, minutes: int) -> Path:
         return self._folder / f"sheet{minutes}.csv"
 
@@ -174,6 +221,12 @@ class Inputs:
 
     def backup(self, days: int) -> Path:
         return self._folder / f"backup{days}"
+
+
+def _tagged(count: int) -> Iterator[tuple[str, int, str]]:
+    """The video, start and activity of labels of 5 s."""
+    for n in range(count):
+        yield f"clip{n // _LABELS_A_VIDEO}.mp4", 5 * (n % _LABELS_A_VIDEO), f"activity{n % 7}"
 
 
 def _swaying(frames: int, joints: int) -> Iterator[list[list[float]]]:

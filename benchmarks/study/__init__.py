@@ -16,6 +16,7 @@ import numpy as np
 
 from benchmarks.page import command_cost, median_ms, peak_mb, side_by_side
 from benchmarks.study.folder import VISIT_S, fill
+from benchmarks.study.uploads import time_uploads
 from harness.chromium import chromium
 from harness.serving import serve
 from harness.studies import MORNING
@@ -158,7 +159,9 @@ def measure():
     ):
         short, _ = time_study(browser, Path(a), 0.8, 100)
         long, (tracks_mb, pictures_mb) = time_study(browser, Path(b), 8, 1000)
+    uploads = side_by_side(["upload", "ms", "ten times as much"], *map(time_uploads, (1, 10)))
     return (
         f"{side_by_side(['step', '48 minutes', '8 hours'], short, long)}\n\nAn hour takes "
         f"{tracks_mb:.0f} MB of tracks and, from this fixed camera, {pictures_mb:.0f} of pictures."
+        f"\n\n{uploads}"
     )
