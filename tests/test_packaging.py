@@ -32,3 +32,9 @@ def test_help_imports_nothing_heavy():
     program = "import sys, service.cli.main; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert not {"numpy", "numba", "pydantic", "fastapi", "cv2", "rich"}.intersection(loaded)
+
+
+def test_capture_can_be_started_before_the_slow_imports():
+    program = "import sys, service.cli.startup.serve, service.runtime.batch; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert not {"numba", "scipy", "fastapi", "cv2"}.intersection(loaded)

@@ -3,6 +3,7 @@
 import errno
 import importlib
 import io
+import os
 import sys
 from typing import Annotated, Any
 
@@ -68,6 +69,8 @@ for _name in (name for names in SECTIONS.values() for name in names):
 
 
 def main() -> None:
+    # NumPy reads this on import. Its threads would spin for 0.2 s, and no command needs them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Names may be in any script, whatever the locale says.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -1,8 +1,6 @@
 """Turns capture's messages into events and motion samples, for every command that needs them."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +10,9 @@ from capture.skeleton.features import FEATURE_COUNT, STEP_S, Features
 from capture.sources import source_name
 from capture.sources.frames import SourceInfo
 from service.domain.events import Gap, Stored, to_ms
-from service.domain.samples import MotionSample, MotionSampler
+from service.domain.samples import MotionSampler
 from service.domain.site import Site
+from service.pipeline.findings import Analysis, Blackout
 from service.pipeline.segmenter import Segmenter
 from service.recognition.model import Model
 from service.recognition.recognizer import Recognizer
@@ -21,21 +20,6 @@ from service.recognition.recognizer import Recognizer
 Watcher = Callable[[Message, Segmenter, list[Stored]], None]
 """Called with each message, the segmenter that has just read it, and the events that it brought."""
 BLIND = "Exclusion zones could not be placed, so nobody was reported."
-
-
-class Blackout(NamedTuple):
-    """Frames are arriving, but from `since_s` on they tell nothing of the work."""
-
-    since_s: float
-    cause: str
-
-
-@dataclass(slots=True)
-class Analysis:
-    """What one message, or a whole recording, gives the store."""
-
-    events: list[Stored] = field(default_factory=list)
-    samples: list[MotionSample] = field(default_factory=list)
 
 
 class Pipeline:

@@ -55,12 +55,9 @@ def analyze(
     never tracked is not blurred, so watch it before you share it. Browsers play .webm and .mkv
     (VP8) and .mp4 (VP9, several times slower to write), but not .mov or .avi.
     """
-    import os
     import sys
     from collections.abc import Iterator
 
-    # NumPy reads this on import. Its threads would spin for 0.2 s, and nothing here needs them.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from capture.errors import InputError
     from capture.runtime.job import CaptureJob
     from capture.runtime.messages import Message

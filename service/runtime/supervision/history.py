@@ -9,7 +9,7 @@ from capture.runtime.messages import CrewUpdate
 from capture.settings import CameraSettings, PoseSettings
 from service.domain.events import Stored
 from service.domain.samples import MotionSample
-from service.pipeline.analysis import Analysis, Blackout
+from service.pipeline.findings import Analysis, Blackout
 from service.store import Store, Transaction
 from service.store.sources import load_source, save_source
 

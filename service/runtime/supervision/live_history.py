@@ -13,7 +13,7 @@ from capture.runtime.messages import CrewUpdate
 from capture.settings import CameraSettings, PoseSettings
 from service.domain.events import Alert, Gap, Stored, gap_between
 from service.domain.samples import MotionSample
-from service.pipeline.analysis import Analysis, Blackout
+from service.pipeline.findings import Analysis, Blackout
 from service.runtime.supervision import clock
 from service.runtime.supervision.clock import UNSET_CLOCK_MS, SteadyClock
 from service.runtime.supervision.history import Event, History

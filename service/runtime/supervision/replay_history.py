@@ -17,7 +17,7 @@ from capture.runtime.messages import CrewUpdate
 from capture.settings import CameraSettings, PoseSettings
 from service.domain.events import Gap, Segment, Stored, from_ms, gap_between, segment_id
 from service.domain.samples import MotionSample
-from service.pipeline.analysis import Analysis, Blackout
+from service.pipeline.findings import Analysis, Blackout
 from service.runtime.supervision.history import Event, History
 from service.store import Store, Transaction
 from service.store.sources import worker_end_s
