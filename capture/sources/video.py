@@ -27,8 +27,8 @@ _MOST_SQUEEZE = 4
 _FFMPEG_GUESS_FPS = 25
 _ENOUGH_PX = 1920
 """Across the longer side. At 6 m a worker is then taller than the pose network's whole input."""
-_DECODER_THREADS = (cv2.CAP_PROP_N_THREADS, 4)
-"""Not one for each core, since how FFmpeg patches up damaged frames depends on their number."""
+_DECODER_THREADS = (cv2.CAP_PROP_N_THREADS, 1)
+"""With more, FFmpeg patches up damaged frames differently from one run to the next."""
 _SKIPPING = "The video has damaged frames, which are skipped. Copy it again from its origin."
 _TEXT_CODECS = (b"ansi", b"bint", b"xbin")
 _FFMPEG_OPTIONS = "OPENCV_FFMPEG_CAPTURE_OPTIONS"
