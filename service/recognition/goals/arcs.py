@@ -68,7 +68,7 @@ class Arcs:
         self._routines, self._other_work = routines, learned.other_work
         self._any = 1 / activities
         """The chance that work which may be anything is one given activity."""
-        self._extra = learned.error * self._any
+        self.extra = learned.error * self._any
 
     def reachable(self) -> dict[Node, dict[Node, float]]:
         """Return every node, with the probability of each of its moves."""
@@ -88,7 +88,7 @@ class Arcs:
         for number, routine in enumerate(self._routines):
             ways = list(self._onward(number, START, None))
             if any(self._onward(number, START, None, misread=True)):
-                ways.append((Node(Role.EXTRA, number), self._extra))
+                ways.append((Node(Role.EXTRA, number), self.extra))
             ways += [(Node(Role.STEP, number, step), midway) for step in range(len(routine.steps))]
             arcs += _scaled(ways, (1 - self._other_work) * routine.weight / total)
         return _best(arcs)
@@ -111,7 +111,7 @@ class Arcs:
             here = Node(Role.STEP, number, step, parent)
             yield from self._onward(number, step, parent, misread=role == Role.EXTRA)
             yield here._replace(role=Role.PAUSE), odds.PAUSE
-            yield here._replace(role=Role.EXTRA), self._extra
+            yield here._replace(role=Role.EXTRA), self.extra
             yield from [(here, odds.RESUME), (JUNCTION, odds.ABANDON)]
             for other, sub_goal in enumerate(self._routines if parent is None else ()):
                 if chance := sub_goal.interrupts.get(self._routines[number].name):

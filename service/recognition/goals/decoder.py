@@ -57,7 +57,7 @@ class GoalDecoder:
         waiting: Iterable[StepPosition],
     ) -> None:
         self._graph, self._level, self._fits = graph, level, fits
-        self.scores, self.scenes = scores, SceneLog()
+        self._scores, self.scenes = scores, SceneLog()
         beam = _LEARNED_BEAM if level else _WRITTEN_BEAM
         model = graph.log_start(waiting), graph.transitions
         self._viterbi = OnlineViterbi(*model, _MOST_HINDSIGHT, labels=graph.labels, beam=beam)
@@ -85,7 +85,7 @@ class GoalDecoder:
 
     def live(self, activity: str, zone: str | None, since_s: float) -> tuple[Doubles, str | None]:
         """Return each goal's probability, and the likely next activity, on provisional scores."""
-        times, ticks = self.scores.provisional(_STEPS_A_TICK)
+        times, ticks = self._scores.provisional(_STEPS_A_TICK)
         # Ticks before `since_s` go on with earlier work, so they are neither its first nor second.
         ages = np.where(times < since_s, 2, (times - since_s) // TICK_S).astype(np.intp)
         frames = self._frames(ticks, zone, TickPlaces(ages, np.append(ages, 1)[1:] == 0))
@@ -115,7 +115,7 @@ class GoalDecoder:
         edges = tick_edges(segment.start_s, self._decoded_until_s, segment.end_s, final)
         if not (count := len(edges) - 1):
             return self._open
-        ticks = self.scores.take(np.array(edges))
+        ticks = self._scores.take(np.array(edges))
         if segment.activity == UNKNOWN:
             ticks.hide(np.flatnonzero(np.subtract(edges[1:], segment.start_s) > _BRIEFLY_UNKNOWN_S))
         numbers = np.arange(count)

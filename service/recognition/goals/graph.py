@@ -66,6 +66,7 @@ class StepGraph:
         """The scores of one more tick, after a visit's last."""
         self.transitions = self._link(arcs)
         self._start = moves.openings(UNDER_WAY)
+        self._resuming = {Role.PAUSE: PAUSE, Role.EXTRA: moves.extra}
         self._next_activities = np.array([self._next(node) for node in self.nodes])
 
     def goal_of(self, node: Node) -> int:
@@ -79,7 +80,7 @@ class StepGraph:
     def log_start(self, waiting: Iterable[StepPosition]) -> Doubles:
         """Weigh a visit's first state. It may well carry on with a goal that is `waiting`."""
         start = np.full(len(self.labels), -np.inf)
-        resumed = {Node(Role.PAUSE, *at): PAUSE for at in waiting}
+        resumed = {Node(role, *at): p for at in waiting for role, p in self._resuming.items()}
         for node, chance in (self._start | resumed).items():
             start[self._states[node][0]] = math.log(chance)
         return exact(start)

@@ -15,7 +15,7 @@ SWAP = 0.15
 MISPLACE = 0.1
 """Doing a step in another zone than its own."""
 HURRY = 0.45
-"""Doing a step that is brief, or whose length is not known, in two ticks instead of three."""
+"""Passing a row of three states in two ticks, so that a brief step still counts."""
 ABANDON, JOIN_MIDWAY = 0.02, 0.001
 UNDER_WAY, UNFINISHED = 0.01, 0.1
 """That a visit begins, and that it ends, in the middle of a goal."""

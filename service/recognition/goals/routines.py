@@ -134,9 +134,8 @@ class Routine(_RoutinePart):
         visited = {END}
         while routes:
             step, passed = routes.popleft()
-            if later in self.after(step):
+            if later in (options := self.after(step)):
                 return passed
-            options = self.after(step)
             for following in sorted(options.keys() - visited, key=lambda n: (-options[n], n)):
                 visited.add(following)
                 routes.append((following, (*passed, following)))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from capture.skeleton.tracks import Track
 from service.domain.events import Deviation, Goal, Segment
 from service.domain.goal_settings import GoalSettings
-from service.recognition.arrays import Doubles, Indices
+from service.recognition.arrays import Indices
 from service.recognition.goals.arcs import Role, StepPosition
 from service.recognition.goals.attempts import Attempt, Stay
 from service.recognition.goals.decoder import GoalDecoder
@@ -19,7 +19,7 @@ from service.recognition.goals.graph import StepGraph
 from service.recognition.goals.level import GoalLevel
 from service.recognition.goals.normal import Normal
 from service.recognition.goals.odds import OTHER_WORK_BESIDE_WRITTEN, Odds
-from service.recognition.goals.routines import Routine
+from service.recognition.goals.routines import END, Routine
 from service.recognition.goals.score_log import ScoreLog
 
 _FILLER_CATEGORIES = ("waiting", "travel")
@@ -118,11 +118,13 @@ class GoalTracker:
         What the probabilities lack of 1 is the chance that the worker has no goal.
         """
         goals, next_activity = self._decoders[worker].live(activity, zone, since_s)
-        return self._named(goals), next_activity
+        shares = zip(self._graph.routines, goals.tolist(), strict=False)
+        return {x.name: round(p, 3) for x, p in shares if p >= _SMALLEST_SHOWN}, next_activity
 
     def depart(self, worker: int) -> list[Goal | Deviation]:
         """End a visit. A goal that it left unfinished waits for the next."""
         attempts = self._decoders.pop(worker).close()
+        self._reopen(attempts)
         events = self._tell(worker, attempts)
         self._newcomers.pop(worker, None)
         self._sighted_s.pop(worker, None)
@@ -142,6 +144,16 @@ class GoalTracker:
         events = [event for worker in list(self._decoders) for event in self.depart(worker)]
         return events + self.advance(math.inf)
 
+    def _reopen(self, attempts: Sequence[Attempt]) -> None:
+        """A visit's last goal goes on unless its last step was seen. The path may have passed that
+        step in hidden time or in other work."""
+        for attempt in reversed(attempts):
+            if attempt.parent is None and (steps := self._steps_seen(attempt)):
+                reached = steps[-1].stays[-1].node.step
+                if END not in self._graph.routines[attempt.routine].after(reached):
+                    attempt.over = attempt.end_seen = False
+                return
+
     def _deadline(self, waiting: _WaitingGoal) -> float:
         """A newcomer who came in time may be carrying on, which shows only when a step is over."""
         came = any(waiting.since_s <= t <= waiting.until_s for t in self._newcomers.values())
@@ -150,26 +162,23 @@ class GoalTracker:
     def _steps_seen(self, attempt: Attempt) -> list[DoneStep]:
         return [step for step in self._finder.steps(attempt) if step.seconds]
 
-    def _named(self, goals: Doubles) -> dict[str, float]:
-        shares = zip(self._graph.routines, goals.tolist(), strict=False)
-        return {x.name: round(share, 3) for x, share in shares if share >= _SMALLEST_SHOWN}
-
     def _tell(self, worker: int, attempts: Sequence[Attempt]) -> list[Goal | Deviation]:
         for attempt in attempts:
             if worker in self._newcomers and (steps := self._steps_seen(attempt)):
-                del self._newcomers[worker]
-                self._take_up(attempt, steps[0].stays[0])
+                self._take_up(attempt, steps[0].stays[0], self._newcomers.pop(worker))
         return [event for attempt in attempts for event in self._event_builder.tell(attempt)]
 
-    def _take_up(self, attempt: Attempt, first_step: Stay) -> None:
+    def _take_up(self, attempt: Attempt, first_step: Stay, arrived_s: float) -> None:
         """Put a waiting goal's stays before the attempt's, if its first step carries that on."""
         routine = self._graph.routines[attempt.routine]
         for waiting in reversed(self._waiting):
-            if _carries_on(routine, waiting, first_step):
+            if arrived_s <= waiting.until_s and _carries_on(routine, waiting, first_step):
                 self._waiting.remove(waiting)
                 earlier = waiting.attempt
                 earlier.stays[-1].seconds[-1] += first_step.start_s - earlier.stays[-1].end_s
-                attempt.stays[:0], attempt.start_seen = earlier.stays, earlier.start_seen
+                # All since then counts as hidden, since it is not known what the work was part of.
+                attempt.stays[: attempt.stays.index(first_step)] = earlier.stays
+                attempt.start_seen = earlier.start_seen
                 attempt.told |= earlier.told
                 return
 

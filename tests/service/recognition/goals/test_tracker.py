@@ -240,6 +240,30 @@ def test_a_worker_who_walks_out_and_back_in_carries_on(given_up_first):
     assert not shift.deviations
 
 
+@pytest.mark.parametrize(
+    ("leaving", "returning"),
+    [
+        ("walk 4, unknown 0.3", "walk 3"),
+        ("unknown 2", "walk 3"),
+        ("unknown 2, walk 2", "unknown 1, walk 2"),
+        ("put_down 2, walk 4", "walk 3"),
+        ("walk 4", "carry 3"),
+        ("walk 3, pick_up@bench 2", "carry 3"),
+    ],
+)
+def test_hidden_time_and_other_work_around_an_absence_break_no_cycle(leaving, returning):
+    shift = Shift(HANG, FETCH).do(f"{TAKEN}, overhead_work@wall 6, {leaving}").leave()
+    shift.do(f"{returning}, tool_work@wall 5, walk 4", worker=2).finish()
+    hung = [period for period in periods(shift) if period[0] == "hang_board"]
+    assert hung == [("hang_board", 3, pytest.approx(shift.t - 4), True)]
+
+
+def test_a_bystander_keeps_no_goal_waiting_for_a_latecomer():
+    shift = Shift(HANG | {"resume_within_s": 30}).do(f"{TAKEN}, overhead_work@wall 6").leave()
+    shift.do("idle 300", worker=2).do("walk 3, tool_work@wall 5, walk 4", worker=3).finish()
+    assert periods(shift) == [("hang_board", 3, 15, False)]
+
+
 def test_a_goal_waits_while_a_newcomer_is_at_its_next_step():
     shift = Shift(HANG | {"resume_within_s": 30}).do(f"{TAKEN}, overhead_work@wall 6").leave()
     shift.do("walk 3, tool_work@wall 60", worker=2).leave(9).do("walk 4", worker=2)
