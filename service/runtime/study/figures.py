@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from capture.settings import CameraSettings
 from service.domain.checks import Footage
 from service.domain.site import Site
-from service.pipeline.analysis import Analysis, Pipeline
+from service.pipeline.analysis import Pipeline
+from service.pipeline.findings import Analysis
 from service.recognition.model import Model
 from service.reports.provenance import note_simulated
 from service.runtime.overlap.doubles import note_source

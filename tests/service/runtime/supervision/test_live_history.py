@@ -9,7 +9,7 @@ from capture.runtime.messages import CrewUpdate
 from capture.settings import CameraSettings, PoseSettings
 from harness.stored_events import MONDAY_MS, sample, segment
 from service.domain.events import Gap, Segment, from_ms, gap_between, to_ms
-from service.pipeline.analysis import Analysis, Blackout
+from service.pipeline.findings import Analysis, Blackout
 from service.runtime.supervision import clock, live_history
 from service.store import SegmentFilter, Store, check
 from service.store.check import find_faults, find_wrong_dates
