@@ -77,9 +77,12 @@ def describe_recordings(
         _from_header(path, headers[path], time_zone, fps if path in retimed else None)
         for path in paths
     ]
-    if not headers_only:
-        described = _opened(described)
-    return _with_chapters_in_turn(_with_end_stamps_found(described))
+    return described if headers_only else _opened(described)
+
+
+def dated_together(recordings: Sequence[RecordingInfo]) -> list[RecordingInfo]:
+    """Correct each file's own date by what its neighbours show of their camera's habits."""
+    return _with_chapters_in_turn(_with_end_stamps_found(recordings))
 
 
 def with_start(recordings: Sequence[RecordingInfo], start: float) -> list[RecordingInfo]:

@@ -8,7 +8,13 @@ from pathlib import Path
 from capture.errors import InputError
 from capture.runtime.job import CaptureJob
 from capture.runtime.observe import is_track_file
-from capture.runtime.recordings import describe_recordings, join_recordings, parts_of, with_start
+from capture.runtime.recordings import (
+    dated_together,
+    describe_recordings,
+    join_recordings,
+    parts_of,
+    with_start,
+)
 from capture.settings import CameraSettings
 from capture.sources.address import kind_of
 
@@ -29,7 +35,9 @@ def timed_jobs(
         start = start if start.tzinfo else start.replace(tzinfo=time_zone)
     footage = [path for path in files if not is_track_file(str(path))]
     related = len(footage) > 1 and bool(join or start)
-    recordings = describe_recordings(footage, time_zone, fps, headers_only=not related)
+    recordings = dated_together(
+        describe_recordings(footage, time_zone, fps, headers_only=not related)
+    )
     if fps and not any(each.fps for each in recordings):
         raise InputError("--fps is for videos. Leave it out: other sources keep their own times.")
     for index, each in enumerate(recordings):

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from capture.errors import InputError
 from capture.runtime.recordings import (
     RecordingInfo,
+    dated_together,
     describe_recordings,
     join_recordings,
     parts_of,
@@ -42,6 +43,7 @@ class Library:
         """Files that repeat a recording, with its id. They are not counted."""
         self._is_pinned = is_pinned
         self._unsettled: dict[str, _Stamp] = {}
+        self._described: dict[tuple[str, _Stamp], RecordingInfo] = {}
         self._sources: dict[str, StudySource] = {}
         self._scanning = threading.Lock()
         self._recordings = {
@@ -166,8 +168,13 @@ class Library:
             if each.dated_by == "file" and files.get(each.name) == each.stamp
             if Path(each.name).suffix.lower() not in (".bag", ".db3")
         }
-        paths = [self.folder / name for name in (*names, *dated)]
-        described = dict(zip((*names, *dated), describe_recordings(paths, time_zone), strict=True))
+        # Clips arrive one by one, so what the earlier ones said of themselves is kept.
+        keys = [(name, files[name]) for name in (*names, *dated)]
+        unread = [key for key in keys if key[0] not in dated or key not in self._described]
+        read = describe_recordings([self.folder / name for name, _ in unread], time_zone)
+        self._described |= dict(zip(unread, read, strict=True))
+        together = dated_together([self._described[key] for key in keys])
+        described = dict(zip((*names, *dated), together, strict=True))
         found = []
         for name in names:
             try:
