@@ -10,6 +10,8 @@ deviant one, and they give nothing away. Six joins in ten hold a labelled `rest`
 chosen on subjects 7 and 9. The figures are from the five even subjects. A sequence is right if its
 goal events are exactly its routines, in order. For "true steps" the skeleton is replaced by
 evidence that shows the label, except that a rest under 0.6 s shows the step before it.
+So few examples leave much to chance, so each figure is the mean of three trainings, with seeds 0
+to 2. The last column is the range of "all right" among them.
 
 A deviant sequence lies between two normal routines, and has an inner step left out, an eighth
 activity added, two steps swapped into an order that no routine has, or a step slowed five times.
@@ -208,7 +210,11 @@ def measure() -> str:
             perfect = [trial._replace(recording=true_steps(trial.recording)) for trial in trials]
             variants.insert(0, ("true steps", list(map(true_steps, examples)), perfect))
         for row, taught, tested in variants:
-            found = figures(trained(f"order {row}", taught, options_for(name)), tested)
+            seeded = (replace(options_for(name), seed=seed) for seed in range(3))
+            runs = [figures(trained(f"order {row} {x.seed}", taught, x), tested) for x in seeded]
+            means = {figure: fmean(run[figure] for run in runs) for figure in runs[0]}
+            right = [run["all right"] for run in runs]
             counts = [sum(x.kind in kinds for x in tested) for kinds in (NORMAL, DEVIANT)]
-            rows.append([row, "{} + {}".format(*counts), *(f"{x:.1%}" for x in found.values())])
-    return table(["steps", "normal + deviant", *found], rows)
+            cells = [*(f"{x:.1%}" for x in means.values()), f"{min(right):.0%} to {max(right):.0%}"]
+            rows.append([row, "{} + {}".format(*counts), *cells])
+    return table(["steps", "normal + deviant", *means, "range"], rows)

@@ -67,7 +67,7 @@ def analysis(paths: list[Path], model: Path, length_minutes: float) -> str:
 
 def with_goals() -> Iterator[tuple[str, Model, list[Recording]]]:
     examples, trials = goal_order.data("utkinect", goal_order.TEST)
-    model = trained("order UTKinect, recognised", examples, options_for("utkinect"))
+    model = trained("order UTKinect, recognised 0", examples, options_for("utkinect"))
     yield "six routines", model, [trial.recording for trial in trials]
     yield "ten routines and object states", cad120.model_without("s4"), cad120.videos()["s4"]
 

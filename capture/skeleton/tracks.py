@@ -231,8 +231,10 @@ def _evidence(arrays: Arrays, rows: int) -> tuple[NDArray[np.float32] | None, tu
     if "evidence_names" not in arrays:
         raise ValueError("it has `evidence` but no `evidence_names`")
     names = _names(arrays, "evidence_names")
-    evidence = _numbers(arrays, "evidence", (rows, len(names))).astype(np.float32)
-    evidence[~(np.abs(evidence) < _MAX_COORDINATE)] = np.nan
+    evidence = _numbers(arrays, "evidence", (rows, len(names))).astype(np.float32, copy=False)
+    for start in range(0, rows, _BLOCK):
+        block = evidence[start : start + _BLOCK]
+        np.putmask(block, np.abs(block) >= _MAX_COORDINATE, np.nan)
     return evidence, names
 
 

@@ -9,6 +9,8 @@ from hmm_core.factored.model import FactoredHMM
 
 _SURPRISING = 1e-28
 """A frame less likely than this is scaled state by state, which is slower and cannot underflow."""
+_ANY_ORDER = {"contract", "reassoc"}
+"""Lets the compiler add in any order, and so in vectors."""
 
 
 class FactoredFilter:
@@ -49,7 +51,7 @@ class FactoredFilter:
         return marginals
 
 
-@njit(nogil=True, fastmath={"contract", "reassoc"})
+@njit(nogil=True, fastmath=_ANY_ORDER)
 def _predict(by_goal: Floats, by_manipulation: Floats, by_object: Floats, belief: Floats) -> Floats:
     goals, objects, manipulations = belief.shape
     flat, predicted = belief.reshape(goals, -1), np.zeros(belief.shape)
@@ -73,18 +75,25 @@ def _predict(by_goal: Floats, by_manipulation: Floats, by_object: Floats, belief
     return predicted
 
 
+@njit(nogil=True, fastmath=_ANY_ORDER)
+def _total(values: Floats) -> float:
+    total = 0.0
+    for i in range(len(values)):
+        total += values[i]
+    return total
+
+
 @njit(nogil=True)
 def _observe(predicted: Floats, goal: Floats, state: Floats, hands: Floats, out: Floats) -> float:
     """Writes the unscaled posterior, and returns the logarithm of the scale that it left out."""
     tops = goal.max(), state.max(), hands.max()
-    by_hands, total = np.exp(hands - tops[2]), 0.0
+    by_hands = np.exp(hands - tops[2])
     for g in range(len(goal)):
         for o in range(len(state)):
             upper = np.exp(goal[g] - tops[0] + state[o] - tops[1])
             for h in range(len(hands)):
                 out[g, o, h] = predicted[g, o, h] * upper * by_hands[h]
-                total += out[g, o, h]
-    if total > _SURPRISING:
+    if _total(out.ravel()) > _SURPRISING:
         return float(tops[0] + tops[1] + tops[2])
     top = -np.inf
     for g in range(len(goal)):
@@ -113,14 +122,13 @@ def _filter(
     for t in range(len(frames[0])):
         moved = _predict(by_goal, by_manipulation, by_object, belief) if seen + t else belief.copy()
         log_likelihood += _observe(moved, frames[0][t], frames[1][t], frames[2][t], belief)
-        total = belief.sum()
+        total = _total(belief.ravel())
         log_likelihood += np.log(total)
+        belief *= 1 / total
         for g in range(belief.shape[0]):
             for o in range(belief.shape[1]):
-                row = 0.0
+                row = _total(belief[g, o])
                 for h in range(belief.shape[2]):
-                    belief[g, o, h] /= total
-                    row += belief[g, o, h]
                     marginals[2][t, h] += belief[g, o, h]
                 marginals[0][t, g] += row
                 marginals[1][t, o] += row
