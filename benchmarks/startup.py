@@ -1,10 +1,12 @@
 """Start-up
 
-Wall time of each command with warm caches, the median of five runs. For `serve` and `demo` it runs
-from launch until a WebSocket subscriber is told that the source is running, which takes a frame
-through the whole pipeline. The recording is simulated.
+Wall seconds of each command. Its first run after an install starts with no compiled kernels; for
+later runs, the figure is the median of five. For `serve` and `demo` the time runs from launch until
+a WebSocket subscriber is told that the source is running, which takes a frame through the whole
+pipeline. The recording is simulated.
 """
 
+import os
 import statistics
 import subprocess
 import sys
@@ -13,6 +15,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 from benchmarks.page import table
 from harness.serving import serve, write_crew_track
@@ -37,6 +40,11 @@ def first_frame_s(command: str, *arguments: object) -> float:
     raise RuntimeError(f"{command} never ran")
 
 
+def first_run_s(job: Callable[[], float], cache_variable: str) -> float:
+    with tempfile.TemporaryDirectory() as empty, patch.dict(os.environ, {cache_variable: empty}):
+        return job()
+
+
 def measure() -> str:
     with tempfile.TemporaryDirectory() as folder:
         bag, track = Path(folder, "crew.bag"), write_crew_track(Path(folder, "visit.npz"))
@@ -50,5 +58,11 @@ def measure() -> str:
         rows = []
         for name, job in jobs.items():
             job()
-            rows.append([name, f"{statistics.median(job() for _ in range(RUNS)):.2f}"])
-    return table(["command", "seconds"], rows)
+            later_s = statistics.median(job() for _ in range(RUNS))
+            rows.append([name, f"{first_run_s(job, 'NUMBA_CACHE_DIR'):.1f}", f"{later_s:.2f}"])
+    weights_s = first_run_s(partial(command_s, "weights"), "XDG_CACHE_HOME")
+    return (
+        f"{table(['command', 'first run', 'later'], rows)}\n\n"
+        f"The networks are also fetched and built once: `workface weights` took {weights_s:.0f} s. "
+        "On an ordinary line, their download takes longer than all else."
+    )
