@@ -85,7 +85,7 @@ def _total(values: Floats) -> float:
 
 @njit(nogil=True)
 def _observe(predicted: Floats, goal: Floats, state: Floats, hands: Floats, out: Floats) -> float:
-    """Writes the unscaled posterior, and returns the logarithm of the scale that it left out."""
+    """Writes the posterior, and returns the frame's log-likelihood."""
     tops = goal.max(), state.max(), hands.max()
     by_hands = np.exp(hands - tops[2])
     for g in range(len(goal)):
@@ -93,8 +93,11 @@ def _observe(predicted: Floats, goal: Floats, state: Floats, hands: Floats, out:
             upper = np.exp(goal[g] - tops[0] + state[o] - tops[1])
             for h in range(len(hands)):
                 out[g, o, h] = predicted[g, o, h] * upper * by_hands[h]
-    if _total(out.ravel()) > _SURPRISING:
-        return float(tops[0] + tops[1] + tops[2])
+    flat, prior = out.ravel(), predicted.ravel()
+    total = _total(flat)
+    if total > _SURPRISING:
+        np.multiply(flat, 1 / total, flat)
+        return float(tops[0] + tops[1] + tops[2] + np.log(total))
     top = -np.inf
     for g in range(len(goal)):
         for o in range(len(state)):
@@ -102,10 +105,12 @@ def _observe(predicted: Floats, goal: Floats, state: Floats, hands: Floats, out:
                 score = goal[g] + state[o] + hands[h] if predicted[g, o, h] > 0.0 else -np.inf
                 out[g, o, h] = score
                 top = max(top, score)
-    flat, prior = out.ravel(), predicted.ravel()
     for i in range(len(flat)):
         flat[i] = prior[i] * np.exp(flat[i] - top) if top > -np.inf else prior[i]
-    return top if top > -np.inf else 0.0
+    total = _total(flat)
+    np.divide(flat, total, flat)  # It may be so small that its reciprocal overflows.
+    scale = top if top > -np.inf else 0.0
+    return float(scale + np.log(total))
 
 
 @njit(cache=True, nogil=True)
@@ -122,9 +127,6 @@ def _filter(
     for t in range(len(frames[0])):
         moved = _predict(by_goal, by_manipulation, by_object, belief) if seen + t else belief.copy()
         log_likelihood += _observe(moved, frames[0][t], frames[1][t], frames[2][t], belief)
-        total = _total(belief.ravel())
-        log_likelihood += np.log(total)
-        belief *= 1 / total
         for g in range(belief.shape[0]):
             for o in range(belief.shape[1]):
                 row = _total(belief[g, o])

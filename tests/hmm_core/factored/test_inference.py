@@ -114,3 +114,12 @@ def test_mistakes_are_named():
     with pytest.raises(ValueError, match="is nan"):
         FactoredFilter(model).update(manipulation * np.nan, objects)
     assert len(factored_viterbi(model, manipulation[:0], objects[:0]).goals) == 0
+
+
+def test_the_filter_believes_in_the_only_possible_state_however_small_its_prior():
+    stay = np.log([[0.9, 0.1], [0.1, 0.9]])
+    model = FactoredHMM([[[0.0, -720.0]]], [[0.0]], [[stay]], [[[0.0]], [[0.0]]])
+    following = FactoredFilter(model)
+    *_, manipulations = following.update([[-np.inf, 0.0], [0.0, 0.0]], [[0.0], [0.0]])
+    np.testing.assert_allclose(manipulations, [[0, 1], [0.1, 0.9]])
+    assert following.log_likelihood == pytest.approx(-720)
