@@ -172,8 +172,9 @@ class Library:
         keys = [(name, files[name]) for name in (*names, *dated)]
         unread = [key for key in keys if key[0] not in dated or key not in self._described]
         read = describe_recordings([self.folder / name for name, _ in unread], time_zone)
-        self._described |= dict(zip(unread, read, strict=True))
-        together = dated_together([self._described[key] for key in keys])
+        infos = self._described | dict(zip(unread, read, strict=True))
+        self._described = {key: infos[key] for key in keys}
+        together = dated_together([infos[key] for key in keys])
         described = dict(zip((*names, *dated), together, strict=True))
         found = []
         for name in names:
