@@ -64,5 +64,5 @@ def measure() -> str:
     return (
         f"{table(['command', 'first run', 'later'], rows)}\n\n"
         f"The networks are also fetched and built once: `workface weights` took {weights_s:.0f} s. "
-        "On an ordinary line, their download takes longer than all else."
+        "That time depends on the connection, which here was to a mirror."
     )
