@@ -165,6 +165,9 @@ def test_teach_takes_no_press_until_it_knows_how_things_stand(page, server):
         page.locator("#train").click(force=True)
         expect(page.locator("#problem")).to_be_hidden()
     expect(page.locator("#tracks")).to_contain_text("bay")
+    # The editor pushes the button down as it opens, and a forced click does not wait for that.
+    expect(page.locator("#review-selection")).to_be_visible()
+    expect(page.locator("#review-selection")).to_contain_text("Worker")
     page.locator("#train").click(force=True)
     expect(page.locator("#hint")).to_contain_text("Label at least two")
 
