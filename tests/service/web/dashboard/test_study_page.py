@@ -68,6 +68,7 @@ def test_from_an_empty_folder_to_a_corrected_audited_report(page, errors, tmp_pa
         page.get_by_role("button", name="Train", exact=True).click()
         page.get_by_role("button", name="Switch to it").click()
         expect(page.get_by_role("button", name="Roll back")).to_be_visible()
+        server.wait_finished()  # A new model's figures take a moment.
         assert server.segments(activity="measure")
 
         page.get_by_role("link", name="Audit").first.click()
@@ -78,6 +79,8 @@ def test_from_an_empty_folder_to_a_corrected_audited_report(page, errors, tmp_pa
             page.keyboard.press(key if asked.split(" ")[1] else "Enter")
             expect(stage).not_to_have_attribute("data-asking", asked)
         expect(page.locator("#audit-progress")).to_contain_text("4 moments")
+        # A page that saw them unfinished reloads Analysis, and its links, once they are done.
+        expect(page.locator("#audit-view").get_by_text("still running")).to_be_hidden()
 
         page.get_by_role("link", name="See the figures").click()
         expect(page.locator("#categories")).to_contain_text("Preparatory work")
